@@ -1,0 +1,118 @@
+// Package diag collects mistakes in the user's files, each with its place and
+// a likely fix, so that one pass can report all of them.
+package diag
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// Pos is a place in a file. Line and Column start at 1, and are 0 if unknown.
+type Pos struct {
+	File   string `json:"file"`
+	Line   int    `json:"line,omitempty"`
+	Column int    `json:"column,omitempty"`
+}
+
+func (p Pos) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// Diagnostic is one mistake, or a warning about a likely one.
+type Diagnostic struct {
+	Pos
+	Warning bool   `json:"warning,omitempty"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+func (d Diagnostic) String() string {
+	text := d.Message
+	if d.File != "" {
+		text = d.Pos.String() + ": " + text
+	}
+	if d.Fix != "" {
+		text += "\n  fix: " + d.Fix
+	}
+	return text
+}
+
+// List is a set of diagnostics. As an error it holds only mistakes.
+type List []Diagnostic
+
+// Add records a mistake.
+func (l *List) Add(pos Pos, message, fix string) {
+	*l = append(*l, Diagnostic{Pos: pos, Message: message, Fix: fix})
+}
+
+// Warn records something that does not stop the command.
+func (l *List) Warn(pos Pos, message, fix string) {
+	*l = append(*l, Diagnostic{Pos: pos, Warning: true, Message: message, Fix: fix})
+}
+
+// Sorted returns the list in the order of the files, without repeats.
+func (l List) Sorted() List {
+	sorted := slices.Clone(l)
+	slices.SortStableFunc(sorted, func(a, b Diagnostic) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(sorted)
+}
+
+// Warnings returns the diagnostics that are no mistakes.
+func (l List) Warnings() List {
+	return slices.DeleteFunc(l.Sorted(), func(d Diagnostic) bool { return !d.Warning })
+}
+
+// Err returns the mistakes as a List, or nil if there are none.
+func (l List) Err() error {
+	mistakes := slices.DeleteFunc(l.Sorted(), func(d Diagnostic) bool { return d.Warning })
+	if len(mistakes) == 0 {
+		return nil
+	}
+	return mistakes
+}
+
+func (l List) Error() string {
+	lines := make([]string, len(l))
+	for i, d := range l {
+		lines[i] = d.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Errorf returns one mistake as an error.
+func Errorf(pos Pos, fix, format string, args ...any) error {
+	return List{{Pos: pos, Message: fmt.Sprintf(format, args...), Fix: fix}}
+}
+
+// Suggest names the candidate that word is likely a misspelling of, or else
+// lists the candidates.
+func Suggest(word string, candidates []string) string {
+	const longestListing = 30
+	if nearest := Nearest(word, candidates); nearest != "" {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	if len(candidates) == 0 || len(candidates) > longestListing {
+		return ""
+	}
+	return "use one of: " + strings.Join(candidates, ", ")
+}
+
+// Nearest returns the candidate closest to word, or "" if none is close.
+func Nearest(word string, candidates []string) string {
+	nearest, limit := "", max(2, len(word)/3)+1
+	for _, candidate := range candidates {
+		if distance := levenshtein.Distance(strings.ToLower(word), strings.ToLower(candidate), nil); distance < limit {
+			nearest, limit = candidate, distance
+		}
+	}
+	return nearest
+}

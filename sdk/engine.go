@@ -1,0 +1,68 @@
+package sdk
+
+import (
+	"context"
+	"io"
+)
+
+// Engine plans and applies the steps whose type is the plugin's name. What it
+// writes to log is shown and stored with the step's secrets masked.
+type Engine interface {
+	// Check returns [Problems] for mistakes in a step's settings. It reaches
+	// no network, and tags that name outputs are still unresolved.
+	Check(ctx context.Context, settings Settings) error
+	// Plan changes nothing.
+	Plan(ctx context.Context, step Step, log io.Writer) (Plan, error)
+	// Apply carries out a plan that Plan returned for this step, and returns
+	// all of the step's outputs. Not repeated.
+	Apply(ctx context.Context, step Step, plan Plan, log io.Writer) (map[string]Output, error)
+}
+
+// Step is a rendered step, unpacked on the plugin's machine.
+type Step struct {
+	Prefix string
+	Name   string
+	// Dir holds the step's files, with each module's inputs in MODULE.json.
+	Dir string
+	// Modules maps each module's name to the folder that holds its files.
+	Modules  map[string]string
+	Settings Settings
+	// Destroy asks for the removal of everything that the step made.
+	Destroy bool
+}
+
+// Plan is what an apply would do. With no changes, no apply follows.
+type Plan struct {
+	Changes []Change
+	// Private is handed back to Apply, and never shown or stored.
+	Private []byte
+}
+
+// Action is what happens to one resource.
+type Action string
+
+// The actions. The host asks for approval of any other.
+const (
+	ActionAdd     Action = "add"
+	ActionChange  Action = "change"
+	ActionReplace Action = "replace"
+	ActionDestroy Action = "destroy"
+)
+
+// Change is one resource's part of a plan. An approval binds all its fields.
+type Change struct {
+	Address string
+	Action  Action
+	// Before and After are JSON values, empty where the resource is absent.
+	Before []byte
+	After  []byte
+	// Sensitive hides both values.
+	Sensitive bool
+}
+
+// Output is a value that later steps can read, named MODULE__OUTPUT.
+type Output struct {
+	// Value is JSON.
+	Value     []byte
+	Sensitive bool
+}

@@ -1,0 +1,31 @@
+package sdk
+
+import "strings"
+
+// Settings is a JSON object that the user wrote for a plugin, with its tags
+// resolved. It is empty when there is none.
+type Settings []byte
+
+// Problem is one mistake in a plugin's settings.
+type Problem struct {
+	// Path leads to the key at fault, with list indexes as decimal text. The
+	// host turns it into a file and line.
+	Path    []string
+	Message string
+	// Fix is the likely way out, if there is one.
+	Fix string
+}
+
+// Problems is the error for bad settings. It reaches the host whole.
+type Problems []Problem
+
+func (p Problems) Error() string {
+	lines := make([]string, len(p))
+	for i, problem := range p {
+		lines[i] = problem.Message
+		if len(problem.Path) > 0 {
+			lines[i] = strings.Join(problem.Path, ".") + ": " + problem.Message
+		}
+	}
+	return strings.Join(lines, "\n")
+}
