@@ -1,0 +1,207 @@
+// Package mask hides known secrets in text, whichever way they are encoded.
+package mask
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+// Placeholder stands where a secret was.
+const Placeholder = "(sensitive)"
+
+// minLength is the length under which a value would match all over any text.
+const minLength = 4
+
+// Masker holds secrets. It is safe for concurrent use, and nil masks nothing.
+type Masker struct {
+	mu      sync.RWMutex
+	secrets map[string]struct{}
+	known   map[string]struct{}
+	// byStart files each form under its first minLength bytes, so that the
+	// cost of a search hardly grows with the number of secrets.
+	byStart map[string][]string
+}
+
+// New returns a Masker that knows no secret yet.
+func New() *Masker {
+	return &Masker{
+		secrets: map[string]struct{}{},
+		known:   map[string]struct{}{},
+		byStart: map[string][]string{},
+	}
+}
+
+// Add makes values secret. One under four characters is hidden only where it
+// is the whole text.
+func (m *Masker) Add(values ...string) {
+	if m == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, value := range values {
+		if _, seen := m.secrets[value]; seen || value == "" {
+			continue
+		}
+		m.secrets[value] = struct{}{}
+		for _, form := range forms(value) {
+			if _, seen := m.known[form]; seen || len(form) < minLength {
+				continue
+			}
+			m.known[form] = struct{}{}
+			m.byStart[form[:minLength]] = append(m.byStart[form[:minLength]], form)
+		}
+	}
+}
+
+// AddJSON adds every string and number in a JSON value, but not its keys.
+// Text that is not JSON is added as it is.
+func (m *Masker) AddJSON(raw []byte) {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var value any
+	if !json.Valid(raw) || decoder.Decode(&value) != nil {
+		m.Add(string(raw))
+		return
+	}
+	m.addLeaves(value)
+}
+
+func (m *Masker) addLeaves(value any) {
+	switch value := value.(type) {
+	case string:
+		m.Add(value)
+	case json.Number:
+		m.Add(value.String())
+	case []any:
+		for _, item := range value {
+			m.addLeaves(item)
+		}
+	case map[string]any:
+		for _, item := range value {
+			m.addLeaves(item)
+		}
+	}
+}
+
+// Secrets returns the values that were added, sorted.
+func (m *Masker) Secrets() []string {
+	if m == nil {
+		return nil
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Sorted(maps.Keys(m.secrets))
+}
+
+// Contains says whether String would hide anything in text.
+func (m *Masker) Contains(text string) bool {
+	if m == nil {
+		return false
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for range m.matches(text) {
+		return true
+	}
+	_, whole := m.secrets[text]
+	return whole
+}
+
+// String replaces each stretch of text that secrets cover with Placeholder.
+func (m *Masker) String(text string) string {
+	if m == nil {
+		return text
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if _, whole := m.secrets[text]; whole {
+		return Placeholder
+	}
+	var masked strings.Builder
+	covered := 0
+	for start, end := range m.matches(text) {
+		if start >= covered {
+			masked.WriteString(text[covered:start])
+			masked.WriteString(Placeholder)
+		}
+		covered = max(covered, end)
+	}
+	if covered == 0 {
+		return text
+	}
+	masked.WriteString(text[covered:])
+	return masked.String()
+}
+
+// matches yields the bounds of every form in text, by start. They may overlap.
+func (m *Masker) matches(text string) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for start := 0; start+minLength <= len(text); start++ {
+			for _, form := range m.byStart[text[start:start+minLength]] {
+				if strings.HasPrefix(text[start:], form) && !yield(start, start+len(form)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// settled returns how much of an unfinished line is sure to be masked the
+// same way whatever follows.
+func (m *Masker) settled(line string) int {
+	if m == nil {
+		return len(line)
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for secret := range m.secrets {
+		if strings.HasPrefix(secret, line) {
+			return 0
+		}
+	}
+	cut := 0
+	for cut < len(line) && !m.startsForm(line[cut:]) {
+		cut++
+	}
+	// Overlapping matches stay together, so the cut moves before all of them.
+	runStart, runEnd := 0, 0
+	for start, end := range m.matches(line) {
+		if start >= cut {
+			break
+		}
+		if start >= runEnd {
+			runStart = start
+		}
+		runEnd = max(runEnd, end)
+	}
+	if runEnd > cut {
+		return runStart
+	}
+	return cut
+}
+
+// startsForm says whether more text could complete tail to a form.
+func (m *Masker) startsForm(tail string) bool {
+	if len(tail) >= minLength {
+		return slices.ContainsFunc(m.byStart[tail[:minLength]], func(form string) bool {
+			return len(form) > len(tail) && strings.HasPrefix(form, tail)
+		})
+	}
+	for start := range m.byStart {
+		if strings.HasPrefix(start, tail) {
+			return true
+		}
+	}
+	return false
+}
+
+func tooShort(text string) bool {
+	return utf8.RuneCountInString(strings.TrimSpace(text)) < minLength
+}
