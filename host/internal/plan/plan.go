@@ -1,6 +1,13 @@
 // Package plan is terrace's own form of a plan, whichever tool made it.
 package plan
 
+import (
+	"fmt"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/mask"
+)
+
 // Action is what happens to a resource or an output.
 type Action string
 
@@ -14,6 +21,9 @@ const (
 	Destroy Action = "destroy"
 	// Forget drops a resource from the state and leaves it running.
 	Forget Action = "forget"
+	// ForgetAndAdd makes a new resource and leaves the old one running. It
+	// counts as both.
+	ForgetAndAdd Action = "forget and add"
 )
 
 // Plan is what an apply would do. Everything but Fingerprint is fit to show.
@@ -48,7 +58,7 @@ type Attribute struct {
 
 // What stands in for a value that cannot be shown.
 const (
-	Hidden  = "(sensitive)"
+	Hidden  = mask.Placeholder
 	Unknown = "(known after apply)"
 )
 
@@ -85,6 +95,9 @@ func (p *Plan) Counts() Counts {
 			counts.Destroy++
 		case Forget:
 			counts.Forget++
+		case ForgetAndAdd:
+			counts.Forget++
+			counts.Add++
 		default:
 			counts.Other++
 		}
@@ -96,4 +109,34 @@ func (p *Plan) Counts() Counts {
 		}
 	}
 	return counts
+}
+
+// String lists the counts that are not zero, as in "2 to add, 1 to change".
+func (c Counts) String() string {
+	var parts []string
+	for _, part := range []struct {
+		count     int
+		one, many string
+	}{
+		{c.Add, "to add", "to add"},
+		{c.Change, "to change", "to change"},
+		{c.Replace, "to replace", "to replace"},
+		{c.Destroy, "to destroy", "to destroy"},
+		{c.Import, "to import", "to import"},
+		{c.Move, "to move", "to move"},
+		{c.Forget, "to forget", "to forget"},
+		{c.Other, "other action", "other actions"},
+		{c.Outputs, "output to change", "outputs to change"},
+	} {
+		switch {
+		case part.count == 1:
+			parts = append(parts, "1 "+part.one)
+		case part.count > 1:
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.many))
+		}
+	}
+	if len(parts) == 0 {
+		return "no changes"
+	}
+	return strings.Join(parts, ", ")
 }
