@@ -1,0 +1,127 @@
+package remote
+
+import (
+	"context"
+	"io"
+
+	"github.com/terrace-iac/terrace/internal/protocol"
+	pb "github.com/terrace-iac/terrace/proto/terrace/v1"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// Source returns the source that caller reaches.
+func Source(caller Caller) sdk.Source { return source{caller} }
+
+type source struct{ caller Caller }
+
+func (s source) Open(ctx context.Context, config sdk.SourceConfig) (sdk.Repository, error) {
+	request := &pb.OpenRepositoryRequest{
+		Url:            config.URL,
+		Username:       []byte(config.Username),
+		Password:       []byte(config.Password),
+		CaCertificates: config.CACertificates,
+		Insecure:       config.Insecure,
+		CacheDir:       []byte(config.CacheDir),
+		RepoPath:       []byte(config.RepoPath),
+		Settings:       config.Settings,
+	}
+	opened, err := openHandle(ctx, s.caller, func(ctx context.Context, conn Conn) (uint64, error) {
+		response, err := pb.NewSourceServiceClient(conn).OpenRepository(ctx, request)
+		return response.GetHandle(), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return repository{opened}, nil
+}
+
+type repository struct{ *handle }
+
+func (r repository) Versions(ctx context.Context) ([]string, error) {
+	response, err := ask(ctx, r.handle, Call{Name: "Versions"}, func(ctx context.Context, conn Conn, id uint64) (*pb.ListVersionsResponse, error) {
+		return pb.NewSourceServiceClient(conn).ListVersions(ctx, &pb.ListVersionsRequest{Handle: id})
+	})
+	return protocol.RecodeAll[string](response.GetVersions()), err
+}
+
+func (r repository) Resolve(ctx context.Context, ref string) (string, error) {
+	response, err := ask(ctx, r.handle, Call{Name: "Resolve"}, func(ctx context.Context, conn Conn, id uint64) (*pb.ResolveResponse, error) {
+		return pb.NewSourceServiceClient(conn).Resolve(ctx, &pb.ResolveRequest{Handle: id, Ref: []byte(ref)})
+	})
+	return response.GetRevision(), err
+}
+
+func (r repository) Stat(ctx context.Context, revision, path string) (sdk.Entry, error) {
+	response, err := ask(ctx, r.handle, Call{Name: "Stat"}, func(ctx context.Context, conn Conn, id uint64) (*pb.StatEntryResponse, error) {
+		return pb.NewSourceServiceClient(conn).StatEntry(ctx, &pb.StatEntryRequest{Handle: id, Revision: revision, Path: []byte(path)})
+	})
+	return decodeEntry(response.GetEntry()), err
+}
+
+func (r repository) List(ctx context.Context, revision, dir string) ([]sdk.Entry, error) {
+	return ask(ctx, r.handle, Call{Name: "List"}, func(ctx context.Context, conn Conn, id uint64) (entries []sdk.Entry, err error) {
+		stream, err := pb.NewSourceServiceClient(conn).ListEntries(ctx, &pb.ListEntriesRequest{Handle: id, Revision: revision, Dir: []byte(dir)})
+		if err != nil {
+			return nil, err
+		}
+		err = receiveAll(stream.Recv, func(batch *pb.ListEntriesResponse) error {
+			for _, entry := range batch.GetEntries() {
+				entries = append(entries, decodeEntry(entry))
+			}
+			return nil
+		})
+		return entries, err
+	})
+}
+
+func (r repository) ReadFile(ctx context.Context, revision, path string) ([]byte, error) {
+	return ask(ctx, r.handle, Call{Name: "ReadFile"}, func(ctx context.Context, conn Conn, id uint64) (content []byte, err error) {
+		stream, err := pb.NewSourceServiceClient(conn).ReadFile(ctx, &pb.ReadFileRequest{Handle: id, Revision: revision, Path: []byte(path)})
+		if err != nil {
+			return nil, err
+		}
+		err = receiveAll(stream.Recv, func(next *pb.ReadFileResponse) error {
+			content = append(content, next.GetChunk()...)
+			return nil
+		})
+		return content, err
+	})
+}
+
+// Archive can resume on a restarted plugin, since equal content gives equal bytes.
+func (r repository) Archive(ctx context.Context, revision string, paths []string, w io.Writer) error {
+	archive := &resumingWriter{to: w}
+	return r.call(ctx, Call{Name: "Archive"}, func(ctx context.Context, conn Conn, id uint64) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stream, err := pb.NewSourceServiceClient(conn).Archive(ctx, &pb.ArchiveRequest{Handle: id, Revision: revision, Paths: protocol.RecodeAll[[]byte](paths)})
+		if err != nil {
+			return err
+		}
+		archive.restart()
+		return receiveAll(stream.Recv, func(next *pb.ArchiveResponse) error { return archive.write(next.GetChunk()) })
+	})
+}
+
+func (r repository) Locate(ctx context.Context, ref, dir string) (sdk.Location, error) {
+	response, err := ask(ctx, r.handle, Call{Name: "Locate"}, func(ctx context.Context, conn Conn, id uint64) (*pb.LocateResponse, error) {
+		return pb.NewSourceServiceClient(conn).Locate(ctx, &pb.LocateRequest{Handle: id, Ref: ref, Dir: dir})
+	})
+	return sdk.Location{
+		ModuleSource:   response.GetModuleSource(),
+		RepoURL:        response.GetRepoUrl(),
+		TargetRevision: response.GetTargetRevision(),
+		Path:           response.GetPath(),
+		Chart:          response.GetChart(),
+	}, err
+}
+
+var entryKinds = map[pb.EntryKind]sdk.EntryKind{
+	pb.EntryKind_ENTRY_KIND_FILE: sdk.EntryFile,
+	pb.EntryKind_ENTRY_KIND_DIR:  sdk.EntryDir,
+	pb.EntryKind_ENTRY_KIND_LINK: sdk.EntryLink,
+}
+
+func decodeEntry(entry *pb.Entry) sdk.Entry {
+	return sdk.Entry{Path: string(entry.GetPath()), Kind: entryKinds[entry.GetKind()], Digest: entry.GetDigest(), Target: string(entry.GetTarget())}
+}

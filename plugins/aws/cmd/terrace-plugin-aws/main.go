@@ -1,0 +1,9 @@
+// Command terrace-plugin-aws is the backend for Amazon Web Services.
+package main
+
+import (
+	"github.com/terrace-iac/terrace/plugins/aws/internal/aws"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+func main() { sdk.Serve(aws.Plugin) }

@@ -1,0 +1,140 @@
+package sdk
+
+import (
+	"bufio"
+	"context"
+	"slices"
+
+	"google.golang.org/grpc"
+
+	"github.com/terrace-iac/terrace/internal/protocol"
+	pb "github.com/terrace-iac/terrace/proto/terrace/v1"
+)
+
+const entriesPerMessage = 1000
+
+type sourceServer struct {
+	pb.UnimplementedSourceServiceServer
+	source       Source
+	repositories handles[Repository]
+}
+
+func (s *sourceServer) OpenRepository(ctx context.Context, request *pb.OpenRepositoryRequest) (*pb.OpenRepositoryResponse, error) {
+	repository, err := s.source.Open(ctx, SourceConfig{
+		URL:            request.GetUrl(),
+		Username:       string(request.GetUsername()),
+		Password:       string(request.GetPassword()),
+		CACertificates: request.GetCaCertificates(),
+		Insecure:       request.GetInsecure(),
+		CacheDir:       string(request.GetCacheDir()),
+		RepoPath:       string(request.GetRepoPath()),
+		Settings:       request.GetSettings(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.OpenRepositoryResponse{Handle: s.repositories.add(repository)}, nil
+}
+
+func (s *sourceServer) ListVersions(ctx context.Context, request *pb.ListVersionsRequest) (*pb.ListVersionsResponse, error) {
+	repository, err := s.repositories.get(request.GetHandle())
+	if err != nil {
+		return nil, err
+	}
+	versions, err := repository.Versions(ctx)
+	return &pb.ListVersionsResponse{Versions: protocol.RecodeAll[[]byte](versions)}, err
+}
+
+func (s *sourceServer) Resolve(ctx context.Context, request *pb.ResolveRequest) (*pb.ResolveResponse, error) {
+	repository, err := s.repositories.get(request.GetHandle())
+	if err != nil {
+		return nil, err
+	}
+	revision, err := repository.Resolve(ctx, string(request.GetRef()))
+	return &pb.ResolveResponse{Revision: revision}, err
+}
+
+func (s *sourceServer) StatEntry(ctx context.Context, request *pb.StatEntryRequest) (*pb.StatEntryResponse, error) {
+	repository, err := s.repositories.get(request.GetHandle())
+	if err != nil {
+		return nil, err
+	}
+	entry, err := repository.Stat(ctx, request.GetRevision(), string(request.GetPath()))
+	return &pb.StatEntryResponse{Entry: encodeEntry(entry)}, err
+}
+
+func (s *sourceServer) ListEntries(request *pb.ListEntriesRequest, stream grpc.ServerStreamingServer[pb.ListEntriesResponse]) error {
+	repository, err := s.repositories.get(request.GetHandle())
+	if err != nil {
+		return err
+	}
+	entries, err := repository.List(stream.Context(), request.GetRevision(), string(request.GetDir()))
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(entries, entriesPerMessage) {
+		response := &pb.ListEntriesResponse{}
+		for _, entry := range batch {
+			response.Entries = append(response.Entries, encodeEntry(entry))
+		}
+		if err := stream.Send(response); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sourceServer) ReadFile(request *pb.ReadFileRequest, stream grpc.ServerStreamingServer[pb.ReadFileResponse]) error {
+	repository, err := s.repositories.get(request.GetHandle())
+	if err != nil {
+		return err
+	}
+	content, err := repository.ReadFile(stream.Context(), request.GetRevision(), string(request.GetPath()))
+	if err != nil {
+		return err
+	}
+	_, err = protocol.ChunkWriter(func(chunk []byte) error {
+		return stream.Send(&pb.ReadFileResponse{Chunk: chunk})
+	}).Write(content)
+	return err
+}
+
+func (s *sourceServer) Archive(request *pb.ArchiveRequest, stream grpc.ServerStreamingServer[pb.ArchiveResponse]) error {
+	repository, err := s.repositories.get(request.GetHandle())
+	if err != nil {
+		return err
+	}
+	// A tar is written in blocks of 512 bytes, too small for a message each.
+	buffered := bufio.NewWriterSize(protocol.ChunkWriter(func(chunk []byte) error {
+		return stream.Send(&pb.ArchiveResponse{Chunk: chunk})
+	}), protocol.ChunkSize)
+	if err := repository.Archive(stream.Context(), request.GetRevision(), protocol.RecodeAll[string](request.GetPaths()), buffered); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+func (s *sourceServer) Locate(ctx context.Context, request *pb.LocateRequest) (*pb.LocateResponse, error) {
+	repository, err := s.repositories.get(request.GetHandle())
+	if err != nil {
+		return nil, err
+	}
+	location, err := repository.Locate(ctx, request.GetRef(), request.GetDir())
+	return &pb.LocateResponse{
+		ModuleSource:   location.ModuleSource,
+		RepoUrl:        location.RepoURL,
+		TargetRevision: location.TargetRevision,
+		Path:           location.Path,
+		Chart:          location.Chart,
+	}, err
+}
+
+var entryKinds = map[EntryKind]pb.EntryKind{
+	EntryFile: pb.EntryKind_ENTRY_KIND_FILE,
+	EntryDir:  pb.EntryKind_ENTRY_KIND_DIR,
+	EntryLink: pb.EntryKind_ENTRY_KIND_LINK,
+}
+
+func encodeEntry(entry Entry) *pb.Entry {
+	return &pb.Entry{Path: []byte(entry.Path), Kind: entryKinds[entry.Kind], Digest: entry.Digest, Target: []byte(entry.Target)}
+}
