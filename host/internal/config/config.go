@@ -3,8 +3,14 @@
 package config
 
 import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/value"
 )
 
 // Where a config's files lie, in its folder and in the bucket alike.
@@ -13,6 +19,7 @@ const (
 	LockFile        = "terrace.lock"
 	StepsDir        = "config"
 	CertificatesDir = "ca-certificates"
+	includeDir      = "include"
 )
 
 // The step types that the host renders itself. Any other names an engine plugin.
@@ -31,10 +38,23 @@ type Tree struct {
 	Files bundle.Files
 }
 
+// Name is what messages call one of the tree's files.
+func (t Tree) Name(file string) string {
+	if file == MainFile && t.Path != "" {
+		return t.Path
+	}
+	return filepath.Join(filepath.Dir(t.Path), filepath.FromSlash(file))
+}
+
 // Text is a scalar as the user wrote it. The zero value is an absent key.
 type Text struct {
 	Value string
 	Pos   diag.Pos
+}
+
+// Scalar returns the text as a value, for its tags to be parsed.
+func (t Text) Scalar() *value.Value {
+	return &value.Value{Kind: value.String, Text: t.Value, Pos: t.Pos}
 }
 
 // Config is one environment.
@@ -55,13 +75,31 @@ type Config struct {
 	Steps         []*Step
 	// Certificates holds the files of CertificatesDir by their names within it.
 	Certificates bundle.Files
+	// Provider holds the provider settings for every OpenTofu step, or is nil.
+	Provider *value.Value
+
+	root       *value.Value
+	parameters []string
+}
+
+// Step returns the step of that name, or nil.
+func (c *Config) Step(name string) *Step {
+	if i := slices.IndexFunc(c.Steps, func(s *Step) bool { return s.Name == name }); i >= 0 {
+		return c.Steps[i]
+	}
+	return nil
+}
+
+// Parameters names every custom parameter that a tag in the config's files reads, sorted.
+func (c *Config) Parameters() []string {
+	return slices.Compact(slices.Sorted(slices.Values(c.parameters)))
 }
 
 // Source is a repository or folder of modules.
 type Source struct {
 	Pos diag.Pos
 	URL Text
-	// Version is as written, and empty for "stable".
+	// Version is as written, and empty for "stable" unless that is a forced ref.
 	Version      Text
 	ForceVersion bool
 	SkipVersions []Text
@@ -73,6 +111,12 @@ type Source struct {
 	CAFile       Text
 	Insecure     bool
 	Settings     Settings
+}
+
+// Local reports a source that is a folder on this machine.
+func (s *Source) Local() bool {
+	url := s.URL.Value
+	return url == "." || url == ".." || strings.HasPrefix(url, "./") || strings.HasPrefix(url, "../") || filepath.IsAbs(url)
 }
 
 // Notification is one notifier and what it subscribes to.
@@ -99,11 +143,31 @@ type Step struct {
 	// only the steps whose outputs it reads.
 	DependsOn []Text
 	Modules   []*Module
-	Settings  Settings
+	// Settings is for the step's engine. For argocd-apps it holds what there is
+	// of kubernetes_cluster_name and argocd_namespace.
+	Settings Settings
+	// Provider holds the step's own provider settings, or is nil.
+	Provider *value.Value
+	// Includes holds the files of the step's include folder by their names within it.
+	Includes bundle.Files
+}
+
+// Module returns the module of that name, or nil.
+func (s *Step) Module(name string) *Module {
+	if i := slices.IndexFunc(s.Modules, func(m *Module) bool { return m.Name == name }); i >= 0 {
+		return s.Modules[i]
+	}
+	return nil
+}
+
+// IncludePath is where an included file lies in the Tree.
+func (s *Step) IncludePath(name string) string {
+	return path.Join(StepsDir, s.Name, includeDir, name)
 }
 
 // Module is one use of a module in a step.
 type Module struct {
+	Pos    diag.Pos
 	Name   string
 	Source Text
 	// Version is as written: empty, "stable", a version, or an external module's ref.
@@ -111,9 +175,24 @@ type Module struct {
 	HTTPUsername Text
 	HTTPPassword Text
 	Default      bool
+	// Inputs is a map, from the config or else from the module's input file, or is nil.
+	Inputs *value.Value
 }
 
-// Settings is a map that a plugin checks.
-type Settings struct {
-	Pos diag.Pos
+// External reports a module that names its own repository.
+func (m *Module) External() bool {
+	return strings.HasPrefix(m.Source.Value, "git::") || strings.HasPrefix(m.Source.Value, "git@")
+}
+
+// Dir is the module's folder within a source.
+func (m *Module) Dir(step *Step) string {
+	if step.Type.Value == TypeArgoCD {
+		return path.Join("modules/k8s", m.Source.Value)
+	}
+	return path.Join("modules", m.Source.Value)
+}
+
+// Type is the name by which tags such as .toutput find the module.
+func (m *Module) Type() string {
+	return m.Source.Value[strings.Index(m.Source.Value, "/")+1:]
 }

@@ -1,0 +1,151 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/tags"
+	"github.com/terrace-iac/terrace/host/internal/value"
+)
+
+// Syntax is how the tags of an included file are escaped.
+type Syntax int
+
+// The syntaxes. A Verbatim file has no tags.
+const (
+	Verbatim Syntax = iota
+	HCL
+	YAML
+)
+
+// SyntaxOf goes by a file's extension.
+func SyntaxOf(name string) Syntax {
+	switch path.Ext(name) {
+	case ".tf", ".hcl":
+		return HCL
+	case ".yaml", ".yml":
+		return YAML
+	default:
+		return Verbatim
+	}
+}
+
+// ParseInputs reads a file of a module's inputs. It returns a map, or nil.
+func ParseInputs(name string, content []byte) (*value.Value, diag.List) {
+	root, mistakes := value.ParseYAML(name, content)
+	p := parser{mistakes: mistakes}
+	if p.expect(root, value.Map, "a file of inputs") == nil {
+		return nil, p.mistakes
+	}
+	// An x- key without an anchor may well be a chart's own.
+	root.Entries = slices.DeleteFunc(root.Entries, func(entry value.Entry) bool {
+		return entry.Anchored && strings.HasPrefix(entry.Key, anchorKeyPrefix)
+	})
+	return root, p.mistakes
+}
+
+func inputPath(step *Step, module *Module) string {
+	return path.Join(StepsDir, step.Name, module.Name+".yaml")
+}
+
+func (o *object) readInputs(step *Step, module *Module) {
+	module.Inputs = o.get("inputs", value.Map)
+	name := o.config.Tree.Name(inputPath(step, module))
+	if file, found := o.config.Tree.Files[inputPath(step, module)]; found && module.Inputs != nil {
+		o.mistakes.Warn(o.keyPos("inputs"), fmt.Sprintf("module %q has inputs here, so %s is not read", module.Name, name), "keep all of its inputs in one of the two places")
+	} else if found {
+		inputs, mistakes := ParseInputs(name, file.Content)
+		module.Inputs, o.mistakes = inputs, append(o.mistakes, mistakes...)
+	}
+	o.checkTags(module.Inputs, tags.InModule)
+}
+
+func (p *parser) readIncludes(step *Step) {
+	step.Includes = filesBelow(p.config.Tree.Files, step.IncludePath(""))
+	reserved := reservedNames(step)
+	for _, name := range slices.Sorted(maps.Keys(step.Includes)) {
+		shown := p.config.Tree.Name(step.IncludePath(name))
+		top, below, _ := strings.Cut(name, "/")
+		_, certificate := p.config.Certificates[below]
+		if slices.Contains(reserved, strings.ToLower(top)) || top == CertificatesDir && (certificate || below == "") {
+			p.mistakes.Add(diag.Pos{File: shown}, fmt.Sprintf("the name %s is reserved: terrace writes that file of step %q itself", name, step.Name), "rename the file")
+			delete(step.Includes, name)
+		} else if SyntaxOf(name) != Verbatim {
+			text, mistakes := value.File(shown, step.Includes[name].Content)
+			p.mistakes = append(p.mistakes, mistakes...)
+			p.checkTags(text, tags.InStep)
+		}
+	}
+}
+
+func reservedNames(step *Step) []string {
+	reserved, extension := []string{"main.tf", "provider.tf", "backend.conf"}, ".json"
+	switch step.Type.Value {
+	case TypeTerraform:
+		return reserved
+	case TypeArgoCD:
+		reserved, extension = append(reserved, "argocd.yaml"), ".yaml"
+	}
+	for _, module := range step.Modules {
+		reserved = append(reserved, strings.ToLower(module.Name)+extension)
+	}
+	return reserved
+}
+
+func filesBelow(files bundle.Files, dir string) bundle.Files {
+	below := bundle.Files{}
+	for name, file := range files {
+		if rest, found := strings.CutPrefix(name, dir+"/"); found {
+			below[rest] = file
+		}
+	}
+	return below
+}
+
+// dropStrayFiles takes what no step reads out of the tree, so that it is not uploaded.
+func (p *parser) dropStrayFiles() {
+	tree := p.config.Tree
+	for name := range filesBelow(tree.Files, StepsDir) {
+		stray, message, fix := p.config.stray(name)
+		if stray == "" {
+			continue
+		}
+		delete(tree.Files, path.Join(StepsDir, name))
+		if !p.dropped && !isNote(name) {
+			p.mistakes.Warn(diag.Pos{File: tree.Name(path.Join(StepsDir, stray))}, message, fix)
+		}
+	}
+}
+
+func isNote(name string) bool {
+	return path.Ext(name) == ".md" || strings.HasPrefix(path.Base(name), ".")
+}
+
+// stray returns the part of a path below StepsDir that nothing reads, or "".
+func (c *Config) stray(name string) (stray, message, fix string) {
+	folder, within, nested := strings.Cut(name, "/")
+	step := c.Step(folder)
+	if !nested {
+		return name, "this file is not read", "a module's inputs go in " + StepsDir + "/STEP/MODULE.yaml"
+	}
+	if step == nil {
+		return folder, "this folder is not read, because no step has its name", diag.Suggest(folder, c.stepNames())
+	}
+	wanted := []string{includeDir + "/"}
+	for _, module := range step.Modules {
+		wanted = append(wanted, module.Name+".yaml")
+	}
+	entry, _, isFolder := strings.Cut(within, "/")
+	if isFolder {
+		entry += "/"
+	}
+	if slices.Contains(wanted, entry) {
+		return "", "", ""
+	}
+	return path.Join(folder, entry), fmt.Sprintf("this is not read: it is neither the input file of a module of step %q nor its %s folder", folder, includeDir), diag.Suggest(entry, wanted)
+}

@@ -1,0 +1,126 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+)
+
+const (
+	maxTreeSize  = 128 << 20
+	maxTreeFiles = 10_000
+)
+
+// litter is what editors, desktops and tools leave in a folder. Names that
+// start with two dots are how Kubernetes mounts a ConfigMap.
+var litter = []string{
+	".DS_Store", "._*", "Thumbs.db", "desktop.ini", "*~", ".*.sw?", ".#*", "#*#", "*:Zone.Identifier",
+	".git", ".gitkeep", ".idea", ".vscode", ".terraform", "..*",
+}
+
+// Read loads a config's main file and the files beside it.
+func Read(path string) (Tree, error) {
+	r := treeReader{tree: Tree{Path: path, Files: bundle.Files{}}}
+	info, err := os.Stat(path)
+	if err != nil {
+		return Tree{}, unreadable(path, err)
+	}
+	if info.IsDir() {
+		return Tree{}, diag.Errorf(diag.Pos{File: path}, "name the config's main file, such as "+MainFile+" in it", "this is a folder")
+	}
+	if err := r.readFile(MainFile, info); err != nil {
+		return Tree{}, err
+	}
+	for _, name := range []string{LockFile, StepsDir, CertificatesDir} {
+		if _, err := os.Lstat(r.tree.Name(name)); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := r.read(name, nil); err != nil {
+			return Tree{}, err
+		}
+	}
+	// Files by the names of these folders are none of terrace's.
+	delete(r.tree.Files, StepsDir)
+	delete(r.tree.Files, CertificatesDir)
+	return r.tree, nil
+}
+
+type treeReader struct {
+	tree    Tree
+	size    int
+	visited int
+}
+
+func (r *treeReader) read(name string, parents []fs.FileInfo) error {
+	pos := diag.Pos{File: r.tree.Name(name)}
+	info, err := os.Stat(pos.File)
+	switch r.visited++; {
+	case err != nil:
+		return unreadable(pos.File, err)
+	case r.visited > maxTreeFiles:
+		return diag.Errorf(pos, "keep only input files and included files under "+StepsDir+"/", "the config has more than %d files", maxTreeFiles)
+	case !utf8.ValidString(name) || strings.ContainsAny(name, "\\\n"):
+		return diag.Errorf(pos, "rename it", "a file's name must be UTF-8, with no backslash or line break")
+	case info.Mode().IsRegular():
+		return r.readFile(name, info)
+	case !info.IsDir():
+		return diag.Errorf(pos, "move it out of the config's folder", "this is neither a file nor a folder")
+	case slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
+		return diag.Errorf(pos, "remove the link", "this link leads back to a folder that holds it")
+	}
+	entries, err := os.ReadDir(pos.File)
+	if err != nil {
+		return unreadable(pos.File, err)
+	}
+	for _, entry := range entries {
+		if isLitter(entry.Name()) {
+			continue
+		}
+		if err := r.read(path.Join(name, entry.Name()), append(parents, info)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *treeReader) readFile(name string, info fs.FileInfo) error {
+	onDisk := r.tree.Name(name)
+	file, err := os.Open(onDisk)
+	if err != nil {
+		return unreadable(onDisk, err)
+	}
+	defer func() { _ = file.Close() }()
+	content, err := io.ReadAll(io.LimitReader(file, int64(maxTreeSize-r.size+1)))
+	if err != nil {
+		return unreadable(onDisk, err)
+	}
+	if r.size += len(content); r.size > maxTreeSize {
+		return diag.Errorf(diag.Pos{File: onDisk}, "keep large files in a module or a bucket", "with this file the config is larger than %d MiB", maxTreeSize>>20)
+	}
+	r.tree.Files[name] = bundle.File{Content: content, Executable: info.Mode()&0o100 != 0}
+	return nil
+}
+
+func isLitter(name string) bool {
+	return slices.ContainsFunc(litter, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // The patterns are well-formed.
+		return matched
+	})
+}
+
+func unreadable(name string, err error) error {
+	var failure *fs.PathError
+	if errors.As(err, &failure) {
+		err = failure.Err
+	}
+	return fmt.Errorf("cannot read %s: %w", name, err)
+}

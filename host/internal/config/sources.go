@@ -1,0 +1,120 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/tags"
+)
+
+const stable = "stable"
+
+var (
+	tagPattern = regexp.MustCompile(`\{\{.*?\}\}`)
+	// loginPattern also matches a port before a path that holds an @, which portPattern tells apart.
+	loginPattern = regexp.MustCompile(`://[^/:\[]*:[^@]+@`)
+	portPattern  = regexp.MustCompile(`://[^/:]*:\d+/`)
+)
+
+// HoldsPassword reports a URL with a password in it, which would end up in
+// rendered files and in messages.
+func HoldsPassword(url string) bool {
+	url = tagPattern.ReplaceAllString(url, "tag")
+	return loginPattern.MatchString(url) && !portPattern.MatchString(url)
+}
+
+func (o *object) readSource() {
+	source := &Source{
+		Pos:          o.pos,
+		URL:          o.text("url", tags.OutsideSteps),
+		Version:      o.text("version", tags.OutsideSteps),
+		ForceVersion: o.flag("force_version", false),
+		Include:      values(o.words("include")),
+		Exclude:      values(o.words("exclude")),
+		RepoPath:     o.text("repo_path", tags.OutsideSteps),
+		CAFile:       o.readCAFile(),
+		Insecure:     o.flag("insecure", false),
+		Settings:     o.settings("settings", tags.OutsideSteps),
+	}
+	source.Username, source.Password = o.readLogin("username", "password")
+	o.flag("use_oci_digests", false)
+	o.flag("verify_signature", false)
+	for _, skipped := range o.words("skip_versions") {
+		if o.fits(skipped, "an item of skip_versions", nameRule{release.pattern, "write a version such as v1.2.3"}) {
+			source.SkipVersions = append(source.SkipVersions, skipped)
+		}
+	}
+	o.require("url", "the source", "add the address of a repository, or a path that starts with ./ or ../")
+	sound := o.checkSourceVersion(source)
+	if HoldsPassword(source.URL.Value) {
+		o.mistakes.Add(source.URL.Pos, "the URL holds a password, which would be written into every step's files",
+			`move the login to the source's username and password, as in password: "{{ .output-custom.git-password }}"`)
+	} else if source.URL.Value != "" {
+		if !sound {
+			source.Version, source.ForceVersion = Text{}, false
+		}
+		o.config.Sources = append(o.config.Sources, source)
+	}
+}
+
+func (o *object) checkSourceVersion(source *Source) bool {
+	switch {
+	case source.Local() || hasTags(source.Version):
+		return true
+	case source.ForceVersion && !o.has("version"):
+		o.mistakes.Add(o.keyPos("force_version"), "force_version needs a version", "add the tag, branch or commit as version, or remove force_version")
+		return false
+	case source.ForceVersion:
+		return o.fits(source.Version, "version", reference)
+	default:
+		return source.Version.Value != stable && o.fits(source.Version, "version", release)
+	}
+}
+
+func (o *object) readLogin(userKey, passwordKey string) (user, password Text) {
+	user, password = o.text(userKey, tags.OutsideSteps), o.text(passwordKey, tags.OutsideSteps)
+	if o.has(userKey) == o.has(passwordKey) {
+		return user, password
+	}
+	given, missing := userKey, passwordKey
+	if o.has(passwordKey) {
+		given, missing = missing, given
+	}
+	o.mistakes.Add(o.keyPos(given), given+" is set without "+missing, "set both or neither; quote a value that starts with a symbol")
+	return Text{}, Text{}
+}
+
+func (o *object) readCAFile() Text {
+	name := o.word("ca_file")
+	if _, found := o.config.Certificates[name.Value]; found || name.Value == "" {
+		return name
+	}
+	fix := diag.Suggest(name.Value, slices.Sorted(maps.Keys(o.config.Certificates)))
+	if fix == "" {
+		fix = "put the file into " + o.config.Tree.Name(CertificatesDir) + ", and give its name within that folder"
+	}
+	o.mistakes.Add(name.Pos, fmt.Sprintf("there is no file %q in %s/", name.Value, CertificatesDir), fix)
+	return Text{}
+}
+
+func (o *object) readDestinations() {
+	taken := names{}
+	o.each("destinations", func(o *object) {
+		o.require("name", "the destination", "give it a name")
+		if name := o.word("name"); name.Value != "" {
+			taken.claim(o.parser, name, "destination")
+		}
+		o.child("git", func(o *object) {
+			for _, key := range []string{"url", "key", "key_password", "author_name", "author_email"} {
+				o.text(key, tags.OutsideSteps)
+			}
+			o.readLogin("username", "password")
+			o.flag("insecure", false)
+			o.flag("insecure_host_key", false)
+			o.readCAFile()
+		})
+	})
+}

@@ -1,0 +1,185 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/tags"
+	"github.com/terrace-iac/terrace/host/internal/value"
+)
+
+var (
+	manualApprovals = []string{"always", "changes", "removes", "never", "reject"}
+	oldApprovals    = []string{"minor", "major", "never", "always", "force", "reject"}
+	argoKeys        = []string{"kubernetes_cluster_name", "argocd_namespace"}
+	// typeSlips are what people write for a built-in type, beyond misspellings.
+	typeSlips = map[string]string{"opentofu": TypeTerraform, "tofu": TypeTerraform, "argocd": TypeArgoCD}
+)
+
+func (o *object) readSteps() {
+	taken := names{}
+	o.each("steps", func(o *object) {
+		name := o.word("name")
+		o.require("name", "the step", "give it a name")
+		step := &Step{Pos: o.pos, Name: name.Value}
+		sound := o.fits(name, "a step's name", folderName) && taken.claim(o.parser, name, "step")
+		o.step = step
+		sound = o.readStepType(step) && sound
+		o.readStep(step)
+		o.step = nil
+		if sound {
+			o.config.Steps = append(o.config.Steps, step)
+		} else {
+			o.dropped = true
+		}
+	})
+	if steps := o.value.Get("steps"); steps.Absent() || steps.Kind == value.List && len(steps.Items) == 0 {
+		o.mistakes.Warn(o.keyPos("steps"), "the config has no steps", "add one with a name, a type and modules")
+	}
+	o.checkDependsOn()
+	o.checkDefaultModules()
+}
+
+func (o *object) readStepType(step *Step) bool {
+	step.Type = o.word("type")
+	o.require("type", "the step", "add type: "+TypeTerraform+" or type: "+TypeArgoCD)
+	name := step.Type.Value
+	if name == TypeTerraform || name == TypeArgoCD {
+		return true
+	}
+	meant := typeSlips[name]
+	for _, builtIn := range []string{TypeTerraform, TypeArgoCD} {
+		if levenshtein.Distance(strings.ToLower(name), builtIn, nil) <= 2 {
+			meant = builtIn
+		}
+	}
+	if meant == "" {
+		return o.fits(step.Type, "a step's type", pluginName)
+	}
+	o.mistakes.Add(step.Type.Pos, fmt.Sprintf("unknown step type %q", name), fmt.Sprintf("did you mean %q?", meant))
+	step.Type.Value = meant
+	return true
+}
+
+func (o *object) readStep(step *Step) {
+	step.Approve = o.choice("approve", oldApprovals...)
+	step.ManualApproveRun = o.choice("manual_approve_run", manualApprovals...)
+	step.ManualApproveUpdate = o.choice("manual_approve_update", manualApprovals...)
+	if o.has("approve") && (o.has("manual_approve_run") || o.has("manual_approve_update")) {
+		o.mistakes.Add(o.keyPos("approve"), "approve cannot stand beside manual_approve_run or manual_approve_update", "remove approve, which they replace")
+	}
+	step.DependsOn = o.words("depends_on")
+	o.text("base_image_source", tags.InStep)
+	o.text("base_image_version", tags.InStep)
+	o.child("vpc", func(o *object) {
+		o.flag("attach", false)
+		for _, key := range []string{"id", "subnet_ids", "security_group_ids"} {
+			o.text(key, tags.InStep)
+		}
+	})
+	o.readTypeSettings(step)
+
+	taken := names{}
+	o.each("modules", func(o *object) {
+		if module := o.readModule(step, taken); module != nil {
+			step.Modules = append(step.Modules, module)
+		} else {
+			o.dropped = true
+		}
+	})
+	o.readIncludes(step)
+}
+
+// readTypeSettings reads the keys that only one kind of step has.
+func (o *object) readTypeSettings(step *Step) {
+	only := func(key string, allowed bool, owner string) {
+		if entry := o.value.Entry(key); entry != nil && !allowed && step.Type.Value != "" && !isBlank(entry.Value) {
+			o.mistakes.Add(entry.Pos, fmt.Sprintf("%s is only for %s, and this step's type is %s", key, owner, step.Type.Value), "remove it")
+		}
+	}
+	isTofu, isArgo := step.Type.Value == TypeTerraform, step.Type.Value == TypeArgoCD
+	step.Provider = o.readProvider(tags.InStep)
+	only("provider", isTofu, TypeTerraform+" steps")
+	step.Settings = o.settings("settings", tags.InStep)
+	only("settings", !isTofu && !isArgo, "steps that an engine plugin runs")
+	for _, key := range argoKeys {
+		only(key, isArgo, TypeArgoCD+" steps")
+		if text := o.text(key, tags.InStep); isArgo && text.Value != "" {
+			step.Settings.Value = value.Merge(step.Settings.Value, value.Nest(text.Scalar(), key))
+		}
+	}
+}
+
+func (o *object) readModule(step *Step, taken names) *Module {
+	name := o.word("name")
+	module := &Module{Pos: o.pos, Name: name.Value, Source: o.word("source"), Version: o.word("version"), Default: o.flag("default_module", false)}
+	module.HTTPUsername, module.HTTPPassword = o.readLogin("http_username", "http_password")
+	o.require("name", "the module", "give it a name")
+	o.require("source", "the module", "name its folder in a source, such as aws/vpc")
+
+	nameRule, versionRule := folderName, release
+	switch step.Type.Value {
+	case TypeTerraform:
+		nameRule = hclName
+	case TypeArgoCD:
+		nameRule = kubernetesName
+	}
+	if module.External() {
+		versionRule = reference
+	}
+	if module.Version.Value != stable && !o.fits(module.Version, "version", versionRule) {
+		module.Version = Text{}
+	}
+	sound := o.fits(name, "a module's name", nameRule) && taken.claim(o.parser, name, "module")
+	o.readInputs(step, module)
+	if !o.checkModuleSource(step, module) || !sound {
+		return nil
+	}
+	return module
+}
+
+func (o *object) checkModuleSource(step *Step, module *Module) bool {
+	source := module.Source
+	switch {
+	case HoldsPassword(source.Value):
+		o.mistakes.Add(source.Pos, "the address holds a password, which would be written into the step's files", "move the login to the module's http_username and http_password")
+	case module.External() && step.Type.Value == TypeArgoCD:
+		o.mistakes.Add(source.Pos, "a module of an "+TypeArgoCD+" step cannot name its own repository", "add the repository to sources, and name the chart's folder below modules/k8s/")
+	default:
+		return module.External() || o.fits(source, "a module's source", modulePath)
+	}
+	return false
+}
+
+func (p *parser) checkDependsOn() {
+	for _, step := range p.config.Steps {
+		step.DependsOn = slices.DeleteFunc(step.DependsOn, func(name Text) bool {
+			other := p.config.Step(name.Value)
+			if other == step {
+				p.mistakes.Add(name.Pos, "a step cannot depend on itself", "remove it from depends_on")
+			} else if other == nil && !p.dropped {
+				p.mistakes.Add(name.Pos, fmt.Sprintf("depends_on names %q, and there is no such step", name.Value), diag.Suggest(name.Value, p.config.stepNames()))
+			}
+			return other == nil || other == step
+		})
+	}
+}
+
+func (p *parser) checkDefaultModules() {
+	defaults := map[string]*Module{}
+	for _, step := range p.config.Steps {
+		for _, module := range step.Modules {
+			first := defaults[module.Type()]
+			if module.Default && first == nil {
+				defaults[module.Type()] = module
+			} else if module.Default {
+				p.mistakes.Add(module.Pos, fmt.Sprintf("module %q on line %d is already the default_module of type %q", first.Name, first.Pos.Line, module.Type()), "keep default_module on one of them")
+				module.Default = false
+			}
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package value
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+var (
+	hclName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+	// hclTraversal matches references that need no parentheses anywhere.
+	hclTraversal = regexp.MustCompile(`^[A-Za-z_][\w-]*(\.[\w-]+|\[\d+\]|\["[\w./ -]*"\])*$`)
+	// templateOpener matches what could start ${ or %{, or an escape of them.
+	templateOpener = regexp.MustCompile(`[$%]+\{`)
+	signEscaper    = strings.NewReplacer("$", `\u0024`, "%", `\u0025`)
+)
+
+// HCL writes v as an expression that can follow "name = ".
+func (v *Value) HCL() string {
+	switch v.Kind {
+	case String:
+		return QuoteHCL(v.Text)
+	case Number, Bool, Expression:
+		return v.AsText()
+	case List:
+		items := make([]string, len(v.Items))
+		for i, item := range v.Items {
+			items[i] = item.Operand()
+		}
+		return "[" + strings.Join(items, ", ") + "]"
+	case Map:
+		if len(v.Entries) == 0 {
+			return "{}"
+		}
+		var out strings.Builder
+		for _, entry := range v.sorted() {
+			fmt.Fprintf(&out, "%s = %s\n", KeyHCL(entry.Key), entry.Value.HCL())
+		}
+		return "{\n" + out.String() + "}"
+	default:
+		return "null"
+	}
+}
+
+// Operand is HCL that can stand within any larger expression.
+func (v *Value) Operand() string {
+	switch {
+	case v.Kind != Expression || hclTraversal.MatchString(v.Text):
+		return v.HCL()
+	case strings.ContainsAny(v.Text, "\n#") || strings.Contains(v.Text, "//"):
+		// A comment or a heredoc at the end needs the rest of its line.
+		return "(" + v.Text + "\n)"
+	default:
+		return "(" + v.Text + ")"
+	}
+}
+
+// KeyHCL writes an object's key.
+func KeyHCL(key string) string {
+	if hclName.MatchString(key) && !slices.Contains([]string{"for", "null", "true", "false"}, key) {
+		return key
+	}
+	return QuoteHCL(key)
+}
+
+// QuoteHCL writes text as a string literal.
+func QuoteHCL(text string) string {
+	return `"` + EscapeHCL(text) + `"`
+}
+
+// EscapeHCL writes text for the inside of a quoted string.
+func EscapeHCL(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		switch i := strings.IndexRune("\"\\\n\r\t", r); {
+		case i >= 0:
+			out.WriteString(`\` + `"\nrt`[i:i+1])
+		case unicode.IsPrint(r):
+			out.WriteRune(r)
+		case r <= 0xFFFF:
+			fmt.Fprintf(&out, `\u%04x`, r)
+		default:
+			fmt.Fprintf(&out, `\U%08x`, r)
+		}
+	}
+	return templateOpener.ReplaceAllStringFunc(out.String(), func(opener string) string {
+		if len(opener) == len("${") {
+			return opener[:1] + opener
+		}
+		// HCL reads a longer run of signs in pairs, so doubling is not enough.
+		return EscapeSigns(opener)
+	})
+}
+
+// EscapeSigns writes $ and % so that nothing after them opens a template sequence.
+func EscapeSigns(text string) string {
+	return signEscaper.Replace(text)
+}

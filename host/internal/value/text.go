@@ -1,0 +1,65 @@
+package value
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/terrace-iac/terrace/host/internal/diag"
+)
+
+// maxFileSize bounds a file that is parsed.
+const maxFileSize = 4 << 20
+
+// File returns a file's text as one Block value, in UTF-8 and without a byte
+// order mark. It returns nil for a file that is too large or is not text.
+func File(name string, content []byte) (*Value, diag.List) {
+	var mistakes diag.List
+	if len(content) > maxFileSize {
+		mistakes.Add(diag.Pos{File: name}, "the file is larger than 4 MiB", "split it, or keep large data in a module")
+		return nil, mistakes
+	}
+	if bytes.HasPrefix(content, []byte{0xFF, 0xFE}) || bytes.HasPrefix(content, []byte{0xFE, 0xFF}) {
+		if decoded, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(content); err == nil {
+			content = decoded
+		}
+	}
+	text := strings.TrimLeft(string(content), "\uFEFF")
+	pos := diag.Pos{File: name}
+	for line := range strings.Lines(text) {
+		pos.Line++
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			mistakes.Add(pos, "this line is not UTF-8 text", "save the file as UTF-8")
+			return nil, mistakes
+		}
+	}
+	return &Value{Kind: String, Text: text, Pos: diag.Pos{File: name}, Block: true}, nil
+}
+
+// LinePos is the place of a line of v's text, counted from 1.
+func (v *Value) LinePos(line int) diag.Pos {
+	if !v.Block {
+		return v.Pos
+	}
+	return diag.Pos{File: v.Pos.File, Line: v.Pos.Line + line}
+}
+
+// AsText is v within other text. A list is its items in JSON, separated by
+// commas and without brackets; a map is JSON.
+func (v *Value) AsText() string {
+	switch v.Kind {
+	case Null:
+		return ""
+	case Bool:
+		return strings.ToLower(v.Text)
+	case List:
+		whole := v.JSON()
+		return string(whole[1 : len(whole)-1])
+	case Map:
+		return string(v.JSON())
+	default:
+		return v.Text
+	}
+}
