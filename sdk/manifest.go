@@ -22,7 +22,7 @@ func (p Plugin) check() error {
 }
 
 func (p Plugin) manifest(ctx context.Context) (protocol.Manifest, error) {
-	manifest := protocol.Manifest{Name: p.Name, Version: p.Version, Protocols: []int{protocol.Version}, Env: p.Env}
+	manifest := protocol.Manifest{Name: p.Name, Version: p.Version, Protocols: protocol.Spoken(), Env: p.Env}
 	offer := func(kind string, capabilities ...string) {
 		manifest.Kinds = append(manifest.Kinds, kind)
 		manifest.Capabilities = append(manifest.Capabilities, capabilities...)

@@ -5,6 +5,8 @@ package protocol
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	goplugin "github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
@@ -49,6 +51,9 @@ type Manifest struct {
 	Capabilities []string `json:"capabilities"`
 	Env          []string `json:"env,omitempty"`
 }
+
+// Spoken lists the protocols that this build speaks.
+func Spoken() []int { return slices.Sorted(maps.Keys(PluginSets(nil))) }
 
 // PluginSets tells go-plugin which protocols this build speaks. The host
 // passes a nil register.

@@ -1,0 +1,215 @@
+package plugin
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/internal/protocol"
+)
+
+// PathEnv lists further folders to search.
+const PathEnv = "TERRACE_PLUGIN_PATH"
+
+// thisPlatform is OS/ARCH, as the lock and the index write it.
+const thisPlatform = runtime.GOOS + "/" + runtime.GOARCH
+
+// candidate is a file that may be a plugin. It has not been executed.
+type candidate struct {
+	name string
+	// version comes from the path, and is empty for a binary that lies
+	// directly in a searched folder.
+	version string
+	dir     string
+	path    string
+}
+
+// binary is a plugin that has described itself.
+type binary struct {
+	protocol.Manifest
+	found  candidate
+	sha256 string
+}
+
+func (b binary) String() string { return "plugin " + b.Name + " " + b.Version }
+
+// searchPath lists the folders to search, in order.
+func (h *Host) searchPath() []string {
+	wanted := slices.Concat(h.options.Dirs, filepath.SplitList(os.Getenv(PathEnv)), []string{h.installDir()})
+	if self, err := executable(); err == nil {
+		wanted = append(wanted, filepath.Dir(self))
+	}
+	var dirs []string
+	for _, dir := range wanted {
+		if absolute, err := filepath.Abs(dir); dir != "" && err == nil && !slices.Contains(dirs, absolute) {
+			dirs = append(dirs, absolute)
+		}
+	}
+	return dirs
+}
+
+func executable() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(self)
+}
+
+func (h *Host) installDir() string {
+	if h.options.Home == "" {
+		return ""
+	}
+	dir, _ := filepath.Abs(filepath.Join(h.options.Home, "plugins"))
+	return dir
+}
+
+// versionedPath is where a version lies below a searched folder or a mirror.
+func versionedPath(name, version, platform string) string {
+	return name + "/" + version + "/" + strings.ReplaceAll(platform, "/", "_") + "/" + protocol.BinaryPrefix + name
+}
+
+// candidatesIn lists a folder's versions of a plugin, newest first, and then
+// the binary that lies directly in it.
+func candidatesIn(dir, name string) []candidate {
+	var found []candidate
+	versions, _ := os.ReadDir(filepath.Join(dir, name))
+	for _, entry := range versions {
+		if protocol.CheckVersion(entry.Name()) == nil {
+			found = append(found, candidate{name, entry.Name(), dir, filepath.Join(dir, versionedPath(name, entry.Name(), thisPlatform))})
+		}
+	}
+	slices.SortFunc(found, func(a, b candidate) int { return newestFirst(a.version, b.version) })
+	found = append(found, candidate{name, "", dir, filepath.Join(dir, protocol.BinaryPrefix+name)})
+	return slices.DeleteFunc(found, func(c candidate) bool {
+		info, err := os.Stat(c.path)
+		return err != nil || !info.Mode().IsRegular()
+	})
+}
+
+// names lists every plugin that the searched folders hold, sorted.
+func (h *Host) names() []string {
+	var names []string
+	for _, dir := range h.searchPath() {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			name := strings.TrimPrefix(entry.Name(), protocol.BinaryPrefix)
+			if protocol.CheckName(name) == nil && len(candidatesIn(dir, name)) > 0 {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// choose picks the binary that a run starts.
+func (h *Host) choose(ctx context.Context, name string) (binary, error) {
+	return h.chooseInstalled(ctx, name)
+}
+
+// chooseInstalled takes the newest allowed version in the first folder that has one.
+func (h *Host) chooseInstalled(ctx context.Context, name string) (binary, error) {
+	wanted := h.constraints[name]
+	var refused []string
+	for _, dir := range h.searchPath() {
+		var best *candidate
+		var described binary
+		for _, found := range candidatesIn(dir, name) {
+			if found.version == "" {
+				var err error
+				if described, err = h.inspect(ctx, found); err != nil {
+					return binary{}, err
+				}
+				found.version = described.Version
+			}
+			if !wanted.allows(found.version) {
+				refused = append(refused, found.version)
+			} else if best == nil || newestFirst(found.version, best.version) < 0 {
+				best = &found
+			}
+		}
+		switch {
+		case best == nil:
+		case best.path == described.found.path:
+			return described, nil
+		default:
+			return h.inspect(ctx, *best)
+		}
+	}
+	return binary{}, h.notInstalled(name, refused)
+}
+
+// MissingError says that no allowed version of a plugin is installed.
+type MissingError struct {
+	Name string
+	diag.List
+}
+
+func (e *MissingError) Unwrap() error { return e.List }
+
+func (h *Host) notInstalled(name string, refused []string) error {
+	wanted := h.constraints[name]
+	message, fix := "the plugin "+name+" is not installed", "terrace plugin install "+name
+	if wanted.Value != "" {
+		message = fmt.Sprintf("no installed version of the plugin %s satisfies %q", name, wanted.Value)
+		fix = fmt.Sprintf("terrace plugin install '%s@%s'", name, wanted.Value)
+	}
+	if len(refused) > 0 {
+		message += " (found " + strings.Join(refused, ", ") + ")"
+	}
+	message += "; searched:\n    " + strings.Join(h.searchPath(), "\n    ")
+	if h.options.Index == "" && h.options.Mirror == "" {
+		fix += " --plugin-index INDEX, or terrace plugin install FILE"
+	}
+	if nearest := diag.Nearest(name, h.names()); nearest != "" && nearest != name {
+		fix += fmt.Sprintf("; or did you mean %q?", nearest)
+	}
+	return &MissingError{name, diag.List{{Pos: wanted.Pos, Message: message, Fix: fix}}}
+}
+
+// inspect runs a candidate for its manifest, if only its owner can have changed it.
+func (h *Host) inspect(ctx context.Context, found candidate) (binary, error) {
+	if err := checkPermissions(found); err != nil {
+		return binary{}, err
+	}
+	digest, err := fileDigest(found.path)
+	if err != nil {
+		return binary{}, err
+	}
+	return h.identify(ctx, found, digest)
+}
+
+// identify checks that a trusted candidate is what its path says.
+func (h *Host) identify(ctx context.Context, found candidate, digest string) (binary, error) {
+	manifest, err := h.describe(ctx, found.name, found.path)
+	if err != nil {
+		return binary{}, err
+	}
+	if manifest.Name != found.name || found.version != "" && manifest.Version != found.version {
+		return binary{}, diag.Errorf(diag.Pos{}, "remove the file, and add plugins with terrace plugin install",
+			"%s should be the plugin %s, but calls itself %s %s", found.path, strings.TrimSpace(found.name+" "+found.version), manifest.Name, manifest.Version)
+	}
+	return binary{manifest, found, digest}, nil
+}
+
+func fileDigest(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	digest := sha256.New()
+	if _, err := io.Copy(digest, file); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(digest.Sum(nil)), nil
+}

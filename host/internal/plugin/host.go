@@ -1,0 +1,199 @@
+// Package plugin finds, installs, pins, starts and supervises plugins.
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/internal/protocol"
+	"github.com/terrace-iac/terrace/internal/remote"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// DefaultTimeout is how long a call to a plugin may stay silent.
+const DefaultTimeout = 2 * time.Minute
+
+// Options says where plugins are, and which of them may run.
+type Options struct {
+	// Dirs come first in the search.
+	Dirs   []string
+	Home   string
+	Logger hclog.Logger
+	// Constraints is the config's plugins key.
+	Constraints map[string]config.Text
+	// Lock is the content of the lock file, or nil if there is none.
+	Lock []byte
+	// LockName names the lock file in messages.
+	LockName string
+	// CACertificates are PEM roots that downloads and plugins trust beside the system's.
+	CACertificates []byte
+	// Index is the URL or path of the index that offers plugins by name.
+	Index string
+	// Mirror is a URL or folder that replaces every origin.
+	Mirror string
+	// Mask hides secrets in a plugin's log.
+	Mask func(string) string
+	// Progress gets a report of each download.
+	Progress io.Writer
+	// Timeout replaces DefaultTimeout.
+	Timeout time.Duration
+}
+
+// Host starts each plugin when it is first asked for, and keeps it running
+// until Close.
+type Host struct {
+	options     Options
+	constraints map[string]constraint
+
+	lifetime context.Context
+	end      context.CancelCauseFunc
+	// children counts the processes that Close must wait for.
+	children sync.WaitGroup
+
+	mu          sync.Mutex
+	supervisors map[string]*supervisor
+	used        map[string]Used
+}
+
+// Used is a plugin that ran.
+type Used struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
+}
+
+var errClosed = errors.New("the plugins are closed")
+
+// NewHost checks the options, and starts nothing.
+func NewHost(options Options) (*Host, error) {
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	options.LockName = cmp.Or(options.LockName, config.LockFile)
+	if options.Logger == nil {
+		options.Logger = hclog.NewNullLogger()
+	}
+	if options.Mask == nil {
+		options.Mask = func(text string) string { return text }
+	}
+	if options.Progress == nil {
+		options.Progress = io.Discard
+	}
+	constraints, err := parseConstraints(options.Constraints)
+	if err != nil {
+		return nil, err
+	}
+	host := &Host{options: options, constraints: constraints, supervisors: map[string]*supervisor{}, used: map[string]Used{}}
+	host.lifetime, host.end = context.WithCancelCause(context.Background())
+	return host, nil
+}
+
+// Backend returns the backend of that name.
+func (h *Host) Backend(ctx context.Context, name string) (sdk.Backend, error) {
+	return dispense(ctx, h, name, protocol.Backend, remote.Backend)
+}
+
+// Source returns the plugin that can open the URL.
+func (h *Host) Source(ctx context.Context, url string) (sdk.Source, error) {
+	return dispense(ctx, h, ForSource(url), protocol.Source, remote.Source)
+}
+
+// Notifier returns the notifier of that name.
+func (h *Host) Notifier(ctx context.Context, name string) (sdk.Notifier, error) {
+	return dispense(ctx, h, name, protocol.Notifier, remote.Notifier)
+}
+
+// Engine returns the plugin that runs steps of that type.
+func (h *Host) Engine(ctx context.Context, stepType string) (sdk.Engine, error) {
+	return dispense(ctx, h, ForStepType(stepType), protocol.Engine, remote.Engine)
+}
+
+// ForSource names the plugin that a source's URL selects.
+func ForSource(url string) string {
+	scheme, _, found := strings.Cut(url, "://")
+	scheme = strings.ToLower(scheme)
+	if !found || strings.HasPrefix(scheme, "git::") || slices.Contains([]string{"http", "https", "ssh", "git", "file"}, scheme) {
+		return "git"
+	}
+	return scheme
+}
+
+// ForStepType names the plugin that a step's type selects.
+func ForStepType(stepType string) string {
+	if stepType == config.TypeArgoCD {
+		return "argocd"
+	}
+	return stepType
+}
+
+func dispense[T any](ctx context.Context, h *Host, name, kind string, adapt func(remote.Caller) T) (none T, err error) {
+	if err := protocol.CheckName(name); err != nil {
+		return none, err
+	}
+	h.mu.Lock()
+	supervised := h.supervisors[name]
+	if supervised == nil {
+		supervised = newSupervisor(h, name)
+		h.supervisors[name] = supervised
+	}
+	h.mu.Unlock()
+
+	chosen, err := supervised.chosen(ctx)
+	if err != nil {
+		return none, err
+	}
+	if !slices.Contains(chosen.Kinds, kind) {
+		return none, fmt.Errorf("%s is no %s, but offers: %s: %w", chosen, kind, strings.Join(chosen.Kinds, ", "), sdk.ErrUnsupported)
+	}
+	running, err := supervised.acquire(ctx)
+	if err != nil {
+		return none, err
+	}
+	running.release()
+	return adapt(supervised), nil
+}
+
+// Used lists the plugins that have run, by name.
+func (h *Host) Used() []Used {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.SortedFunc(maps.Values(h.used), func(a, b Used) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func (h *Host) recordUse(chosen binary) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.used[chosen.Name] = Used{Name: chosen.Name, Version: chosen.Version, SHA256: chosen.sha256}
+}
+
+// Close ends every plugin, and returns when no process or socket is left.
+// Calls that are still running fail.
+func (h *Host) Close() {
+	h.mu.Lock()
+	h.end(errClosed)
+	h.mu.Unlock()
+	h.children.Wait()
+}
+
+// adopt makes Close wait for one more child, unless it has been called.
+func (h *Host) adopt() (done func(), err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.lifetime.Err() != nil {
+		return nil, errClosed
+	}
+	h.children.Add(1)
+	return h.children.Done, nil
+}
+
+// startTimeout bounds --describe and the handshake, neither of which does real work.
+func (h *Host) startTimeout() time.Duration { return min(h.options.Timeout, 30*time.Second) }

@@ -1,0 +1,171 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/gofrs/flock"
+
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+const (
+	lockPoll = 20 * time.Millisecond
+	// headRef keeps hold of a detached HEAD, which no branch may reach.
+	headRef    = plumbing.ReferenceName("refs/heads/terrace-detached-head")
+	bareConfig = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n"
+)
+
+// cache is a bare copy of a remote. Writers take a lock; readers need none,
+// because packs are only added and a new cache arrives by a rename.
+type cache struct {
+	remote *remote
+	dir    string
+}
+
+func newCache(server *remote, config sdk.SourceConfig) (*cache, error) {
+	parent := config.CacheDir
+	if config.RepoPath != "" && !isRepository(config.RepoPath) {
+		parent = config.RepoPath
+	} else if config.RepoPath != "" {
+		slog.New(slog.NewJSONHandler(os.Stderr, nil)).Warn("repo_path " + config.RepoPath + " is somebody's clone and is left alone; the cache is in " + parent)
+	}
+	if parent == "" {
+		return nil, errors.New("no folder is given for the cache")
+	}
+	parent, err := filepath.Abs(parent)
+	return &cache{server, filepath.Join(parent, server.address.cacheName()+dotGit)}, err
+}
+
+func isRepository(dir string) bool {
+	exists := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return err == nil
+	}
+	return exists(dotGit) || exists("HEAD") && exists("objects")
+}
+
+func (c *cache) load(ctx context.Context, fromScratch bool) (refs, *objects, error) {
+	if err := os.MkdirAll(filepath.Dir(c.dir), 0o700); err != nil {
+		return refs{}, nil, fmt.Errorf("make the cache of %s: %w", c.remote.address, err)
+	}
+	lock := flock.New(strings.TrimSuffix(c.dir, dotGit) + ".lock")
+	defer lock.Close()
+	stopBeating := keepBeating(ctx) // The holder is watched by its own host.
+	_, err := lock.TryLockContext(ctx, lockPoll)
+	stopBeating()
+	if err != nil {
+		return refs{}, nil, fmt.Errorf("lock the cache of %s: %w", c.remote.address, err)
+	}
+
+	if !fromScratch {
+		current, store, err := c.update(ctx)
+		if _, damaged := errors.AsType[*damage](err); !damaged {
+			return current, store, err
+		}
+	}
+	return c.rebuild(ctx)
+}
+
+// update fetches what is new. It returns damage when only a rebuild can help.
+func (c *cache) update(ctx context.Context) (refs, *objects, error) {
+	store := newObjects(osfs.New(c.dir))
+	defer store.close()
+	known, err := store.storedRefs()
+	haves := distinct(known)
+	if err != nil || len(haves) == 0 || slices.ContainsFunc(haves, func(hash plumbing.Hash) bool { return !store.has(hash) }) {
+		return refs{}, nil, &damage{message: "the cache is missing or incomplete"}
+	}
+	current, err := c.fetch(ctx, store, c.dir, known)
+	if err != nil {
+		return refs{}, nil, err
+	}
+	return current, newObjects(osfs.New(c.dir)), nil
+}
+
+// rebuild leaves the old cache in place until the new one is whole.
+func (c *cache) rebuild(ctx context.Context) (refs, *objects, error) {
+	draft, old := c.dir+".new", c.dir+".old"
+	defer os.RemoveAll(draft)
+	defer os.RemoveAll(old)
+	if err := errors.Join(os.RemoveAll(draft), os.RemoveAll(old), initBare(draft)); err != nil {
+		return refs{}, nil, fmt.Errorf("make the cache of %s: %w", c.remote.address, err)
+	}
+	store := newObjects(osfs.New(draft))
+	current, err := c.fetch(ctx, store, draft, nil)
+	store.close()
+	if err != nil {
+		return refs{}, nil, err
+	}
+	if err := os.Rename(c.dir, old); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return refs{}, nil, err
+	}
+	if err := os.Rename(draft, c.dir); err != nil {
+		return refs{}, nil, err
+	}
+	store = newObjects(osfs.New(c.dir))
+	store.fresh = true
+	return current, store, nil
+}
+
+func (c *cache) fetch(ctx context.Context, store *objects, dir string, known map[plumbing.ReferenceName]plumbing.Hash) (refs, error) {
+	session, err := c.remote.connect(ctx)
+	if err != nil {
+		return refs{}, err
+	}
+	defer session.close()
+	kept := maps.Clone(session.refs.byName)
+	if head := session.refs.head; !head.IsZero() && !slices.Contains(distinct(kept), head) {
+		kept[headRef] = head
+	}
+	if wants := slices.DeleteFunc(distinct(kept), store.has); len(wants) > 0 {
+		if c.remote.address.isAzure() && len(known) > 0 {
+			return refs{}, &damage{message: "go-git cannot fetch from Azure DevOps in increments"}
+		}
+		if err := session.fetch(ctx, store, wants, distinct(known)); err != nil {
+			return refs{}, err
+		}
+	}
+	if maps.Equal(kept, known) {
+		return session.refs, nil
+	}
+	return session.refs, writeRefs(dir, kept)
+}
+
+func distinct(byName map[plumbing.ReferenceName]plumbing.Hash) []plumbing.Hash {
+	hashes := slices.Collect(maps.Values(byName))
+	plumbing.HashesSort(hashes)
+	return slices.Compact(hashes)
+}
+
+func initBare(dir string) error {
+	return errors.Join(
+		os.MkdirAll(filepath.Join(dir, "objects", "pack"), 0o700),
+		os.MkdirAll(filepath.Join(dir, "refs"), 0o700),
+		os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/main\n"), 0o600),
+		os.WriteFile(filepath.Join(dir, "config"), []byte(bareConfig), 0o600),
+	)
+}
+
+// writeRefs replaces all refs in one rename, which prunes as it goes.
+func writeRefs(dir string, byName map[plumbing.ReferenceName]plumbing.Hash) error {
+	var packed strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		fmt.Fprintf(&packed, "%s %s\n", byName[name], name)
+	}
+	path := filepath.Join(dir, "packed-refs")
+	if err := os.WriteFile(path+".new", []byte(packed.String()), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
