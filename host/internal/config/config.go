@@ -160,8 +160,8 @@ func (s *Step) Module(name string) *Module {
 	return nil
 }
 
-// IncludePath is where an included file lies in the Tree.
-func (s *Step) IncludePath(name string) string {
+// includePath is where an included file lies in the Tree.
+func (s *Step) includePath(name string) string {
 	return path.Join(StepsDir, s.Name, includeDir, name)
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"path"
@@ -13,26 +14,15 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/value"
 )
 
-// Syntax is how the tags of an included file are escaped.
-type Syntax int
-
-// The syntaxes. A Verbatim file has no tags.
-const (
-	Verbatim Syntax = iota
-	HCL
-	YAML
-)
-
-// SyntaxOf goes by a file's extension.
-func SyntaxOf(name string) Syntax {
-	switch path.Ext(name) {
-	case ".tf", ".hcl":
-		return HCL
-	case ".yaml", ".yml":
-		return YAML
-	default:
-		return Verbatim
+// IncludedText returns the text of an included file in which tags are filled
+// in, and nil for one that is copied as it is.
+func (c *Config) IncludedText(step *Step, name string) (*value.Value, diag.List) {
+	content := step.Includes[name].Content
+	if !slices.Contains([]string{".tf", ".hcl", ".yaml", ".yml"}, path.Ext(name)) ||
+		len(content) > value.MaxFileSize && !bytes.Contains(content, []byte("{{")) {
+		return nil, nil
 	}
+	return value.File(c.Tree.Name(step.includePath(name)), content)
 }
 
 // ParseInputs reads a file of a module's inputs. It returns a map, or nil.
@@ -66,17 +56,17 @@ func (o *object) readInputs(step *Step, module *Module) {
 }
 
 func (p *parser) readIncludes(step *Step) {
-	step.Includes = filesBelow(p.config.Tree.Files, step.IncludePath(""))
+	step.Includes = filesBelow(p.config.Tree.Files, step.includePath(""))
 	reserved := reservedNames(step)
 	for _, name := range slices.Sorted(maps.Keys(step.Includes)) {
-		shown := p.config.Tree.Name(step.IncludePath(name))
+		shown := p.config.Tree.Name(step.includePath(name))
 		top, below, _ := strings.Cut(name, "/")
 		_, certificate := p.config.Certificates[below]
 		if slices.Contains(reserved, strings.ToLower(top)) || top == CertificatesDir && (certificate || below == "") {
 			p.mistakes.Add(diag.Pos{File: shown}, fmt.Sprintf("the name %s is reserved: terrace writes that file of step %q itself", name, step.Name), "rename the file")
 			delete(step.Includes, name)
-		} else if SyntaxOf(name) != Verbatim {
-			text, mistakes := value.File(shown, step.Includes[name].Content)
+		} else {
+			text, mistakes := p.config.IncludedText(step, name)
 			p.mistakes = append(p.mistakes, mistakes...)
 			p.checkTags(text, tags.InStep)
 		}

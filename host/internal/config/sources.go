@@ -19,9 +19,9 @@ var (
 	portPattern  = regexp.MustCompile(`://[^/:]*:\d+/`)
 )
 
-// HoldsPassword reports a URL with a password in it, which would end up in
+// holdsPassword reports a URL with a password in it, which would end up in
 // rendered files and in messages.
-func HoldsPassword(url string) bool {
+func holdsPassword(url string) bool {
 	url = tagPattern.ReplaceAllString(url, "tag")
 	return loginPattern.MatchString(url) && !portPattern.MatchString(url)
 }
@@ -49,7 +49,7 @@ func (o *object) readSource() {
 	}
 	o.require("url", "the source", "add the address of a repository, or a path that starts with ./ or ../")
 	sound := o.checkSourceVersion(source)
-	if HoldsPassword(source.URL.Value) {
+	if holdsPassword(source.URL.Value) {
 		o.mistakes.Add(source.URL.Pos, "the URL holds a password, which would be written into every step's files",
 			`move the login to the source's username and password, as in password: "{{ .output-custom.git-password }}"`)
 	} else if source.URL.Value != "" {

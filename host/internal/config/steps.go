@@ -145,7 +145,7 @@ func (o *object) readModule(step *Step, taken names) *Module {
 func (o *object) checkModuleSource(step *Step, module *Module) bool {
 	source := module.Source
 	switch {
-	case HoldsPassword(source.Value):
+	case holdsPassword(source.Value):
 		o.mistakes.Add(source.Pos, "the address holds a password, which would be written into the step's files", "move the login to the module's http_username and http_password")
 	case module.External() && step.Type.Value == TypeArgoCD:
 		o.mistakes.Add(source.Pos, "a module of an "+TypeArgoCD+" step cannot name its own repository", "add the repository to sources, and name the chart's folder below modules/k8s/")

@@ -13,7 +13,12 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/value"
 )
 
-const maxHCLDepth = 200
+const (
+	maxHCLDepth = 200
+	syntaxFix   = "check the syntax here"
+)
+
+type hclParser func(string) (hclsyntax.Node, hcl.Diagnostics)
 
 var (
 	namePattern    = regexp.MustCompile(`^([A-Za-z_][\w-]*|\d+)$`)
@@ -24,7 +29,7 @@ var (
 
 // HCLFile fills in the tags of a file of blocks and attributes.
 func (t Template) HCLFile(values []*value.Value) (string, diag.List) {
-	return t.hcl(values, parseFile, "check the syntax here")
+	return t.hcl(values, parseFile, syntaxFix)
 }
 
 // HCLExpression fills in the tags of an expression. The result can follow "name = ".
@@ -52,19 +57,39 @@ func parseExpression(text string) (hclsyntax.Node, hcl.Diagnostics) {
 	return hclsyntax.ParseExpression([]byte(text+"\n"), "", hcl.InitialPos)
 }
 
-func (t Template) hcl(values []*value.Value, parse func(string) (hclsyntax.Node, hcl.Diagnostics), fix string) (string, diag.List) {
-	bones := t.skeleton()
-	tokens, _ := hclsyntax.LexConfig([]byte(bones.text+"\n"), "", hcl.InitialPos) // The parser repeats what the lexer finds.
-	if line := tooDeep(tokens); line > 0 {
-		return "", diag.List{{Pos: t.source.LinePos(line), Message: "brackets are nested more than 200 levels deep", Fix: "flatten the expression"}}
+// ParseHCL parses a file that has no tags. The body is empty if there are mistakes.
+func ParseHCL(source *value.Value) (*hclsyntax.Body, diag.List) {
+	_, root, mistakes := check(source, source.Text, parseFile, syntaxFix)
+	if body, ok := root.(*hclsyntax.Body); ok {
+		return body, nil
 	}
-	root, problems := parse(bones.text)
-	if problems.HasErrors() {
-		line := 1
-		if problems[0].Subject != nil {
-			line = min(problems[0].Subject.Start.Line, 1+strings.Count(strings.TrimRight(bones.text, "\n"), "\n"))
-		}
-		return "", diag.List{{Pos: t.source.LinePos(line), Message: bones.hide("not valid HCL: " + problems[0].Summary + ": " + problems[0].Detail), Fix: fix}}
+	return &hclsyntax.Body{}, mistakes
+}
+
+// check parses text, whose lines are those of source.
+func check(source *value.Value, text string, parse hclParser, fix string) (hclsyntax.Tokens, hclsyntax.Node, diag.List) {
+	tokens, _ := hclsyntax.LexConfig([]byte(text+"\n"), "", hcl.InitialPos) // The parser repeats what the lexer finds.
+	if line := tooDeep(tokens); line > 0 {
+		return nil, nil, diag.List{{Pos: source.LinePos(line), Message: "brackets are nested more than 200 levels deep", Fix: "flatten the expression"}}
+	}
+	root, problems := parse(text)
+	if !problems.HasErrors() {
+		return tokens, root, nil
+	}
+	line := 1
+	if problems[0].Subject != nil {
+		line = min(problems[0].Subject.Start.Line, 1+strings.Count(strings.TrimRight(text, "\n"), "\n"))
+	}
+	detail, _, _ := strings.Cut(problems[0].Detail, "\n")
+	return nil, nil, diag.List{{Pos: source.LinePos(line), Message: "not valid HCL: " + problems[0].Summary + ": " + detail, Fix: fix}}
+}
+
+func (t Template) hcl(values []*value.Value, parse hclParser, fix string) (string, diag.List) {
+	bones := t.skeleton()
+	tokens, root, mistakes := check(t.source, bones.text, parse, fix)
+	if len(mistakes) > 0 {
+		mistakes[0].Message = bones.hide(mistakes[0].Message)
+		return "", mistakes
 	}
 	filler := hclFiller{tags: t.Tags, values: values, bones: bones, strips: strings.Contains(bones.text, "~}") || strings.Contains(bones.text, "{~")}
 	code := filler.fill(bones.hclSites(tokens, root))

@@ -10,14 +10,14 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/diag"
 )
 
-// maxFileSize bounds a file that is parsed.
-const maxFileSize = 4 << 20
+// MaxFileSize bounds a file that is parsed.
+const MaxFileSize = 4 << 20
 
 // File returns a file's text as one Block value, in UTF-8 and without a byte
 // order mark. It returns nil for a file that is too large or is not text.
 func File(name string, content []byte) (*Value, diag.List) {
 	var mistakes diag.List
-	if len(content) > maxFileSize {
+	if len(content) > MaxFileSize {
 		mistakes.Add(diag.Pos{File: name}, "the file is larger than 4 MiB", "split it, or keep large data in a module")
 		return nil, mistakes
 	}

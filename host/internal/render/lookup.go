@@ -1,0 +1,237 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/tags"
+	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// remember asks for each fact once, so that all passes see the same.
+func remember(facts Facts) *Facts {
+	facts.Outputs = once(facts.Outputs, nil)
+	facts.Parameter = once(facts.Parameter, sdk.ErrNotFound)
+	return &facts
+}
+
+// once caches ask. With no ask, every answer is the zero value and absent.
+func once[T sdk.Parameter | plan.Outputs](ask func(string) (T, error), absent error) func(string) (T, error) {
+	type answer struct {
+		value T
+		err   error
+	}
+	answers := map[string]answer{}
+	return func(name string) (T, error) {
+		known, asked := answers[name]
+		if !asked {
+			if known.err = absent; ask != nil {
+				known.value, known.err = ask(name)
+			}
+			answers[name] = known
+		}
+		return known.value, known.err
+	}
+}
+
+func found(text, where string) tags.Answer {
+	return tags.Answer{Value: value.Of(text), Where: where}
+}
+
+func (r *renderer) answer(in scope, tag *tags.Tag, lookup tags.Lookup) tags.Answer {
+	switch lookup.Subject {
+	case tags.Config:
+		return r.Config.Field(lookup)
+	case tags.Parameter:
+		return r.parameter(tag, lookup, lookup.Key, lookup.Key)
+	case tags.Agent:
+		return r.identity(lookup.Key)
+	case tags.StepName:
+		return found(r.Step.Name, "the step's name")
+	case tags.ModuleField:
+		if lookup.Key == "source" {
+			return found(in.module.Source.Value, "the module's source")
+		}
+		return found(in.module.Name, "the module's name")
+	}
+	target, missing := r.Config.Target(lookup, r.Step)
+	switch {
+	case target.Module == nil:
+		return missing
+	case lookup.Subject == tags.ModuleName:
+		return found(target.Module.Name, "the name of a module of step "+target.Step.Name)
+	case lookup.Subject == tags.Version:
+		return r.version(target)
+	case lookup.Subject == tags.Input:
+		return r.input(target.Module, lookup.Key)
+	case target.Step == r.Step && r.Step.Type.Value == config.TypeTerraform && !r.borrowed:
+		return r.reference(tag, lookup, target.Module)
+	default:
+		return r.output(tag, lookup, target)
+	}
+}
+
+// fail keeps the first error that is not the user's mistake.
+func (r *renderer) fail(tag *tags.Tag, what string, err error) tags.Answer {
+	if r.failure == nil {
+		r.failure = fmt.Errorf("%s: read %s: %w", tag.Pos, what, err)
+	}
+	return tags.Answer{Value: unknown()}
+}
+
+func (r *renderer) identity(key string) tags.Answer {
+	where := "the backend's " + key
+	if r.facts == nil {
+		return tags.Answer{Value: unknown(), Where: where}
+	}
+	offered := map[string]string{tags.OrganizationID: ""}
+	maps.Copy(offered, r.facts.Identity.Facts)
+	offered[tags.AccountID], offered[tags.Region] = r.facts.Identity.Account, r.facts.Identity.Region
+	if text, known := offered[key]; known {
+		return found(text, where)
+	}
+	return tags.Answer{Where: where, Cause: "this backend has no " + key, Fix: diag.Suggest(key, slices.Sorted(maps.Keys(offered)))}
+}
+
+func (r *renderer) version(target config.Target) tags.Answer {
+	where := fmt.Sprintf("the version of module %s.%s", target.Step.Name, target.Module.Name)
+	version, known := r.Versions[target.Module]
+	switch {
+	case r.versionless:
+		return found("version-of-"+target.Step.Name+"-"+target.Module.Name, where)
+	case known:
+		return found(version, where)
+	case r.facts == nil:
+		return tags.Answer{Value: unknown(), Where: where}
+	default:
+		return tags.Answer{Where: where, Cause: where + " is not known", Fix: "give the module a version"}
+	}
+}
+
+// parameter reads a parameter. Messages call it shown.
+func (r *renderer) parameter(tag *tags.Tag, lookup tags.Lookup, name, shown string) tags.Answer {
+	answer := tags.Answer{Where: "parameter " + shown, Secret: true}
+	if r.facts == nil {
+		answer.Value = unknown()
+		return answer
+	}
+	parameter, err := r.facts.Parameter(name)
+	var unfit sdk.Problems
+	switch {
+	case errors.Is(err, sdk.ErrNotFound):
+		answer.Cause, answer.Fix = "there is no "+answer.Where, "add it with: terrace add-custom --key "+shown
+	case errors.As(err, &unfit):
+		answer.Cause, answer.Fix = "the backend cannot hold a "+answer.Where, "choose a shorter or plainer name"
+	case err != nil:
+		return r.fail(tag, answer.Where, err)
+	case parameter.Indexable && len(lookup.Indexes) > 0:
+		answer.Value = &value.Value{Kind: value.List}
+		for item := range strings.SplitSeq(parameter.Value, ",") {
+			answer.Value.Items = append(answer.Value.Items, value.Of(item))
+		}
+	case strings.ToValidUTF8(parameter.Value, "") != parameter.Value:
+		answer.Cause, answer.Fix, answer.Fault = answer.Where+" is not UTF-8 text", "store it in base64", true
+	default:
+		answer.Value = value.Of(parameter.Value)
+	}
+	return answer
+}
+
+func outputName(key string) string {
+	return strings.ReplaceAll(key, "/", "_")
+}
+
+// reference answers for a module of the step that is being rendered.
+func (r *renderer) reference(tag *tags.Tag, lookup tags.Lookup, module *config.Module) tags.Answer {
+	name := outputName(lookup.Key)
+	answer := tags.Answer{Where: fmt.Sprintf("output %s of module %s in this step", name, module.Name)}
+	if declared := r.files(module).declarations(); declared.complete && !slices.Contains(declared.outputs, name) {
+		answer.Cause, answer.Fix = fmt.Sprintf("module %q declares no output %q", module.Name, name), diag.Suggest(name, declared.outputs)
+		if lookup.Optional {
+			return answer
+		}
+		// OpenTofu has the last word on what a module declares.
+		warning := tag.Mistake(answer.Cause, answer.Fix)
+		r.diagnostics.Warn(warning.Pos, warning.Message, warning.Fix)
+	}
+	if !isIdentifier(name) {
+		answer.Cause, answer.Fix, answer.Fault = fmt.Sprintf("%q cannot be the name of an output", name), "use letters, digits, - and _", true
+		return answer
+	}
+	answer.Value = &value.Value{Kind: value.Expression, Text: "module." + module.Name + "." + name}
+	return answer
+}
+
+// output reads a stored output, or else the parameter that stands in for it.
+func (r *renderer) output(tag *tags.Tag, lookup tags.Lookup, target config.Target) tags.Answer {
+	name, step := target.Module.Name+"__"+outputName(lookup.Key), target.Step.Name
+	answer := tags.Answer{Where: fmt.Sprintf("output %s of step %s", name, step)}
+	if target.Step != r.Step {
+		answer.Step = step
+	}
+	if r.facts == nil {
+		answer.Value = unknown()
+		return answer
+	}
+	// A step that read its own outputs would change with every apply.
+	var outputs plan.Outputs
+	var err error
+	if answer.Step != "" || r.borrowed {
+		if outputs, err = r.facts.Outputs(step); err != nil {
+			return r.fail(tag, "the outputs of step "+step, err)
+		}
+	}
+	if stored := outputs[name]; len(stored.Value) > 0 {
+		if answer.Value, err = value.ParseJSON(stored.Value); err != nil {
+			return r.fail(tag, answer.Where, err)
+		}
+		if answer.Secret = stored.Sensitive; answer.Value.Kind != value.Null {
+			return answer
+		}
+	}
+	fallback := r.fallback(tag, lookup, target)
+	if fallback.Step = answer.Step; fallback.Value != nil || fallback.Fault {
+		return fallback
+	}
+	fallback.Pending = answer.Step != ""
+	fallback.Cause = fmt.Sprintf("step %q has no output %s, and there is no %s", step, name, fallback.Where)
+	fallback.Where = answer.Where + ", then " + fallback.Where
+	fallback.Fix = fmt.Sprintf("apply step %q first", step)
+	if answer.Step == "" {
+		fallback.Fix = "only the modules of a terraform step can read each other's outputs: move the module to an earlier step"
+	} else if nearest := diag.Nearest(name, slices.Sorted(maps.Keys(outputs))); nearest != "" && nearest != name {
+		fallback.Fix += ", or check the key: it has " + nearest
+	}
+	return fallback
+}
+
+func (r *renderer) fallback(tag *tags.Tag, lookup tags.Lookup, target config.Target) tags.Answer {
+	name := func(prefix string) string { return "/entigo-infralib/" + prefix + "/" + lookup.Key }
+	written := target.Module.Inputs.Get("prefix")
+	if !written.Scalar() {
+		usual := name(r.defaultPrefix(target.Step, target.Module))
+		return r.parameter(tag, lookup, usual, usual)
+	}
+	// Messages name the prefix as written, since a tag in it may be a secret.
+	none := tags.Answer{Where: "parameter " + name(written.Text)}
+	if r.borrowed {
+		return none
+	}
+	other := newRenderer(Input{Config: r.Config, Step: target.Step, Backend: r.Backend, Versions: r.Versions}, r.facts)
+	other.borrowed = true
+	prefix := other.resolve(scope{place: tags.InModule, module: target.Module}, written)
+	if other.failure != nil {
+		return r.fail(tag, "the prefix of module "+target.Module.Name, other.failure)
+	}
+	if !prefix.Scalar() {
+		return none
+	}
+	return r.parameter(tag, lookup, name(prefix.AsText()), name(written.Text))
+}
