@@ -1,0 +1,170 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Places in a work folder, beside the step's own files.
+const (
+	toolDir       = ".terraform"
+	modulesDir    = toolDir + "/modules"
+	manifestFile  = modulesDir + "/modules.json"
+	providersDir  = toolDir + "/providers"
+	backendRecord = toolDir + "/terraform.tfstate"
+	workspaceFile = toolDir + "/environment"
+
+	providerLockFile = ".terraform.lock.hcl"
+	unsavedStateFile = "errored.tfstate"
+
+	ownDir         = ".terrace"
+	folderLockFile = ownDir + "/lock"
+	recordFile     = ownDir + "/folder.json"
+	keptStatesDir  = ownDir + "/kept-states"
+	// tempDir lasts for one Session.
+	tempDir           = ownDir + "/tmp"
+	stdoutFile        = tempDir + "/stdout"
+	stderrFile        = tempDir + "/stderr"
+	planFile          = tempDir + "/plan"
+	backendConfigFile = tempDir + "/backend.conf"
+)
+
+const recordFormat = 1
+
+// record says what a work folder holds. It is only a cache: without it
+// everything is laid out and initialised anew.
+type record struct {
+	Format int `json:"format"`
+	// Files are the root files that came from the bundle.
+	Files   []string                `json:"files"`
+	Modules map[string]placedModule `json:"modules"`
+	// InitKey covers what the last init depended on. It is cleared before
+	// anything that init relies on is touched.
+	InitKey     string `json:"init_key"`
+	Constraints string `json:"constraints"`
+	// Lock is a digest of the provider lock that the last init left.
+	Lock        string `json:"lock"`
+	ToolVersion string `json:"tool_version"`
+}
+
+// folder is a locked work folder.
+type folder struct {
+	dir    string
+	lock   *os.File
+	record record
+	log    func(string)
+}
+
+func openFolder(ctx context.Context, job *Job) (*folder, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if job.Dir == "" {
+		return nil, errors.New("the step has no work folder")
+	}
+	dir, err := filepath.Abs(job.Dir)
+	if err != nil {
+		return nil, err
+	}
+	f := &folder{dir: dir, log: job.logLine}
+	if err := errors.Join(os.MkdirAll(f.path(ownDir), 0o700), os.Chmod(dir, 0o700)); err != nil {
+		return nil, fmt.Errorf("make work folder: %w", err)
+	}
+	f.lock, err = lockFile(ctx, f.path(folderLockFile), os.O_RDWR|os.O_CREATE, func() { job.Phase(PhaseWaitFolder) })
+	if err != nil {
+		return nil, err
+	}
+	if err := AwaitFolder(ctx, dir, func() { job.Phase(PhaseWaitChild) }); err != nil {
+		// Not close: the files in tempDir still belong to that child.
+		return nil, errors.Join(err, unlock(f.lock))
+	}
+	if err := errors.Join(os.RemoveAll(f.path(tempDir)), os.Mkdir(f.path(tempDir), 0o700)); err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	raw, err := os.ReadFile(f.path(recordFile))
+	if err != nil || json.Unmarshal(raw, &f.record) != nil || f.record.Format != recordFormat {
+		f.record = record{Format: recordFormat}
+	}
+	return f, nil
+}
+
+func (f *folder) close() error {
+	if f.lock == nil {
+		return nil
+	}
+	err := errors.Join(os.RemoveAll(f.path(tempDir)), unlock(f.lock))
+	f.lock = nil
+	return err
+}
+
+func (f *folder) path(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
+
+func (f *folder) exists(name string) bool {
+	_, err := os.Stat(f.path(name))
+	return err == nil
+}
+
+func (f *folder) saveRecord() error { return f.writeJSON(recordFile, f.record) }
+
+func (f *folder) writeJSON(name string, content any) error {
+	raw, err := json.Marshal(content)
+	if err != nil {
+		return err
+	}
+	return f.write(name, raw)
+}
+
+// write replaces a file whole or not at all.
+func (f *folder) write(name string, content []byte) error {
+	fresh := f.path(tempDir + "/fresh")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(f.path(name)), 0o700), os.WriteFile(fresh, content, 0o600)); err != nil {
+		return err
+	}
+	return os.Rename(fresh, f.path(name))
+}
+
+// read takes a missing file as an empty one.
+func (f *folder) read(name string) ([]byte, error) {
+	content, err := os.ReadFile(f.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return content, err
+}
+
+func isState(name string) bool {
+	return strings.HasSuffix(name, ".tfstate") || strings.HasSuffix(name, ".tfstate.backup")
+}
+
+// discard removes a file or a tree. A state in it may be the only record of
+// real resources, so it is moved aside instead.
+func (f *folder) discard(name string) error {
+	err := filepath.WalkDir(f.path(name), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() || !isState(path) {
+			return err
+		}
+		return f.keepState(path)
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(f.path(name))
+}
+
+func (f *folder) keepState(path string) error {
+	if err := os.MkdirAll(f.path(keptStatesDir), 0o700); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(f.path(keptStatesDir), "")
+	if err != nil {
+		return err
+	}
+	f.log(fmt.Sprintf("Keeping %s in %s", path, dir))
+	return os.Rename(path, filepath.Join(dir, filepath.Base(path)))
+}

@@ -1,0 +1,108 @@
+package worker
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+)
+
+const platform = runtime.GOOS + "_" + runtime.GOARCH
+
+// ProviderLock is a .terraform.lock.hcl that terrace keeps for a step.
+type ProviderLock struct {
+	// Constraints are the version constraints that it was made for.
+	Constraints string `json:"constraints"`
+	Content     []byte `json:"content"`
+	// Platform is where its checksums were taken.
+	Platform string `json:"platform,omitempty"`
+}
+
+// contentFor returns the lock file that init starts from; nil chooses anew.
+func (l ProviderLock) contentFor(constraints string) []byte {
+	if l.Constraints != constraints {
+		return nil
+	}
+	if l.Platform == "" || l.Platform == platform {
+		return l.Content
+	}
+	file, problems := hclwrite.ParseConfig(l.Content, providerLockFile, hcl.InitialPos)
+	if problems.HasErrors() {
+		return l.Content
+	}
+	// Only a registry's "zh:" checksums cover other platforms. Those taken from a
+	// mirror or the cache would refuse this one's build of the same version.
+	for _, provider := range file.Body().Blocks() {
+		hashes := provider.Body().GetAttribute("hashes")
+		if hashes != nil && !strings.Contains(string(hashes.BuildTokens(nil).Bytes()), `"zh:`) {
+			provider.Body().RemoveAttribute("hashes")
+		}
+	}
+	return file.Bytes()
+}
+
+// lockedVersions reads a lock file that init has accepted.
+func lockedVersions(lock []byte) map[string]string {
+	file, problems := hclsyntax.ParseConfig(lock, providerLockFile, hcl.InitialPos)
+	if len(lock) == 0 || problems.HasErrors() {
+		return nil
+	}
+	content, _, _ := file.Body.PartialContent(&hcl.BodySchema{
+		Blocks: []hcl.BlockHeaderSchema{{Type: "provider", LabelNames: []string{"address"}}},
+	})
+	versions := map[string]string{}
+	for _, provider := range content.Blocks {
+		versions[provider.Labels[0]] = argument(provider, "version", lock)
+	}
+	return versions
+}
+
+// providersInstalled notices a cache or a mirror that was emptied, into which
+// the work folder only has links.
+func (f *folder) providersInstalled(lock []byte) bool {
+	for address, version := range lockedVersions(lock) {
+		builds, _ := os.ReadDir(f.path(providersDir + "/" + address + "/" + version))
+		if len(builds) == 0 {
+			return false
+		}
+		for _, build := range builds {
+			if !f.exists(providersDir + "/" + address + "/" + version + "/" + build.Name()) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// useCache makes an init use the shared provider cache, which is not safe for
+// two at once. The lock is its standard input, and so lasts as long as it does.
+func (t *tofu) useCache(ctx context.Context, init *command) (release func(), err error) {
+	cache, err := filepath.Abs(filepath.Join(t.job.CacheDir, "providers"))
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(cache, 0o700); err != nil {
+		return nil, err
+	}
+	waited := false
+	lock, err := lockFile(ctx, cache+".lock", os.O_RDWR|os.O_CREATE, func() {
+		waited = true
+		t.job.Phase(PhaseWaitCache)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if waited {
+		t.job.Phase(PhaseInit)
+	}
+	init.stdin = lock
+	// Without the second variable, each step that has no lock yet downloads the
+	// provider again, and writes it over a binary that other steps are running.
+	init.env = []string{"TF_PLUGIN_CACHE_DIR=" + cache, "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE=1"}
+	return func() { _ = unlock(lock) }, nil
+}

@@ -1,0 +1,175 @@
+package worker
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/plan"
+)
+
+// exitChanges is the exit code of `plan -detailed-exitcode` for a plan that is not empty.
+const exitChanges = 2
+
+// FindTool returns the path of tofu, or of terraform.
+func FindTool(terraform bool) (path string, err error) {
+	advice := "install OpenTofu (https://opentofu.org/docs/intro/install/) and put it on the PATH"
+	if terraform {
+		advice = "install Terraform (https://developer.hashicorp.com/terraform/install) and put it on the PATH, or set enable_opentofu: true"
+	}
+	if path, err = exec.LookPath(toolName(terraform)); err != nil {
+		return "", fmt.Errorf("%s: %w; %s", toolName(terraform), cmp.Or(errors.Unwrap(err), err), advice)
+	}
+	return filepath.Abs(path)
+}
+
+func toolName(terraform bool) string {
+	if terraform {
+		return "terraform"
+	}
+	return "tofu"
+}
+
+// tofu runs a step with OpenTofu or Terraform.
+type tofu struct {
+	job        *Job
+	folder     *folder
+	name, path string
+	env        []string
+
+	// prepare sets these.
+	root        moduleConfig
+	backend     backend
+	key         string
+	lock        ProviderLock
+	initSkipped bool
+}
+
+func newTofu(job *Job, f *folder) (*tofu, error) {
+	path, err := FindTool(job.Terraform)
+	if err != nil {
+		return nil, err
+	}
+	env, err := environment(job, f)
+	if err != nil {
+		return nil, err
+	}
+	return &tofu{job: job, folder: f, name: toolName(job.Terraform), path: path, env: env}, nil
+}
+
+func (t *tofu) withLocking(args ...string) []string {
+	if t.job.ReadOnly {
+		return append(args, "-lock=false")
+	}
+	return args
+}
+
+func (t *tofu) plan(ctx context.Context, options PlanOptions) (*plan.Plan, error) {
+	// A plan from the older state would make the same resources once more.
+	if t.folder.exists(unsavedStateFile) {
+		return nil, errors.New(t.unsavedState(t.folder.path(unsavedStateFile)))
+	}
+	c := command{args: t.withLocking("plan", "-json", "-input=false", "-detailed-exitcode", "-out="+planFile), success: exitChanges}
+	switch {
+	case options.Destroy:
+		c.args = append(c.args, "-destroy")
+	case options.RefreshOnly:
+		c.args = append(c.args, "-refresh-only")
+	}
+	code, err := t.stream(ctx, c)
+	// Something that the folder's record cannot see has changed, such as the
+	// providers of a state that another machine wrote.
+	if t.initSkipped && ctx.Err() == nil && mentions(err, t.name+" init") {
+		if err := t.init(ctx); err != nil {
+			return nil, err
+		}
+		t.job.Phase(PhasePlan)
+		code, err = t.stream(ctx, c)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if code != exitChanges && !options.RefreshOnly {
+		return plan.Unchanged(), nil
+	}
+	shown, err := t.capture(ctx, "show", "-json", "-no-color", planFile)
+	if err != nil {
+		return nil, err
+	}
+	return plan.FromJSON(shown, t.job.Secrets)
+}
+
+func (t *tofu) apply(ctx context.Context) (plan.Outputs, error) {
+	defer os.Remove(t.folder.path(planFile))
+	if _, err := t.stream(ctx, command{args: []string{"apply", "-json", "-input=false", planFile}}); err != nil {
+		return nil, err
+	}
+	// An apply that succeeded must be recorded, and its record needs the outputs.
+	return t.outputs(context.WithoutCancel(ctx))
+}
+
+func (t *tofu) outputs(ctx context.Context) (plan.Outputs, error) {
+	raw, err := t.capture(ctx, "output", "-json", "-no-color")
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := plan.OutputsFromJSON(raw)
+	outputs.AddSecrets(t.job.Secrets)
+	return outputs, err
+}
+
+// stream runs a command whose output is logged.
+func (t *tofu) stream(ctx context.Context, c command) (exitCode int, err error) {
+	said := &transcript{job: t.job}
+	return t.runTranscribed(ctx, c, &lineSplitter{each: said.addLine}, said)
+}
+
+// capture runs a command whose output holds secrets, and is never logged.
+func (t *tofu) capture(ctx context.Context, args ...string) ([]byte, error) {
+	var output bytes.Buffer
+	_, err := t.runTranscribed(ctx, command{args: args}, &output, &transcript{job: t.job})
+	return output.Bytes(), err
+}
+
+func (t *tofu) runTranscribed(ctx context.Context, c command, stdout io.Writer, said *transcript) (exitCode int, err error) {
+	stderr := &lineSplitter{each: said.addPlain}
+	state, err := t.run(ctx, c, stdout, stderr)
+	if lines, ok := stdout.(*lineSplitter); ok {
+		lines.flush()
+	}
+	stderr.flush()
+	if err != nil {
+		return 0, err
+	}
+	t.folder.record.ToolVersion = cmp.Or(said.toolVersion, t.folder.record.ToolVersion)
+	if code := state.ExitCode(); code == 0 || code == c.success && len(said.errors) == 0 {
+		return code, nil
+	}
+	failure := &Failure{Command: t.name + " " + c.args[0], Diagnostics: said.explanation()}
+	if failure.Diagnostics == "" || !state.Exited() {
+		failure.Diagnostics = strings.TrimSpace(failure.Diagnostics + "\n" + state.String())
+	}
+	if locked := parseStateLocked(failure.Diagnostics); locked != nil {
+		return 0, locked
+	}
+	if c.args[0] == "apply" {
+		failure.Diagnostics += t.rescueState(said.dumpedState)
+	}
+	if ctx.Err() != nil {
+		return 0, fmt.Errorf("%w: %w", ctx.Err(), failure)
+	}
+	return 0, failure
+}
+
+// mentions says whether a command failed with a diagnostic that holds text.
+func mentions(err error, text string) bool {
+	var failure *Failure
+	return errors.As(err, &failure) && strings.Contains(strings.Join(strings.Fields(failure.Diagnostics), " "), text)
+}
