@@ -1,0 +1,61 @@
+version: "3"
+
+silent: true
+
+vars:
+  TOOLS: .tools/bin
+
+tasks:
+  default:
+    cmd: ./task --list
+
+  build:
+    desc: Build terrace and all plugins into bin/
+    vars:
+      VERSION:
+        sh: git describe --tags --always --dirty 2>/dev/null || echo dev
+    env:
+      CGO_ENABLED: "0"
+    cmd: >-
+      go build -trimpath -o bin/
+      -ldflags "-s -w -X github.com/terrace-iac/terrace/host/internal/cli.version={{.VERSION}}"
+      ./host/cmd/... ./plugins/...
+
+  demo:
+    desc: Roll out an example environment, with no account
+    deps: [build]
+    interactive: true
+    cmds:
+      - command -v tofu >/dev/null || go run ./scripts/install tofu
+      - PATH="$PWD/bin:$PATH:$PWD/{{.TOOLS}}" examples/demo/demo.sh {{.CLI_ARGS}}
+
+  test:
+    desc: Run all tests, or some with `./task test -- -run NAME ./PACKAGE`
+    deps: [test-tools]
+    # Go's test cache cannot see the binaries that tests build and run.
+    cmd: go test -count=1 -timeout 30m {{.CLI_ARGS | default "./..."}}
+
+  race:
+    desc: Run all but the end-to-end tests under the race detector
+    deps: [test-tools]
+    cmd: go test -count=1 -timeout 30m -race ./host/... ./plugins/... ./sdk/...
+
+  lint:
+    desc: Check style, import rules and the protocol
+    cmds:
+      - go run ./scripts/install golangci-lint buf
+      - go vet ./...
+      - "{{.TOOLS}}/golangci-lint run ./..."
+      - go test -count=1 ./internal/importrules
+      - "{{.TOOLS}}/buf lint"
+      - scripts/check-generated.sh {{.TOOLS}}/buf
+
+  generate:
+    desc: Generate Go code from proto/
+    cmds:
+      - go run ./scripts/install buf
+      - "{{.TOOLS}}/buf generate"
+
+  test-tools:
+    internal: true
+    cmd: go run ./scripts/install tofu terraform providers

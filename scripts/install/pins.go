@@ -1,0 +1,54 @@
+package main
+
+// pin is one version of a conda-forge package, and what to take from it.
+type pin struct {
+	name, version string
+	// take is a file of the package, or a folder if it ends in a slash.
+	take string
+	// into are the places below .tools that each get a copy.
+	into []string
+	// builds pins the exact file by conda's name for a platform. For any other
+	// platform the channel's index names the file and its checksum.
+	builds map[string]build
+}
+
+type build struct{ file, sha256 string }
+
+// groups are what the command line can ask for.
+var groups = map[string][]pin{
+	"tofu":          {program("tofu", "opentofu", "1.11.5", "ha770c72_0", "e960bb0f76a530a78c50a36f9e4cbfc69c64dcf2162382a1d250afa7f8dca27b")},
+	"terraform":     {program("terraform", "terraform", "1.15.5", "h76a2195_0", "d44ba975db5801a2e841c0aebfc1d6743c7010450ab38d196a259102e9cb7c1e")},
+	"buf":           {program("buf", "buf", "1.66.0", "ha8f183a_0", "7c6ee35d348ab57625507cb136b87a224730d93d9aa86d3387d29532a243418f")},
+	"golangci-lint": {program("golangci-lint", "golangci-lint", "2.12.2", "hfc2019e_0", "7947f722958f24886f976d5dd82e2d2699c9a8f560f6427573a6545db051792b")},
+	"providers": {
+		provider("null", "3.2.4", "h520bb56_1", "a28202a53f288d3ef9bf4ab596fd7e8cf36f51e9165f4457e8e7d3befe8ee359"),
+		provider("null", "3.3.0", "h520bb56_0", "c48b9f9fba825db1e1f1a1c298840a6adf3b136a80284004e72e976d4005813f"),
+	},
+}
+
+var condaPlatforms = map[string]string{
+	"linux/amd64":  "linux-64",
+	"linux/arm64":  "linux-aarch64",
+	"darwin/amd64": "osx-64",
+	"darwin/arm64": "osx-arm64",
+}
+
+func program(command, name, version, linuxBuild, linuxSHA256 string) pin {
+	p := onLinux(name, version, linuxBuild, linuxSHA256)
+	p.take, p.into = "bin/"+command, []string{"bin/" + command}
+	return p
+}
+
+// provider makes two copies, as OpenTofu does not find a linked provider folder.
+func provider(name, version, linuxBuild, linuxSHA256 string) pin {
+	p := onLinux("terraform-provider-"+name, version, linuxBuild, linuxSHA256)
+	folder := "/hashicorp/" + name + "/" + version + "/"
+	p.take = "plugins/registry.terraform.io" + folder
+	p.into = []string{"providers/registry.terraform.io" + folder, "providers/registry.opentofu.org" + folder}
+	return p
+}
+
+func onLinux(name, version, buildName, sha256 string) pin {
+	file := name + "-" + version + "-" + buildName + ".conda"
+	return pin{name: name, version: version, builds: map[string]build{"linux-64": {file, sha256}}}
+}
