@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -18,12 +19,12 @@ const (
 	noiseFix        = "a plugin must keep its standard output for the handshake, and log to standard error"
 )
 
-// describe asks a binary for its manifest. name is for messages.
-func (h *Host) describe(ctx context.Context, name, path string) (protocol.Manifest, error) {
+// describe asks a binary for its manifest. title names it in messages.
+func (h *Host) describe(ctx context.Context, title, path string) (protocol.Manifest, error) {
 	var manifest protocol.Manifest
-	log := h.newLog(name)
+	log := h.newLog(filepath.Base(path))
 	fail := func(what, fix string) (protocol.Manifest, error) {
-		return manifest, log.explain(fmt.Sprintf("plugin %s (%s) %s", name, path, what), fix)
+		return manifest, log.explain("plugin "+title+" "+what, fix)
 	}
 	output := &cappedBuffer{limit: longestManifest}
 	running, err := h.spawn(command{path: path, args: []string{protocol.DescribeFlag}, env: hostEnvironment(nil), stdout: output, stderr: log})

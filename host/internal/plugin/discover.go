@@ -80,6 +80,9 @@ func versionedPath(name, version, platform string) string {
 // candidatesIn lists a folder's versions of a plugin, newest first, and then
 // the binary that lies directly in it.
 func candidatesIn(dir, name string) []candidate {
+	if dir == "" {
+		return nil
+	}
 	var found []candidate
 	versions, _ := os.ReadDir(filepath.Join(dir, name))
 	for _, entry := range versions {
@@ -113,14 +116,21 @@ func (h *Host) names() []string {
 
 // choose picks the binary that a run starts.
 func (h *Host) choose(ctx context.Context, name string) (binary, error) {
+	if h.pins != nil {
+		return h.choosePinned(ctx, name)
+	}
 	return h.chooseInstalled(ctx, name)
 }
 
-// chooseInstalled takes the newest allowed version in the first folder that has one.
 func (h *Host) chooseInstalled(ctx context.Context, name string) (binary, error) {
+	return h.chooseWithin(ctx, name, h.searchPath())
+}
+
+// chooseWithin takes the newest allowed version in the first folder that has one.
+func (h *Host) chooseWithin(ctx context.Context, name string, dirs []string) (binary, error) {
 	wanted := h.constraints[name]
 	var refused []string
-	for _, dir := range h.searchPath() {
+	for _, dir := range dirs {
 		var best *candidate
 		var described binary
 		for _, found := range candidatesIn(dir, name) {
@@ -148,13 +158,10 @@ func (h *Host) chooseInstalled(ctx context.Context, name string) (binary, error)
 	return binary{}, h.notInstalled(name, refused)
 }
 
-// MissingError says that no allowed version of a plugin is installed.
-type MissingError struct {
-	Name string
-	diag.List
-}
+// missingError says that no allowed version of a plugin is installed.
+type missingError struct{ diag.List }
 
-func (e *MissingError) Unwrap() error { return e.List }
+func (e *missingError) Unwrap() error { return e.List }
 
 func (h *Host) notInstalled(name string, refused []string) error {
 	wanted := h.constraints[name]
@@ -173,24 +180,34 @@ func (h *Host) notInstalled(name string, refused []string) error {
 	if nearest := diag.Nearest(name, h.names()); nearest != "" && nearest != name {
 		fix += fmt.Sprintf("; or did you mean %q?", nearest)
 	}
-	return &MissingError{name, diag.List{{Pos: wanted.Pos, Message: message, Fix: fix}}}
+	return &missingError{diag.List{{Pos: wanted.Pos, Message: message, Fix: fix}}}
 }
 
 // inspect runs a candidate for its manifest, if only its owner can have changed it.
 func (h *Host) inspect(ctx context.Context, found candidate) (binary, error) {
-	if err := checkPermissions(found); err != nil {
-		return binary{}, err
-	}
-	digest, err := fileDigest(found.path)
+	digest, err := trustedDigest(found)
 	if err != nil {
 		return binary{}, err
 	}
 	return h.identify(ctx, found, digest)
 }
 
+// trustedDigest also refuses a binary that has changed since terrace installed it.
+func trustedDigest(found candidate) (string, error) {
+	if err := checkPermissions(found); err != nil {
+		return "", err
+	}
+	digest, err := fileDigest(found.path)
+	if installed := readRecord(found.path).SHA256; err == nil && found.version != "" && installed != "" && installed != digest {
+		err = &changedError{found.path, diag.Errorf(diag.Pos{}, "install it again with terrace plugin install",
+			"the plugin %s %s was not started, because its checksum has changed since it was installed: %s", found.name, found.version, found.path)}
+	}
+	return digest, err
+}
+
 // identify checks that a trusted candidate is what its path says.
 func (h *Host) identify(ctx context.Context, found candidate, digest string) (binary, error) {
-	manifest, err := h.describe(ctx, found.name, found.path)
+	manifest, err := h.describe(ctx, found.name+" ("+found.path+")", found.path)
 	if err != nil {
 		return binary{}, err
 	}

@@ -55,6 +55,9 @@ type Options struct {
 type Host struct {
 	options     Options
 	constraints map[string]constraint
+	pins        pins
+	// index and mirror are nil unless they are set.
+	index, mirror *location
 
 	lifetime context.Context
 	end      context.CancelCauseFunc
@@ -93,6 +96,17 @@ func NewHost(options Options) (*Host, error) {
 		return nil, err
 	}
 	host := &Host{options: options, constraints: constraints, supervisors: map[string]*supervisor{}, used: map[string]Used{}}
+	if options.Lock != nil {
+		if host.pins, err = parseLock(options.LockName, options.Lock); err != nil {
+			return nil, err
+		}
+	}
+	if host.index, err = optionalLocation("the plugin index", options.Index); err != nil {
+		return nil, err
+	}
+	if host.mirror, err = optionalLocation("the plugin mirror", options.Mirror); err != nil {
+		return nil, err
+	}
 	host.lifetime, host.end = context.WithCancelCause(context.Background())
 	return host, nil
 }

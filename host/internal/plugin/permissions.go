@@ -20,20 +20,20 @@ func checkPermissions(found candidate) error {
 		paths = append(paths, dir)
 	}
 	for _, path := range append(paths, found.dir, filepath.Dir(target), target) {
-		if err := checkPrivate(found.name, path); err != nil {
+		if err := checkPrivate("the plugin "+found.name+" is refused", path); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func checkPrivate(name, path string) error {
+func checkPrivate(consequence, path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
 	if who, fix := otherWriters(info); who != "" {
-		return diag.Errorf(diag.Pos{}, fix+" "+path, "the plugin %s is refused, because %s can write to %s", name, who, path)
+		return diag.Errorf(diag.Pos{}, fix+" "+path, "%s, because %s can write to %s", consequence, who, path)
 	}
 	return nil
 }

@@ -1,0 +1,192 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/diag"
+)
+
+// LockRequest says what to pin.
+type LockRequest struct {
+	// Names are the plugins that the config uses. Those that it constrains are added.
+	Names []string
+	// Upgrade picks the newest allowed versions, where a lock otherwise keeps its pins.
+	Upgrade bool
+	// Platforms are pinned beside this one and those that the lock has already.
+	Platforms []string
+}
+
+// Lock returns the new content of the lock file, and how each pin came out.
+func (h *Host) Lock(ctx context.Context, request LockRequest) ([]byte, []Outcome, error) {
+	for _, platform := range request.Platforms {
+		if err := checkPlatform(platform); err != nil {
+			return nil, nil, err
+		}
+	}
+	locked := pins{}
+	var outcomes []Outcome
+	var failures diag.List
+	for _, name := range h.withConstrained(request.Names) {
+		pinned, notes, err := h.pin(ctx, name, request)
+		if failures.Include(diag.Pos{}, err); err == nil {
+			locked[name] = pinned
+			outcomes = append(outcomes, comparePins(name, h.pins[name], pinned, notes))
+		}
+	}
+	if err := cmp.Or(ctx.Err(), failures.Err()); err != nil {
+		return nil, nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.pins)) {
+		if _, kept := locked[name]; !kept {
+			outcomes = append(outcomes, Outcome{Name: name, Version: h.pins[name].version, Status: StatusRemoved, Detail: "the config no longer uses it"})
+		}
+	}
+	return locked.encode(), outcomes, nil
+}
+
+func (h *Host) pin(ctx context.Context, name string, request LockRequest) (pinned pin, notes []string, err error) {
+	old, wasPinned := h.pins[name]
+	keepable := wasPinned && h.constraints[name].allows(old.version)
+	pinned = pin{version: old.version, platforms: map[string]artifact{}}
+	if keepable {
+		maps.Copy(pinned.platforms, old.platforms)
+	}
+	if !keepable || request.Upgrade {
+		chosen, err := h.pick(ctx, name, request.Upgrade)
+		switch {
+		case keepable && (errors.As(err, new(*missingError)) || err == nil && newestFirst(old.version, chosen.Version) < 0):
+			// An upgrade never goes back to an older version that happens to be here.
+		case err != nil:
+			return pin{}, nil, err
+		case !keepable || chosen.Version != old.version || chosen.sha256 != old.platforms[thisPlatform].sha256:
+			here := artifact{origin: originOf(chosen.found, chosen.sha256), sha256: chosen.sha256}
+			if _, rebuilt := old.platforms[thisPlatform]; rebuilt || chosen.Version != old.version {
+				clear(pinned.platforms)
+			}
+			pinned.version, pinned.platforms[thisPlatform] = chosen.Version, here
+		}
+	}
+
+	required := append([]string{thisPlatform}, request.Platforms...)
+	for _, platform := range h.platforms(required) {
+		if _, done := pinned.platforms[platform]; done {
+			continue
+		}
+		found, err := h.artifactFor(ctx, name, pinned.version, platform)
+		switch {
+		case err == nil:
+			pinned.platforms[platform] = found
+		case slices.Contains(required, platform):
+			return pin{}, nil, diag.Errorf(diag.Pos{}, "give a --plugin-index that offers it, or put the binary at "+filepath.Join(h.installDir(), versionedPath(name, pinned.version, platform)),
+				"the plugin %s %s cannot be pinned for %s: %v", name, pinned.version, platform, err)
+		default:
+			notes = append(notes, fmt.Sprintf("not pinned for %s: %v", platform, err))
+		}
+	}
+	return pinned, notes, nil
+}
+
+// platforms adds those that the lock has for any plugin.
+func (h *Host) platforms(required []string) []string {
+	all := slices.Clone(required)
+	for _, pinned := range h.pins {
+		all = slices.AppendSeq(all, maps.Keys(pinned.platforms))
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// pick takes what a run without a lock would, and turns to the index when
+// nothing is installed. An upgrade takes the newest of all folders and the index.
+func (h *Host) pick(ctx context.Context, name string, upgrade bool) (binary, error) {
+	dirs := [][]string{h.searchPath()}
+	if upgrade {
+		dirs = slices.Collect(slices.Chunk(h.searchPath(), 1))
+	}
+	var best binary
+	for _, within := range dirs {
+		found, err := h.chooseWithin(ctx, name, within)
+		if err != nil && !errors.As(err, new(*missingError)) {
+			return binary{}, err
+		}
+		if err == nil && (best.Version == "" || newestFirst(found.Version, best.Version) < 0) {
+			best = found
+		}
+	}
+	if best.Version != "" && !upgrade {
+		return best, nil
+	}
+	offers, err := h.readIndex(ctx, h.rememberedIndex(name))
+	if errors.Is(err, errNoIndex) {
+		if best.Version == "" {
+			return h.chooseInstalled(ctx, name) // For its account of what is missing.
+		}
+		return best, nil
+	}
+	if err != nil {
+		return binary{}, err
+	}
+	newest, err := offers.newest(name, h.constraints[name])
+	if best.Version != "" && (err != nil || newestFirst(best.Version, newest.Version) <= 0) {
+		return best, nil
+	}
+	if err != nil {
+		return binary{}, err
+	}
+	best, _, err = h.installRelease(ctx, offers, name, newest.Version)
+	return best, err
+}
+
+// originOf is where a binary was installed from, or else where it lies.
+func originOf(found candidate, digest string) string {
+	if from := readRecord(found.path); from.SHA256 == digest {
+		return from.Origin
+	}
+	return found.path
+}
+
+// artifactFor finds a version's binary for any platform, without executing it:
+// from the index, or else where it would be installed.
+func (h *Host) artifactFor(ctx context.Context, name, version, platform string) (artifact, error) {
+	offers, err := h.readIndex(ctx, h.rememberedIndex(name))
+	if err == nil {
+		stage, stageErr := h.newStage()
+		if stageErr != nil {
+			return artifact{}, stageErr
+		}
+		defer stage.remove()
+		verified, from, stageErr := stage.stageRelease(ctx, offers, name, version, platform)
+		if err = stageErr; err == nil {
+			return artifact{origin: from.Origin, sha256: verified.sha256}, nil
+		}
+	}
+	for _, dir := range h.searchPath() {
+		found := candidate{name, version, dir, filepath.Join(dir, versionedPath(name, version, platform))}
+		if digest, err := fileDigest(found.path); err == nil {
+			return artifact{origin: originOf(found, digest), sha256: digest}, checkPermissions(found)
+		}
+	}
+	return artifact{}, err
+}
+
+func comparePins(name string, old, now pin, notes []string) Outcome {
+	outcome := Outcome{Name: name, Version: now.version, Status: StatusPinned}
+	switch {
+	case old.version == "":
+	case old.version != now.version:
+		notes = append(notes, "was "+old.version)
+	case maps.Equal(old.platforms, now.platforms):
+		outcome.Status = StatusUnchanged
+	case old.platforms[thisPlatform].sha256 != "" && old.platforms[thisPlatform].sha256 != now.platforms[thisPlatform].sha256:
+		notes = append(notes, "the same version has a new checksum")
+	}
+	outcome.Detail = strings.Join(append([]string{strings.Join(slices.Sorted(maps.Keys(now.platforms)), ", ")}, notes...), "; ")
+	return outcome
+}

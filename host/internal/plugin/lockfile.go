@@ -1,0 +1,142 @@
+package plugin
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/internal/protocol"
+)
+
+const (
+	lockFormat = 1
+	lockFix    = "restore the file, or delete it and run terrace plugin lock"
+)
+
+var (
+	isSHA256   = regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString
+	isPlatform = regexp.MustCompile(`^[a-z0-9]+/[a-z0-9]+$`).MatchString
+)
+
+// pins is a lock file, by plugin name. It is nil when there is no lock.
+type pins map[string]pin
+
+// pin is the one version of a plugin that an environment may run.
+type pin struct {
+	pos       diag.Pos
+	version   string
+	platforms map[string]artifact
+}
+
+// artifact is a plugin's binary for one platform.
+type artifact struct {
+	pos diag.Pos
+	// origin is the URL or path of the binary, or of an archive that holds it.
+	origin string
+	// sha256 is the binary's, never the archive's.
+	sha256 string
+}
+
+func parseLock(name string, content []byte) (pins, error) {
+	root, mistakes := value.ParseYAML(name, content)
+	if err := mistakes.Err(); err != nil {
+		return nil, err
+	}
+	reader := lockReader{}
+	format := root.Get("format")
+	if format.Absent() {
+		return nil, diag.Errorf(diag.Pos{File: name, Line: 1}, lockFix, "this is no lock file: it has no format")
+	}
+	if number, err := strconv.Atoi(format.Text); err != nil || number < 1 {
+		return nil, diag.Errorf(format.Pos, lockFix, "the format is no number from 1 up")
+	} else if number > lockFormat {
+		return nil, diag.Errorf(format.Pos, "upgrade terrace", "the lock has format %d, and this terrace reads format %d", number, lockFormat)
+	}
+	reader.only(root, "format", "plugins")
+	locked := pins{}
+	for _, entry := range reader.entries(root.Get("plugins")) {
+		reader.check(entry.Pos, protocol.CheckName(entry.Key))
+		reader.only(entry.Value, "version", "platforms")
+		pinned := pin{pos: entry.Pos, platforms: map[string]artifact{}}
+		var pos diag.Pos
+		if pinned.version, pos = reader.text(entry.Pos, entry.Value, "version"); pinned.version != "" {
+			reader.check(pos, protocol.CheckVersion(pinned.version))
+		}
+		for _, platform := range reader.entries(entry.Value.Get("platforms")) {
+			reader.check(platform.Pos, checkPlatform(platform.Key))
+			pinned.platforms[platform.Key] = reader.artifact(platform.Pos, platform.Value)
+		}
+		locked[entry.Key] = pinned
+	}
+	return locked, reader.mistakes.Err()
+}
+
+func checkPlatform(platform string) error {
+	if !isPlatform(platform) {
+		return fmt.Errorf("%q is no platform: write OS/ARCH, such as linux/arm64", platform)
+	}
+	return nil
+}
+
+type lockReader struct{ mistakes diag.List }
+
+func (r *lockReader) check(pos diag.Pos, err error) {
+	if err != nil {
+		r.mistakes.Add(pos, err.Error(), lockFix)
+	}
+}
+
+func (r *lockReader) entries(from *value.Value) []value.Entry {
+	if from.Absent() {
+		return nil
+	}
+	if from.Kind != value.Map {
+		r.mistakes.Add(from.Pos, "a map is expected here", lockFix)
+	}
+	return from.Entries
+}
+
+func (r *lockReader) only(from *value.Value, known ...string) {
+	for _, entry := range r.entries(from) {
+		if !slices.Contains(known, entry.Key) {
+			r.mistakes.Add(entry.Pos, fmt.Sprintf("unknown key %q", entry.Key), diag.Suggest(entry.Key, known))
+		}
+	}
+}
+
+func (r *lockReader) text(owner diag.Pos, from *value.Value, key string) (string, diag.Pos) {
+	found := from.Get(key)
+	if found.Absent() || found.Text == "" {
+		r.mistakes.Add(owner, "the entry has no "+key, lockFix)
+		return "", owner
+	}
+	return found.Text, found.Pos
+}
+
+func (r *lockReader) artifact(owner diag.Pos, from *value.Value) (read artifact) {
+	r.only(from, "origin", "sha256")
+	read.origin, _ = r.text(owner, from, "origin")
+	if read.sha256, read.pos = r.text(owner, from, "sha256"); read.sha256 != "" && !isSHA256(read.sha256) {
+		r.mistakes.Add(read.pos, "sha256 is not 64 hexadecimal digits", lockFix)
+	}
+	return read
+}
+
+// encode writes in a stable order, so that a diff shows only what changed.
+func (p pins) encode() []byte {
+	var text strings.Builder
+	fmt.Fprintf(&text, "# Written by `terrace plugin lock`. Commit it with the config.\nformat: %d\nplugins:\n", lockFormat)
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		fmt.Fprintf(&text, "  %s:\n    version: %s\n    platforms:\n", name, p[name].version)
+		for _, platform := range slices.Sorted(maps.Keys(p[name].platforms)) {
+			binary := p[name].platforms[platform]
+			fmt.Fprintf(&text, "      %s:\n        origin: %q\n        sha256: %s\n", platform, binary.origin, binary.sha256)
+		}
+	}
+	return []byte(text.String())
+}
