@@ -4,6 +4,7 @@ package diag
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -115,4 +116,16 @@ func Nearest(word string, candidates []string) string {
 		}
 	}
 	return nearest
+}
+
+// Include adds the mistakes that err holds. An error of another kind lands at pos.
+func (l *List) Include(pos Pos, err error) {
+	var mistakes List
+	switch {
+	case err == nil:
+	case errors.As(err, &mistakes):
+		*l = append(*l, mistakes...)
+	default:
+		l.Add(pos, err.Error(), "")
+	}
 }

@@ -1,0 +1,63 @@
+#!/bin/sh
+# Takes a three-step environment through run, update and an approval.
+# It needs terrace, tofu and git on the PATH, and writes only below DEMO_DIR.
+set -eu
+
+here=$(cd "$(dirname "$0")" && pwd)
+dir=${DEMO_DIR:-$(cd "$here/../.." && pwd)/.demo}
+rm -rf "$dir/modules" "$dir/home"
+mkdir -p "$dir/modules"
+cd "$dir"
+
+export TERRACE_HOME="$dir/home" TERRACE_CONFIG=config.yaml TERRACE_PREFIX=demo TERRACE_CLOUD=local TERRACE_PRINT_LOGS=false
+
+say() { printf '\n# %s\n' "$*"; }
+
+show() {
+  printf '$ %s\n' "$*"
+  "$@"
+}
+
+in_modules() {
+  GIT_CONFIG_GLOBAL=/dev/null git -C modules -c user.name=demo -c user.email=demo@localhost "$@"
+}
+
+# Each folder of releases/ is laid over the ones before it.
+publish() {
+  for version; do
+    cp -R "$here/releases/$version/." modules
+    in_modules add --all
+    in_modules commit --quiet --message "$version"
+    in_modules tag "$version"
+  done
+}
+
+in_modules -c init.defaultBranch=main init --quiet
+publish v1.0.0
+url="file://$(printf %s "$dir/modules" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
+URL=$url awk '/url: MODULES_URL/ { print "  - url: " ENVIRON["URL"]; next } NR > 1' "$here/config.yaml" >config.yaml
+
+say "Store a secret. terrace masks it in everything that it prints."
+echo correct-horse-battery | show terrace add-custom --key orders-password
+
+say "Roll out release v1.0.0. Each step reads the outputs of those above it."
+show terrace run
+
+say "Three more releases come out."
+publish v1.1.0 v1.2.0 v2.0.0
+show terrace update --preview
+
+say "Walk through them. v2.0.0 replaces the database, so with nobody at a terminal it stops with status 3."
+status=0
+show terrace update </dev/null || status=$?
+[ "$status" -eq 3 ]
+
+say "Approve exactly that plan, and resume the update."
+digest=$(terrace approvals --json | sed -n 's/^ *"digest": "\([0-9a-f]*\)".*/\1/p' | head -n 1)
+show terrace approve data "$digest" --start
+
+say "Where the environment stands now."
+show terrace status
+
+printf '\nTo look around:\n  cd "%s"\n  export TERRACE_HOME="%s" PATH="%s:%s:%s"\n  terrace history\n' \
+  "$dir" "$TERRACE_HOME" "$(dirname "$(command -v terrace)")" "$(dirname "$(command -v tofu)")" '$PATH'

@@ -1,0 +1,1 @@
+output "host" { value = "${var.prefix}.internal" }

@@ -1,0 +1,7 @@
+variable "prefix" { type = string }
+variable "cidr" { type = string }
+
+resource "terraform_data" "subnet" {
+  count = 2
+  input = cidrsubnet(var.cidr, 8, count.index)
+}

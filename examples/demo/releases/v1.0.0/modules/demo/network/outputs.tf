@@ -1,0 +1,2 @@
+output "name" { value = var.prefix }
+output "subnets" { value = terraform_data.subnet[*].input }

@@ -1,0 +1,60 @@
+package approval
+
+import (
+	"slices"
+	"time"
+)
+
+// DefaultLifetime is how long an approval lasts unless its giver says otherwise.
+const DefaultLifetime = 24 * time.Hour
+
+// Record is one person's answer to one change digest. Of several for a
+// digest, the last one counts.
+type Record struct {
+	ID       string    `json:"id"`
+	Step     string    `json:"step"`
+	Digest   string    `json:"digest"`
+	Approved bool      `json:"approved"`
+	By       string    `json:"by"`
+	At       time.Time `json:"at"`
+	Reason   string    `json:"reason,omitempty"`
+	Expires  time.Time `json:"expires,omitzero"`
+}
+
+// Spent remembers an approval that was used or voided.
+type Spent struct {
+	ID      string    `json:"id"`
+	Expires time.Time `json:"expires"`
+}
+
+// Standing is what the last record for a digest amounts to.
+type Standing string
+
+// The standings.
+const (
+	Unanswered Standing = "waiting"
+	Approved   Standing = "approved"
+	Rejected   Standing = "rejected"
+	Expired    Standing = "expired"
+)
+
+// Standing judges a record, which may be nil.
+func (r *Record) Standing(spent []Spent, now time.Time) Standing {
+	switch {
+	case r == nil, slices.ContainsFunc(spent, func(s Spent) bool { return s.ID == r.ID }):
+		return Unanswered
+	case !r.Approved:
+		return Rejected
+	case !now.Before(r.Expires):
+		return Expired
+	}
+	return Approved
+}
+
+// Spend adds a record to the spent ones, and drops those that have long expired.
+func Spend(spent []Spent, record *Record, now time.Time) []Spent {
+	// Another machine's clock may lag, and must still find the approval spent.
+	const clockMargin = 30 * 24 * time.Hour
+	kept := slices.DeleteFunc(slices.Clone(spent), func(s Spent) bool { return now.Sub(s.Expires) > clockMargin })
+	return append(kept, Spent{ID: record.ID, Expires: record.Expires})
+}

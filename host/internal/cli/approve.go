@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/inspect"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+var reasonFlag = flag{name: "reason", usage: "`WHY`, for the history"}
+
+func approvalsCommand() *command {
+	return &command{
+		name: "approvals", group: groupRollout, summary: "list the plans that wait for approval",
+		details:  "Shows each plan with its command, its release and the command that approves it.",
+		examples: []string{"terrace approvals --prefix dev --cloud local"},
+		flags:    onEnvironment(jsonFlag), backend: true,
+		run: func(ctx context.Context, c *call) error {
+			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error {
+				waiting, err := inspect.ApprovalsOf(ctx, env, c.target(env))
+				if err != nil {
+					return err
+				}
+				return show(c, waiting, view.Approvals)
+			})
+		},
+	}
+}
+
+func approveCommand() *command {
+	return &command{
+		name: "approve", group: groupRollout, args: "STEP DIGEST", summary: "approve one plan, for one apply",
+		details:  "The next run or update whose plan has this digest applies it. Any other plan asks again.",
+		examples: []string{"terrace approve net 5f0c2a7e91b84d36a1c07e5b9d3f6842 --reason 'change 1182' --start"},
+		flags: onEnvironment(reasonFlag,
+			flag{name: "expires", kind: durationFlag, fallback: "24h", inFile: true, usage: "how long the approval lasts, as a `DURATION`"},
+			flag{name: "start", aliases: []string{"st"}, kind: switchFlag, usage: "resume the command that waits, with the stored config"}, jsonFlag),
+		backend: true,
+		run:     func(ctx context.Context, c *call) error { return answer(ctx, c, true) },
+	}
+}
+
+func rejectCommand() *command {
+	return &command{
+		name: "reject", group: groupRollout, args: "STEP [DIGEST]", summary: "refuse a plan, or revoke its approval",
+		details:  "Without a digest it rejects the plan that waits. A run that is waiting for it fails.",
+		examples: []string{"terrace reject net --reason 'not during the freeze'"},
+		flags:    onEnvironment(reasonFlag, jsonFlag),
+		backend:  true,
+		run:      func(ctx context.Context, c *call) error { return answer(ctx, c, false) },
+	}
+}
+
+type answered struct {
+	Format int `json:"format"`
+	approval.Record
+}
+
+func answer(ctx context.Context, c *call, approved bool) error {
+	var resume []string
+	err := c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error {
+		record, waiting, err := newAnswer(ctx, c, env, approved)
+		if err != nil {
+			return err
+		}
+		if c.on("start") {
+			if resume, err = resumption(ctx, c, env, waiting); err != nil {
+				return err
+			}
+		}
+		if err := env.Ledger.Answer(ctx, record); err != nil {
+			return err
+		}
+		// With --start, standard output belongs to the command that resumes.
+		if resume != nil {
+			view.Answer(c.stderr, record)
+			return nil
+		}
+		return show(c, answered{event.Format, record}, func(s view.Screen, a answered) { view.Answer(s, a.Record) })
+	})
+	if err != nil || resume == nil {
+		return err
+	}
+	app := c.app
+	app.resumed = true
+	return app.dispatch(ctx, resume, c.secrets)
+}
+
+// newAnswer also returns the plan that waits under the answer's digest, if there is one.
+func newAnswer(ctx context.Context, c *call, env *environment.Environment, approved bool) (approval.Record, *ledger.Waiting, error) {
+	now := time.Now().UTC()
+	record := approval.Record{ID: ledger.NewID(now), Step: c.args[0], Approved: approved, By: env.Describe().Principal, At: now}
+	records, err := env.Records(ctx, nil)
+	if err != nil {
+		return record, nil, err
+	}
+	if err := environment.CheckSteps(c.args[:1], records.Names()); err != nil {
+		return record, nil, err
+	}
+	// An approver may lack the right to read secrets, and then cannot have pasted one from here.
+	_ = env.LoadSecrets(ctx, records)
+	record.Reason = c.secrets.String(c.text("reason"))
+	if approved {
+		record.Expires = now.Add(c.duration("expires"))
+	}
+	waiting := records.Step(record.Step).Waiting
+	switch {
+	case len(c.args) > 1:
+		record.Digest = c.args[1]
+	case waiting != nil:
+		record.Digest = waiting.Digest
+	default:
+		return record, nil, fmt.Errorf("no plan of %s waits; to revoke an approval given ahead, name its digest, which `terrace history` shows", record.Step)
+	}
+	if err := checkDigest(record.Digest); err != nil {
+		return record, nil, err
+	}
+	if waiting != nil && waiting.Digest != record.Digest {
+		c.warn(fmt.Sprintf("the plan of %s that waits has another digest, %s", record.Step, waiting.Digest))
+		waiting = nil
+	}
+	return record, waiting, nil
+}
+
+// resumption returns the command line that resumes a waiting command, or nil
+// if that command is still running and will see the approval itself.
+func resumption(ctx context.Context, c *call, env *environment.Environment, waiting *ledger.Waiting) ([]string, error) {
+	if waiting == nil {
+		return nil, errors.New("no command waits for this digest, so --start has nothing to resume; approve without it, then use run or update")
+	}
+	if len(waiting.Command) == 0 || !slices.Contains([]string{"run", "update", "rollback"}, waiting.Command[0]) {
+		return nil, errors.New("the waiting plan names no command that this terrace can resume; approve without --start")
+	}
+	holder, err := env.Ledger.Holder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if holder != nil && holder.Run == waiting.Run && !holder.Abandoned() {
+		c.stderr.Line(view.Plain, "%s is still running, so nothing is started.", holder)
+		return nil, nil
+	}
+	line := append(slices.Clone(waiting.Command), "--prefix", env.Prefix, "--cloud", env.Cloud)
+	if path := c.configPath(); path != "" {
+		line = append(line, "--config", path)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.backendFlags)) {
+		line = append(line, "--"+name+"="+c.backendFlags[name])
+	}
+	for _, f := range append([]flag{jsonFlag}, commonFlags...) {
+		if c.origins[f.name] == fromLine {
+			line = append(line, "--"+f.name+"="+c.text(f.name))
+		}
+	}
+	return line, nil
+}

@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	urfave "github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+// call is one command being run: its arguments, settings and streams.
+type call struct {
+	settings
+	app     App
+	command *command
+	args    []string
+	// rest is what followed "--".
+	rest         []string
+	backendFlags map[string]string
+
+	home           string
+	stdin          *bufio.Reader
+	stdout, stderr view.Screen
+	secrets        *mask.Masker
+	logger         hclog.Logger
+}
+
+func (a App) newCall(command *command, line commandLine, parsed *urfave.Context, secrets *mask.Masker) (*call, error) {
+	c := &call{
+		app: a, command: command, args: line.args, rest: line.rest, backendFlags: maps.Clone(line.foreign), secrets: secrets,
+		stdin: bufio.NewReader(a.Stdin), stdout: view.NewScreen(a.Stdout, a.Getenv), stderr: view.NewScreen(a.Stderr, a.Getenv),
+	}
+	var err error
+	if c.home, err = a.home(); err != nil {
+		return nil, err
+	}
+	if c.settings, err = loadSettings(command.allFlags(), c.home, a.Getenv, parsed); err != nil {
+		return nil, err
+	}
+	for _, f := range environment.LegacyFlags {
+		if c.chosen(f.Name) {
+			c.backendFlags[f.Name] = c.text(f.Name)
+		}
+	}
+	// Plugins chatter at the info level, and what users need reaches them as events.
+	level := hclog.LevelFromString(c.text("logging"))
+	if level == hclog.Info || level == hclog.NoLevel {
+		level = hclog.Warn
+	}
+	c.logger = hclog.New(&hclog.LoggerOptions{Name: "terrace", Level: level, Output: secrets.Writer(a.Stderr)})
+	return c, nil
+}
+
+func (a App) home() (string, error) {
+	if home := a.Getenv("TERRACE_HOME"); home != "" {
+		return filepath.Abs(home)
+	}
+	if user := a.Getenv("HOME"); user != "" {
+		return filepath.Join(user, ".terrace"), nil
+	}
+	return "", errors.New("neither TERRACE_HOME nor HOME is set; set TERRACE_HOME to a folder for plugins and caches")
+}
+
+// configPath returns "" when the stored config is meant, or there is none.
+func (c *call) configPath() string {
+	if path := c.text("config"); path != "" || c.text("prefix") != "" {
+		return path
+	}
+	if _, err := os.Stat(config.MainFile); err == nil {
+		return config.MainFile
+	}
+	return ""
+}
+
+func (c *call) environmentOptions(need environment.Need) environment.Options {
+	selection := environment.Selection{Name: c.text("cloud"), Flags: c.backendFlags, HostFlags: flagNames(c.command.allFlags()), Getenv: c.app.Getenv}
+	if c.origins["cloud"] == fromFile {
+		selection.Name, selection.Default = "", selection.Name
+	}
+	return environment.Options{
+		Need: need, ConfigPath: c.configPath(), Stored: c.app.resumed, Prefix: c.text("prefix"), Cloud: selection,
+		Home: c.home, PluginDirs: c.list("plugin-dir"), Index: c.text("plugin-index"), Mirror: c.text("plugin-mirror"),
+		Logger: c.logger, Secrets: c.secrets, Progress: c.app.Stderr,
+	}
+}
+
+// withEnvironment opens the environment that the flags name, for the length of work.
+func (c *call) withEnvironment(ctx context.Context, need environment.Need, work func(*environment.Environment) error) error {
+	return c.withOptions(ctx, c.environmentOptions(need), work)
+}
+
+func (c *call) withOptions(ctx context.Context, options environment.Options, work func(*environment.Environment) error) error {
+	env, err := environment.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer env.Close()
+	c.logger.Debug("opened the environment", "prefix", env.Prefix, "backend", env.Cloud, "bucket", env.Identity.Bucket, "home", env.Home)
+	return work(env)
+}
+
+// target returns the flags with which a suggested command reaches this
+// environment from any machine.
+func (c *call) target(env *environment.Environment) string {
+	words := []string{"--prefix", env.Prefix, "--cloud", env.Cloud}
+	flags := env.PublicFlags()
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		words = append(words, "--"+name, shellQuote(flags[name]))
+	}
+	return strings.Join(words, " ")
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellQuote(word string) string {
+	if shellSafe.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// interactive says whether a person can answer a question.
+func (c *call) interactive() bool {
+	file, ok := c.app.Stdin.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func (c *call) warn(text string) { c.stderr.Line(view.Yellow, "warning: %s", c.secrets.String(text)) }
+
+func (c *call) warnAll(diags diag.List) {
+	for _, warning := range diags.Warnings() {
+		c.warn(warning.String())
+	}
+}
+
+// show prints a result as JSON if that was asked for, and else through its view.
+func show[T any](c *call, result T, draw func(view.Screen, T)) error {
+	if c.on("json") {
+		return writeJSON(c.stdout, result)
+	}
+	draw(c.stdout, result)
+	return nil
+}
+
+func writeJSON[T any](w io.Writer, result T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(result); err != nil {
+		return fmt.Errorf("write JSON: %w", err)
+	}
+	return nil
+}
+
+// findModule reads STEP or STEP.MODULE. The module is nil if none is named.
+func findModule(cfg *config.Config, address string) (*config.Step, *config.Module, error) {
+	stepName, moduleName, hasModule := strings.Cut(address, ".")
+	step := cfg.Step(stepName)
+	var names []string
+	switch {
+	case step == nil:
+		for _, other := range cfg.Steps {
+			names = append(names, other.Name)
+		}
+		return nil, nil, diag.Errorf(diag.Pos{}, diag.Suggest(stepName, names), "there is no step %q", stepName)
+	case hasModule && step.Module(moduleName) == nil:
+		for _, other := range step.Modules {
+			names = append(names, other.Name)
+		}
+		return nil, nil, diag.Errorf(diag.Pos{}, diag.Suggest(moduleName, names), "step %s has no module %q", stepName, moduleName)
+	}
+	return step, step.Module(moduleName), nil
+}

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/mask"
+)
+
+// The headings under which help lists commands.
+const (
+	groupConfig     = "Work on a config"
+	groupRollout    = "Roll out"
+	groupInspect    = "Look at an environment"
+	groupRepair     = "Repair"
+	groupParameters = "Custom parameters"
+	groupSetup      = "Set up"
+)
+
+// command is one command, or a group of them.
+type command struct {
+	name, alias string
+	group       string
+	summary     string
+	// details follows the summary in the command's help.
+	details  string
+	examples []string
+	// args names the arguments, as in "STEP [DIGEST]". They are counted against it.
+	args  string
+	flags []flag
+	// backend lets flags that the host does not know pass to the backend.
+	backend bool
+	// passthrough keeps what follows "--" apart from the arguments.
+	passthrough bool
+	run         func(context.Context, *call) error
+	subcommands []*command
+}
+
+func (c *command) allFlags() []flag { return slices.Concat(c.flags, commonFlags) }
+
+func find(commands []*command, name string) *command {
+	if i := slices.IndexFunc(commands, func(c *command) bool { return c.name == name || c.alias != "" && c.alias == name }); i >= 0 {
+		return commands[i]
+	}
+	return nil
+}
+
+func unknownCommand(commands []*command, name string) error {
+	var names []string
+	for _, c := range commands {
+		names = append(names, c.name)
+	}
+	fix := "--help lists the commands"
+	if nearest := diag.Nearest(name, names); nearest != "" {
+		fix = fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return diag.Errorf(diag.Pos{}, fix, "there is no command %q", name)
+}
+
+// dispatch parses a command line and runs its command.
+func (a App) dispatch(ctx context.Context, args []string, secrets *mask.Masker) error {
+	all := commands()
+	line, err := splitLine(all, args)
+	if err != nil {
+		return err
+	}
+	action := func(c *command) urfave.ActionFunc {
+		return func(parsed *urfave.Context) error {
+			if err := c.checkArgs(line); err != nil {
+				return err
+			}
+			call, err := a.newCall(c, line, parsed, secrets)
+			if err != nil {
+				return err
+			}
+			return c.run(ctx, call)
+		}
+	}
+	app := &urfave.App{
+		Name: "terrace", HelpName: "terrace", Version: ownVersion(),
+		Usage:     "roll out environments with OpenTofu and Argo CD, release by release",
+		UsageText: "terrace COMMAND [flags]",
+		Description: "`terrace COMMAND --help` describes a command.\n" +
+			"Exit status: 0 done, 1 failed, 2 changes found, 3 a plan waits for approval.",
+		Commands: toUrfave(all, action), Writer: a.Stdout, ErrWriter: a.Stderr,
+		HideHelpCommand: true, DisableSliceFlagSeparator: true,
+		OnUsageError: usageError,
+		// The default handler would exit before plugins are stopped.
+		ExitErrHandler: func(*urfave.Context, error) {},
+	}
+	return app.RunContext(ctx, slices.Concat([]string{"terrace"}, line.path, line.flags))
+}
+
+func usageError(_ *urfave.Context, err error, _ bool) error {
+	return diag.Errorf(diag.Pos{}, "--help lists the flags", "%v", err)
+}
+
+func toUrfave(commands []*command, action func(*command) urfave.ActionFunc) []*urfave.Command {
+	var converted []*urfave.Command
+	for _, c := range commands {
+		one := &urfave.Command{
+			Name: c.name, Category: c.group, Usage: c.summary, Args: c.args != "", ArgsUsage: c.args, Description: c.description(),
+			HideHelpCommand: true, OnUsageError: usageError, Subcommands: toUrfave(c.subcommands, action),
+		}
+		if c.alias != "" {
+			one.Aliases = []string{c.alias}
+		}
+		if c.run != nil {
+			one.Action = action(c)
+			for _, f := range c.allFlags() {
+				one.Flags = append(one.Flags, f.toUrfave())
+			}
+		}
+		converted = append(converted, one)
+	}
+	return converted
+}
+
+func (c *command) description() string {
+	if len(c.examples) == 0 {
+		return c.details
+	}
+	return strings.TrimSpace(c.details + "\n\nExample:\n  " + strings.Join(c.examples, "\n  "))
+}
+
+func (c *command) checkArgs(line commandLine) error {
+	declared, _, _ := strings.Cut(c.args, " -- ")
+	names := strings.Fields(declared)
+	required := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, "[") })
+	usage := strings.TrimSpace(fmt.Sprintf("the command is `terrace %s [flags] %s", strings.Join(line.path, " "), c.args)) + "`"
+	switch {
+	case len(line.args) < len(required):
+		return diag.Errorf(diag.Pos{}, usage, "%s is missing", required[len(line.args)])
+	case len(line.args) <= len(names) || strings.Contains(declared, "..."):
+		return nil
+	}
+	extra := line.args[len(names)]
+	if extra == "true" || extra == "false" {
+		usage = "a switch takes its value after =, as in --allow-parallel=" + extra
+	}
+	if slices.ContainsFunc(c.flags, func(f flag) bool { return f.secret }) {
+		return diag.Errorf(diag.Pos{}, usage, "there is an argument too many")
+	}
+	return diag.Errorf(diag.Pos{}, usage, "unexpected argument %q", extra)
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+const largestParameter = 1 << 20
+
+var keyFlag = flag{name: "key", aliases: []string{"k"}, env: legacy("key"), usage: "the parameter's `NAME`"}
+
+func addCustomCommand() *command {
+	return &command{
+		name: "add-custom", alias: "ac", group: groupParameters, summary: "store a secret for {{ .output-custom.NAME }}",
+		details:  "Without --value it reads standard input, which keeps the value out of the process list.\nOne final line break is dropped, unless the value has several lines.",
+		examples: []string{"terrace add-custom --cloud local --key git-password < password.txt"},
+		flags: onEnvironment(keyFlag,
+			flag{name: "value", aliases: []string{"v"}, env: legacy("value"), secret: true, usage: "the `VALUE`; - or none reads standard input"},
+			flag{name: "overwrite", aliases: []string{"o"}, kind: switchFlag, env: legacy("overwrite"), usage: "replace another value without asking"}),
+		backend: true,
+		run:     onParameter(addCustom),
+	}
+}
+
+func getCustomCommand() *command {
+	return &command{
+		name: "get-custom", alias: "gc", group: groupParameters, summary: "print a parameter's value",
+		examples: []string{"terrace get-custom --cloud local --key git-password"},
+		flags:    onEnvironment(keyFlag), backend: true,
+		run: onParameter(func(ctx context.Context, c *call, env *environment.Environment, key string) error {
+			parameter, err := env.Backend.Parameter(ctx, key)
+			if errors.Is(err, sdk.ErrNotFound) {
+				return fmt.Errorf("there is no parameter %q; `terrace list-custom` lists those that exist", key)
+			} else if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(c.stdout, strings.TrimSuffix(parameter.Value, "\n"))
+			return err
+		}),
+	}
+}
+
+func deleteCustomCommand() *command {
+	return &command{
+		name: "delete-custom", alias: "dc", group: groupParameters, summary: "delete a parameter",
+		examples: []string{"terrace delete-custom --cloud local --key git-password"},
+		flags:    onEnvironment(keyFlag), backend: true,
+		run: onParameter(func(ctx context.Context, c *call, env *environment.Environment, key string) error {
+			if err := env.Backend.DeleteParameter(ctx, key); err != nil {
+				return err
+			}
+			c.stderr.Line(view.Plain, "Parameter %s is gone.", key)
+			return nil
+		}),
+	}
+}
+
+type parameterList struct {
+	Format int      `json:"format"`
+	Keys   []string `json:"keys"`
+}
+
+func listCustomCommand() *command {
+	return &command{
+		name: "list-custom", alias: "lc", group: groupParameters, summary: "list the parameters' names",
+		examples: []string{"terrace list-custom --cloud local"},
+		flags:    onEnvironment(jsonFlag), backend: true,
+		run: func(ctx context.Context, c *call) error {
+			return c.withEnvironment(ctx, environment.NeedAccount, func(env *environment.Environment) error {
+				names, err := env.Backend.ParameterNames(ctx)
+				if err != nil {
+					return err
+				}
+				return show(c, parameterList{event.Format, append([]string{}, names...)}, func(s view.Screen, list parameterList) {
+					for _, key := range list.Keys {
+						s.Line(view.Plain, "%s", key)
+					}
+				})
+			})
+		},
+	}
+}
+
+func onParameter(work func(context.Context, *call, *environment.Environment, string) error) func(context.Context, *call) error {
+	return func(ctx context.Context, c *call) error {
+		key := c.text("key")
+		if key == "" {
+			return errors.New("give --key NAME, the parameter's name")
+		}
+		return c.withEnvironment(ctx, environment.NeedAccount, func(env *environment.Environment) error { return work(ctx, c, env, key) })
+	}
+}
+
+func addCustom(ctx context.Context, c *call, env *environment.Environment, key string) error {
+	value, err := c.parameterValue(ctx)
+	if err != nil {
+		return err
+	}
+	c.secrets.Add(value)
+	switch existing, err := env.Backend.Parameter(ctx, key); {
+	case errors.Is(err, sdk.ErrNotFound):
+	case err != nil:
+		return err
+	case existing.Value == value:
+		c.stderr.Line(view.Plain, "Parameter %s already has this value.", key)
+		return nil
+	case !c.on("overwrite"):
+		if err := c.confirm(ctx, fmt.Sprintf("Replace the value of %s?", key), fmt.Sprintf("parameter %s exists; give --overwrite to replace it", key)); err != nil {
+			return err
+		}
+	}
+	if err := env.Backend.SetParameter(ctx, key, value); err != nil {
+		return err
+	}
+	if strings.Contains(key, ".") {
+		c.warn("a tag cannot name a key that has a dot")
+	}
+	c.stderr.Line(view.Plain, "Stored parameter %s.", key)
+	return nil
+}
+
+// confirm returns refusal as the error unless a person says yes.
+func (c *call) confirm(ctx context.Context, question, refusal string) error {
+	if c.interactive() {
+		if yes, err := view.Confirm(ctx, c.stderr, c.stdin, question); yes || err != nil {
+			return err
+		}
+	}
+	return errors.New(refusal)
+}
+
+func (c *call) parameterValue(ctx context.Context) (string, error) {
+	value := c.text("value")
+	if !c.chosen("value") || value == "-" {
+		read, err := c.readSecret(ctx)
+		if err != nil {
+			return "", fmt.Errorf("read the value: %w", err)
+		}
+		value = strings.TrimPrefix(string(read), "\ufeff")
+		if line := strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"); !strings.Contains(line, "\n") {
+			value = line
+		}
+	}
+	switch {
+	case value == "":
+		return "", errors.New("the value is empty; give it on standard input or with --value")
+	case len(value) > largestParameter:
+		return "", errors.New("the value is larger than 1 MiB; keep it in a file of the step instead")
+	}
+	return value, nil
+}
+
+// readSecret reads standard input, without an echo on a terminal.
+func (c *call) readSecret(ctx context.Context) (secret []byte, err error) {
+	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(c.stdin, largestParameter+2)) }
+	if file, ok := c.app.Stdin.(*os.File); ok && c.interactive() {
+		descriptor := int(file.Fd())
+		state, err := term.GetState(descriptor)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = term.Restore(descriptor, state); fmt.Fprintln(c.stderr) }()
+		fmt.Fprint(c.stderr, "Value: ")
+		read = func() ([]byte, error) { return term.ReadPassword(descriptor) }
+	}
+	type result struct {
+		secret []byte
+		err    error
+	}
+	done := make(chan result, 1)
+	go func() {
+		secret, err := read()
+		done <- result{secret, err}
+	}()
+	select {
+	case r := <-done:
+		return r.secret, r.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}

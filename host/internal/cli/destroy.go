@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+)
+
+func destroyCommand() *command {
+	return &command{
+		name: "destroy", alias: "des", group: groupRollout, summary: "remove the steps' resources, in reverse order",
+		details:  "Shows every plan, then asks once. A step that left the config goes only if --steps names it.",
+		examples: []string{"terrace destroy --config config.yaml", "terrace destroy --steps old-queue --yes"},
+		flags:    onEnvironment(slices.Concat([]flag{yesFlag, stepsFlag, eventsFlag}, workFlags)...),
+		backend:  true,
+		run: func(ctx context.Context, c *call) error {
+			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
+				return c.roll(ctx, env, job{
+					resume: c.withSteps("destroy"), steps: c.list("steps"),
+					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
+						return r.Destroy(ctx, c.on("yes"))
+					},
+				})
+			})
+		},
+	}
+}

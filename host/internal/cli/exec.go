@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+)
+
+func execCommand() *command {
+	return &command{
+		name: "exec", group: groupRepair, args: "STEP -- ARGS...", summary: "run OpenTofu in a step's prepared folder, under the lease",
+		details:  "For `state mv`, `import` or `force-unlock`. Its exit status is OpenTofu's.",
+		examples: []string{"terrace exec net -- state list", "terrace exec net -- import module.vpc.aws_vpc.this vpc-0a1"},
+		flags:    onEnvironment(slices.Concat([]flag{eventsFlag}, workFlags)...),
+		backend:  true, passthrough: true,
+		run: func(ctx context.Context, c *call) error {
+			if len(c.rest) == 0 {
+				return errors.New("there is nothing to run; put OpenTofu's arguments after --, as in `terrace exec net -- state list`")
+			}
+			err := c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return execute(ctx, c, env) })
+			if exit := (*rollout.ExitError)(nil); errors.As(err, &exit) && exit.Code > 0 {
+				return exitStatus(exit.Code)
+			}
+			return err
+		},
+	}
+}
+
+func execute(ctx context.Context, c *call, env *environment.Environment) error {
+	var stdout, stderr io.Writer = c.app.Stdout, c.app.Stderr
+	if c.on("json") {
+		stdout, stderr = nil, nil
+	}
+	// The history leaves out flags' values, which may be secrets that terrace does not know.
+	recorded := []string{"exec", c.args[0], "--"}
+	for i, arg := range c.rest {
+		if name, _, hasValue := strings.Cut(arg, "="); hasValue && (isFlag(arg) || i > 0 && isFlag(c.rest[i-1])) {
+			arg = name + "=..."
+		}
+		recorded = append(recorded, arg)
+	}
+	return c.roll(ctx, env, job{
+		resume: recorded, steps: c.args, handsOver: true,
+		do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
+			return r.Exec(ctx, c.rest, c.app.Stdin, stdout, stderr)
+		},
+	})
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+func outputCommand() *command {
+	return &command{
+		name: "output", group: groupInspect, args: "STEP", summary: "print a step's outputs",
+		details:  "Outputs are named MODULE__OUTPUT. One that is sensitive, or holds a secret, is hidden.",
+		examples: []string{"terrace output --json net"},
+		flags:    onEnvironment(jsonFlag, flag{name: "show-sensitive", kind: switchFlag, usage: "print sensitive values too"}),
+		backend:  true,
+		run: func(ctx context.Context, c *call) error {
+			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error { return output(ctx, c, env) })
+		},
+	}
+}
+
+func output(ctx context.Context, c *call, env *environment.Environment) error {
+	step := c.args[0]
+	records, err := env.Records(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err := environment.CheckSteps(c.args, records.Names()); err != nil {
+		return err
+	}
+	if err := env.LoadSecrets(ctx, records); err != nil {
+		return err
+	}
+	outputs, err := env.Outputs(ctx, step)
+	if err != nil {
+		return err
+	}
+	if outputs.Values == nil {
+		return fmt.Errorf("step %s has no outputs yet; `terrace run` applies it", step)
+	}
+	values := map[string]json.RawMessage{}
+	for name, one := range outputs.Values {
+		if values[name] = one.Value; !c.on("show-sensitive") && (one.Sensitive || one.Holds(c.secrets)) {
+			values[name] = json.RawMessage(strconv.Quote(plan.Hidden))
+		}
+	}
+	return show(c, values, func(s view.Screen, values map[string]json.RawMessage) {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			fmt.Fprint(s, view.Printable(name), " = ")
+			_ = writeJSON(s, values[name]) // It was read as JSON.
+		}
+	})
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/outdir"
+	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+func pullCommand() *command {
+	return &command{
+		name: "pull", alias: "pl", group: groupConfig, summary: "copy the stored config from the bucket",
+		details:  "Writes it to --config, or to ./config.yaml, with its input files, includes, certificates and\nlock file, byte for byte as they were uploaded.",
+		examples: []string{"terrace pull --prefix dev --cloud local"},
+		flags: onEnvironment(flag{name: "force", aliases: []string{"f"}, kind: switchFlag, env: legacy("force"),
+			usage: "replace files that differ, and delete those in config/ and ca-certificates/ that the bucket lacks"}),
+		backend: true,
+		run:     pull,
+	}
+}
+
+func pull(ctx context.Context, c *call) error {
+	options := c.environmentOptions(environment.NeedBucket)
+	path := cmp.Or(options.ConfigPath, config.MainFile)
+	if _, err := os.Stat(path); err != nil {
+		options.ConfigPath = ""
+	}
+	return c.withOptions(ctx, options, func(env *environment.Environment) error {
+		tree, err := env.Ledger.Config(ctx)
+		if errors.Is(err, sdk.ErrNotFound) {
+			return env.NoStoredConfig()
+		} else if err != nil {
+			return err
+		}
+		files, main := tree.Files, tree.Files[config.MainFile]
+		delete(files, config.MainFile)
+		files[filepath.Base(path)] = main
+		return writeConfig(c, filepath.Dir(path), files)
+	})
+}
+
+func writeConfig(c *call, dir string, files bundle.Files) error {
+	conflicts, err := outdir.Conflicts(dir, files)
+	if err != nil {
+		return err
+	}
+	var surplus []string
+	for _, folder := range []string{config.StepsDir, config.CertificatesDir} {
+		kept := bundle.Files{}
+		for name, file := range files {
+			if inside, ok := strings.CutPrefix(name, folder+"/"); ok {
+				kept[inside] = file
+			}
+		}
+		found, err := outdir.Surplus(filepath.Join(dir, folder), kept)
+		if err != nil {
+			return err
+		}
+		surplus = append(surplus, found...)
+	}
+	if inTheWay := slices.Concat(conflicts, surplus); len(inTheWay) > 0 && !c.on("force") {
+		return fmt.Errorf("nothing was written, because these files differ from the stored config:\n  %s\nGive --force to replace them, or --config with a path in another folder",
+			strings.Join(inTheWay, "\n  "))
+	}
+	for _, path := range surplus {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
+	if err := bundle.WriteFiles(dir, files); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		c.stdout.Line(view.Plain, "%s", filepath.Join(dir, name))
+	}
+	return nil
+}

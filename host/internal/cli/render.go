@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/facts"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/outdir"
+	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+var factsFlag = flag{name: "facts", usage: "take the account, outputs and parameters from `FILE`, and open no backend"}
+
+func renderCommand() *command {
+	return &command{
+		name: "render", group: groupConfig, summary: "write each step's files to a folder",
+		details:  "Writes DIR/PREFIX-STEP/ as a run would see it. The files hold resolved inputs, secrets included.",
+		examples: []string{"terrace render --config config.yaml --out out", "terrace render --config config.yaml --facts facts.yaml --out out"},
+		flags:    onEnvironment(flag{name: "out", usage: "the `DIR` to write to"}, factsFlag, stepsFlag),
+		backend:  true,
+		run: func(ctx context.Context, c *call) error {
+			if c.text("out") == "" {
+				return errors.New("give --out DIR, the folder to write to")
+			}
+			return c.withCurrent(ctx, func(current current) error { return renderSteps(ctx, c, current) })
+		},
+	}
+}
+
+// current is the config's steps as `run` would render them.
+type current struct {
+	env   *environment.Environment
+	pass  *stack.Pass
+	facts render.Facts
+}
+
+// withCurrent reads the steps with the backend's facts, or with those of --facts.
+func (c *call) withCurrent(ctx context.Context, work func(current) error) error {
+	options := c.environmentOptions(environment.NeedConfig)
+	var file *facts.File
+	if path := c.text("facts"); path != "" {
+		var err error
+		if file, err = facts.Read(path); err != nil {
+			return err
+		}
+		options.Need = environment.NeedDescription
+		if c.origins["cloud"] != fromLine {
+			options.Cloud.Name = cmp.Or(file.Cloud, options.Cloud.Name)
+		}
+	}
+	return c.withOptions(ctx, options, func(env *environment.Environment) (err error) {
+		if err := cmp.Or(env.Diagnostics.Err(), env.CheckFlags()); err != nil {
+			return err
+		}
+		now := current{env: env, facts: env.Facts(ctx)}
+		var records *ledger.Records
+		if file != nil {
+			now.facts = file.Facts(func(parameter sdk.Parameter) { environment.MaskParameter(c.secrets, parameter) })
+		} else if records, err = env.Records(ctx, nil); err != nil {
+			return err
+		} else if err := env.LoadSecrets(ctx, records); err != nil {
+			return err
+		}
+		opened, err := stack.Open(ctx, env, now.facts.Parameter)
+		if err != nil {
+			return err
+		}
+		if now.pass, err = opened.Current(ctx, records); err != nil {
+			return err
+		}
+		c.warnAll(slices.Concat(env.Diagnostics, now.pass.Warnings))
+		return work(now)
+	})
+}
+
+// renderSteps writes nothing unless every step renders.
+func renderSteps(ctx context.Context, c *call, now current) error {
+	wanted := c.list("steps")
+	if err := environment.CheckSteps(wanted, now.env.StepNames()); err != nil {
+		return err
+	}
+	var diags diag.List
+	folders := map[string]bundle.Files{}
+	for _, step := range now.pass.Steps {
+		if len(wanted) > 0 && !slices.Contains(wanted, step.Name) {
+			continue
+		}
+		result, err := step.Files(now.facts)
+		if diags.Include(step.Config.Pos, err); err != nil {
+			continue
+		}
+		c.warnAll(slices.DeleteFunc(result.Warnings, func(d diag.Diagnostic) bool { return slices.Contains(now.pass.Warnings, d) }))
+		folders[ledger.Folder(now.env.Prefix, step.Name)], err = now.env.StepFiles(ctx, step.Config, result.Files)
+		diags.Include(step.Config.Pos, err)
+	}
+	if err := diags.Err(); err != nil {
+		return err
+	}
+	written, err := outdir.Replace(c.text("out"), folders)
+	for _, dir := range written {
+		c.stdout.Line(view.Plain, "%s", dir)
+	}
+	return err
+}

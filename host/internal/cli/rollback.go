@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+)
+
+func rollbackCommand() *command {
+	return &command{
+		name: "rollback", group: groupRollout, args: "STEP[.MODULE]", summary: "take a step back to an earlier release, and hold it there",
+		details:  "Plans the earlier version and always asks. Neither run nor update moves it\nuntil --release ends the hold.",
+		examples: []string{"terrace rollback net.vpc --to v1.3.0", "terrace rollback net.vpc --release"},
+		flags: onEnvironment(slices.Concat([]flag{
+			{name: "to", usage: "the release `VERSION` to go back to"},
+			{name: "release", kind: switchFlag, usage: "end the hold"}, eventsFlag,
+		}, gateFlags, workFlags)...),
+		backend: true,
+		run: func(ctx context.Context, c *call) error {
+			if c.on("release") == (c.text("to") != "") {
+				return errors.New("give either --to VERSION to roll back, or --release to end the hold")
+			}
+			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return rollback(ctx, c, env) })
+		},
+	}
+}
+
+func rollback(ctx context.Context, c *call, env *environment.Environment) error {
+	step, module, err := findModule(env.Config, c.args[0])
+	if err != nil {
+		return err
+	}
+	if c.on("release") {
+		return c.roll(ctx, env, job{
+			resume: []string{"rollback", c.args[0], "--release"},
+			do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
+				return r.Release(ctx, step, module)
+			},
+		})
+	}
+	return c.roll(ctx, env, job{
+		resume: []string{"rollback", c.args[0], "--to", c.text("to")}, steps: []string{step.Name}, notifies: true,
+		do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
+			return r.Rollback(ctx, step, module, c.text("to"))
+		},
+	})
+}

@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+)
+
+func runCommand() *command {
+	return &command{
+		name: "run", group: groupRollout, summary: "apply the config at the versions in use",
+		details: "Plans every step, and applies those with changes that the gate lets through.\n" +
+			"It moves no module to a newer release: `terrace update` does that.\nWith --config, the config is stored in the bucket.",
+		examples: []string{"terrace run --config config.yaml", "terrace run --prefix dev --cloud local --steps net,apps"},
+		flags:    onEnvironment(slices.Concat([]flag{stepsFlag, eventsFlag}, gateFlags, workFlags, agentFlags)...),
+		backend:  true,
+		run: func(ctx context.Context, c *call) error {
+			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
+				return c.roll(ctx, env, job{
+					resume: c.withSteps("run"), steps: c.list("steps"), notifies: true,
+					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.Apply(ctx) },
+				})
+			})
+		},
+	}
+}

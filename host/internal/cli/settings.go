@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/v2"
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/value"
+)
+
+const settingsFile = "settings.yaml"
+
+// settings are a command's flags, whichever layer set them. Values stay text
+// until they are read, so that none is damaged on the way.
+type settings struct {
+	values *koanf.Koanf
+	// origins says which layer set each flag last.
+	origins map[string]layer
+}
+
+type layer int
+
+const (
+	fromDefault layer = iota
+	fromFile
+	fromVariable
+	fromLine
+)
+
+// given is a value, and how a message names the place that it came from.
+type given struct {
+	text string
+	pos  diag.Pos
+	name string
+}
+
+func loadSettings(flags []flag, home string, getenv func(string) string, parsed *urfave.Context) (settings, error) {
+	s := settings{values: koanf.New("."), origins: map[string]layer{}}
+	file, diags := readSettingsFile(filepath.Join(home, settingsFile))
+	for from, lookup := range []func(flag) (given, bool){
+		fromDefault: func(f flag) (given, bool) { return given{text: f.fallback}, f.fallback != "" },
+		fromFile: func(f flag) (given, bool) {
+			g, found := file[f.name]
+			return g, found && f.inFile
+		},
+		fromVariable: func(f flag) (given, bool) { return f.fromVariable(getenv) },
+		fromLine:     func(f flag) (given, bool) { return f.fromLine(parsed) },
+	} {
+		values := map[string]any{}
+		for _, f := range flags {
+			if g, found := lookup(f); found {
+				values[f.name], s.origins[f.name] = g.text, layer(from)
+				f.check(g, &diags)
+			}
+		}
+		if err := s.values.Load(confmap.Provider(values, ""), nil); err != nil {
+			return s, err
+		}
+	}
+	return s, diags.Err()
+}
+
+func (f flag) fromVariable(getenv func(string) string) (given, bool) {
+	for _, name := range f.env {
+		if text := getenv(name); text != "" {
+			return given{text: text, name: "$" + name}, true
+		}
+	}
+	return given{}, false
+}
+
+func (f flag) fromLine(parsed *urfave.Context) (given, bool) {
+	g := given{text: parsed.String(f.name), name: "--" + f.name}
+	if f.kind == listFlag {
+		g.text = strings.Join(parsed.StringSlice(f.name), ",")
+	}
+	return g, parsed.IsSet(f.name)
+}
+
+func (f flag) check(g given, diags *diag.List) {
+	var err error
+	var fix string
+	switch f.kind {
+	case switchFlag:
+		_, err = strconv.ParseBool(g.text)
+		fix = "use true or false"
+	case numberFlag:
+		_, err = strconv.ParseUint(g.text, 10, 31)
+		fix = "use a whole number"
+	case durationFlag:
+		var d time.Duration
+		if d, err = time.ParseDuration(g.text); d < 0 {
+			err = strconv.ErrRange
+		}
+		fix = "use a time such as 90s, 30m or 2h"
+	default:
+		if len(f.choices) > 0 && !slices.Contains(f.choices, strings.ToLower(g.text)) {
+			err, fix = strconv.ErrSyntax, diag.Suggest(g.text, f.choices)
+		}
+	}
+	if err != nil {
+		diags.Add(g.pos, fmt.Sprintf("%s cannot be %q", g.name, g.text), fix)
+	}
+}
+
+func readSettingsFile(path string) (map[string]given, diag.List) {
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, diag.List{{Message: err.Error(), Fix: "set TERRACE_HOME to a folder that you can use"}}
+	}
+	root, diags := value.ParseYAML(path, content)
+	if root.Absent() || diags.Err() != nil {
+		return nil, diags
+	}
+	if root.Kind != value.Map {
+		diags.Add(root.Pos, "the settings must be a map", "write lines such as `jobs: 4`")
+	}
+	known, file := settingNames(), map[string]given{}
+	for _, entry := range root.Entries {
+		name := strings.ReplaceAll(entry.Key, "_", "-")
+		texts := []string{entry.Value.Text}
+		if entry.Value.Kind == value.List {
+			texts = nil
+			for _, item := range entry.Value.Items {
+				texts = append(texts, item.Text)
+			}
+		}
+		switch {
+		case !slices.Contains(known, name):
+			diags.Add(entry.Pos, fmt.Sprintf("unknown setting %q", entry.Key), diag.Suggest(name, known))
+		case entry.Value.Kind == value.Map:
+			diags.Add(entry.Pos, entry.Key+" cannot be a map", "give it as you would the flag --"+name)
+		case !entry.Value.Absent():
+			file[name] = given{text: strings.Join(texts, ","), pos: entry.Pos, name: entry.Key}
+		}
+	}
+	return file, diags
+}
+
+// settingNames lists the flags that the settings file may set.
+func settingNames() []string {
+	var names []string
+	for _, c := range commands() {
+		for _, f := range c.allFlags() {
+			if f.inFile {
+				names = append(names, f.name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (s settings) text(name string) string { return s.values.String(name) }
+
+func (s settings) on(name string) bool { return s.values.Bool(name) }
+
+func (s settings) number(name string) int {
+	n, _ := strconv.Atoi(s.text(name)) // It was checked when it was loaded.
+	return n
+}
+
+func (s settings) duration(name string) time.Duration { return s.values.Duration(name) }
+
+func (s settings) list(name string) []string {
+	var items []string
+	for item := range strings.SplitSeq(s.text(name), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// chosen says whether anything but its default set a flag.
+func (s settings) chosen(name string) bool { return s.origins[name] != fromDefault }

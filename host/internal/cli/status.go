@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/inspect"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+func statusCommand() *command {
+	return &command{
+		name: "status", group: groupInspect, summary: "show versions, last results, approvals and the lease",
+		details:  "Reads the records and the sources. It starts no OpenTofu.",
+		examples: []string{"terrace status --prefix dev --cloud local"},
+		flags:    onEnvironment(jsonFlag), backend: true,
+		run: func(ctx context.Context, c *call) error {
+			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
+				status, err := inspect.StatusOf(ctx, env, c.target(env), c.warn)
+				if err != nil {
+					return err
+				}
+				return show(c, status, view.Status)
+			})
+		},
+	}
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+func unlockCommand() *command {
+	return &command{
+		name: "unlock", group: groupRepair, summary: "free the lease of a run that is gone",
+		details: "A holder that is still alive stops at its next renewal. If it seems to be, unlock asks first.\n" +
+			"OpenTofu's own state lock is freed with `terrace exec STEP -- force-unlock`.",
+		examples: []string{"terrace unlock --prefix dev --cloud local"},
+		flags: onEnvironment(flag{name: "force", aliases: []string{"f", "yes", "y"}, kind: switchFlag, env: legacy("yes"),
+			usage: "free it without asking, even if its holder seems alive"}, jsonFlag),
+		backend: true,
+		run: func(ctx context.Context, c *call) error {
+			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error { return unlock(ctx, c, env) })
+		},
+	}
+}
+
+type unlocked struct {
+	Format int `json:"format"`
+	// Freed is nil if there was no lease.
+	Freed *ledger.Holder `json:"freed"`
+}
+
+func unlock(ctx context.Context, c *call, env *environment.Environment) error {
+	holder, err := env.Ledger.Holder(ctx)
+	switch {
+	case ledger.IsDamaged(err):
+		holder = &ledger.Holder{Command: "unknown", Principal: "unknown"}
+	case err != nil:
+		return err
+	case holder != nil && !holder.Abandoned() && !c.on("force"):
+		alive := fmt.Sprintf("%s renewed the lease %s ago, and may still be running", holder, time.Since(holder.RenewedAt).Round(time.Second))
+		if err := c.confirm(ctx, alive+". Take the lease from it?", alive+"; give --force to take the lease from it"); err != nil {
+			return err
+		}
+	}
+	if holder != nil {
+		if err := env.Ledger.Unlock(ctx, holder.Run); err != nil {
+			return err
+		}
+		now := time.Now().UTC()
+		entry := ledger.Entry{ID: ledger.NewID(now), Command: "unlock", By: env.Describe().Principal, At: now, Status: event.Succeeded, Detail: holder.String()}
+		if err := env.Ledger.Note(ctx, entry); err != nil {
+			c.warn(fmt.Sprintf("this is not in the history: %v", err))
+		}
+	}
+	return show(c, unlocked{event.Format, holder}, func(s view.Screen, result unlocked) {
+		if result.Freed == nil {
+			s.Line(view.Plain, "%s is not locked.", env.Prefix)
+		} else {
+			s.Line(view.Plain, "Freed the lease of %s.", result.Freed)
+		}
+	})
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/inspect"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+var toFlag = flag{name: "to", usage: "stop at the release `VERSION`"}
+
+func updateCommand() *command {
+	return &command{
+		name: "update", alias: "up", group: groupRollout, summary: "walk through the newer releases, one by one",
+		details: "Plans every step in the first release. After that it skips a step in which nothing changed.\n" +
+			"An update that stopped resumes where it was.",
+		examples: []string{"terrace update --config config.yaml", "terrace update --preview", "terrace update --to v1.4.0"},
+		flags: onEnvironment(slices.Concat([]flag{
+			{name: "preview", kind: switchFlag, usage: "only list the releases ahead and what changes in each"}, toFlag, stepsFlag, eventsFlag,
+		}, gateFlags, workFlags, agentFlags)...),
+		backend: true,
+		run: func(ctx context.Context, c *call) error {
+			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
+				if c.on("preview") {
+					return preview(ctx, c, env)
+				}
+				resume := c.withSteps("update")
+				if c.chosen("to") {
+					resume = append(resume, "--to", c.text("to"))
+				}
+				return c.roll(ctx, env, job{
+					resume: resume, steps: c.list("steps"), notifies: true,
+					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
+						return r.Update(ctx, c.text("to"))
+					},
+				})
+			})
+		},
+	}
+}
+
+func preview(ctx context.Context, c *call, env *environment.Environment) error {
+	c.warnAll(env.Diagnostics)
+	ahead, err := inspect.PreviewOf(ctx, env, c.list("steps"), c.text("to"))
+	if err != nil {
+		return err
+	}
+	return show(c, ahead, view.Preview)
+}

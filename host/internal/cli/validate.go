@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/notify"
+	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+func validateCommand() *command {
+	return &command{
+		name: "validate", group: groupConfig, summary: "report every mistake in a config",
+		details: "Checks the config and its files, the plugins' settings, and the modules and versions in its\n" +
+			"sources. It runs no OpenTofu, and opens the backend only for a parameter that a source or a\nnotifier needs.",
+		examples: []string{"terrace validate --config config.yaml"},
+		flags:    onEnvironment(flag{name: "offline", kind: switchFlag, usage: "check the files alone, without plugins or sources"}, jsonFlag),
+		backend:  true,
+		run:      validate,
+	}
+}
+
+type validation struct {
+	Format      int       `json:"format"`
+	Valid       bool      `json:"valid"`
+	Diagnostics diag.List `json:"diagnostics"`
+}
+
+func validate(ctx context.Context, c *call) error {
+	var diags diag.List
+	if path := c.configPath(); c.on("offline") && path != "" {
+		tree, err := config.Read(path)
+		if diags.Include(diag.Pos{}, err); err == nil {
+			_, diags = config.Parse(tree, c.text("prefix"))
+		}
+	} else {
+		diags.Include(diag.Pos{}, c.withEnvironment(ctx, environment.NeedDescription, func(env *environment.Environment) error {
+			diags = checkEnvironment(ctx, env)
+			return ctx.Err()
+		}))
+	}
+	result := validation{Format: event.Format, Valid: diags.Err() == nil, Diagnostics: diag.List{}}
+	for _, d := range diags.Sorted() {
+		d.Message, d.Fix = c.secrets.String(d.Message), c.secrets.String(d.Fix)
+		result.Diagnostics = append(result.Diagnostics, d)
+	}
+	if !c.on("json") {
+		c.warnAll(diags)
+		if result.Valid {
+			c.stdout.Line(view.Green, "The config is valid.")
+		}
+		return diags.Err()
+	}
+	if err := writeJSON(c.stdout, result); err != nil || result.Valid {
+		return err
+	}
+	return exitStatus(exitFailed)
+}
+
+// checkEnvironment goes on after mistakes, so that one pass finds them all.
+func checkEnvironment(ctx context.Context, env *environment.Environment) diag.List {
+	diags := slices.Clone(env.Diagnostics)
+	diags.Include(diag.Pos{}, env.CheckFlags())
+	connect := sync.OnceValue(func() error { return env.Connect(ctx) })
+	parameters := func(name string) (sdk.Parameter, error) {
+		if err := connect(); err != nil {
+			return sdk.Parameter{}, err
+		}
+		return env.Facts(ctx).Parameter(name)
+	}
+	if !env.Config.CloudSettings.IsZero() {
+		if mistakes := (diag.List{}); errors.As(connect(), &mistakes) {
+			diags = append(diags, mistakes...)
+		}
+	}
+	_, err := notify.Open(ctx, env, parameters)
+	diags.Include(diag.Pos{}, err)
+	diags = append(diags, env.CheckEngines(ctx, slices.DeleteFunc(slices.Clone(env.Config.Steps), func(step *config.Step) bool {
+		return step.Type.Value == config.TypeArgoCD
+	}))...)
+	if len(env.Config.Sources) > 0 {
+		diags = append(diags, stack.Check(ctx, env, parameters)...)
+	}
+	return diags
+}

@@ -1,0 +1,167 @@
+package environment
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// LegacyFlag is a backend's flag from the Infralib agent's command line.
+type LegacyFlag struct {
+	Name, Alias, Usage string
+	// Selects names the backend that the flag chooses when nothing else does.
+	Selects string
+}
+
+// LegacyFlags is all that the host knows of particular clouds. It lets an old
+// command line choose its backend, or name the plugin to install.
+var LegacyFlags = []LegacyFlag{
+	{Name: "role-arn", Alias: "ra", Usage: "AWS role to assume"},
+	{Name: "project-id", Alias: "pid", Usage: "Google Cloud project", Selects: "gcloud"},
+	{Name: "location", Alias: "loc", Usage: "Google Cloud location"},
+	{Name: "zone", Alias: "z", Usage: "Google Cloud zone"},
+	{Name: "google-application-credentials-json", Alias: "gcj", Usage: "Google Cloud credentials"},
+	{Name: "oci-compartment-id", Usage: "Oracle Cloud compartment", Selects: "oracle"},
+	{Name: "oci-region", Usage: "Oracle Cloud region"},
+}
+
+const legacyDefault = "aws"
+
+// Selection is what the command line and the environment say of the backend.
+type Selection struct {
+	// Name is --cloud.
+	Name string
+	// Default comes from the settings file, and yields to the config.
+	Default string
+	// Flags holds the flags that are not the host's own, by their long names.
+	Flags map[string]string
+	// HostFlags are suggested for a flag that nobody knows.
+	HostFlags []string
+	Getenv    func(string) string
+}
+
+// Variable returns the environment variable that stands for a flag.
+func Variable(flag string) string { return strings.ToUpper(settingKey(flag)) }
+
+func settingKey(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
+
+func (s Selection) value(flag string) string {
+	if value, given := s.Flags[flag]; given {
+		return value
+	}
+	return s.Getenv(Variable(flag))
+}
+
+// choose never falls back on the local backend, where an old config would
+// meet an empty state.
+func (s Selection) choose(cfg *config.Config) (string, error) {
+	if s.Name != "" {
+		return s.Name, nil
+	}
+	if cfg != nil && cfg.Cloud.Value != "" {
+		return cfg.Cloud.Value, nil
+	}
+	chosen := LegacyFlag{Selects: cmp.Or(s.Default, legacyDefault)}
+	for _, flag := range LegacyFlags {
+		if flag.Selects == "" || s.value(flag.Name) == "" {
+			continue
+		}
+		if chosen.Name != "" {
+			return "", fmt.Errorf("--%s and --%s select different clouds; drop one, or give --cloud", chosen.Name, flag.Name)
+		}
+		chosen = flag
+	}
+	return chosen.Selects, nil
+}
+
+// CheckFlags refuses a flag that neither the host nor the backend knows.
+func (e *Environment) CheckFlags() error {
+	selection := e.options.Cloud
+	var known []string
+	for _, flag := range e.Description.Flags {
+		known = append(known, flag.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(selection.Flags)) {
+		if slices.Contains(known, name) {
+			continue
+		}
+		fix := "--help lists this command's flags"
+		if nearest := diag.Nearest(name, slices.Concat(selection.HostFlags, known)); nearest != "" {
+			fix = "did you mean --" + nearest + "?"
+		} else if len(known) > 0 {
+			fix += ", and the backend adds --" + strings.Join(known, ", --")
+		}
+		return diag.Errorf(diag.Pos{}, fix, "--%s is no flag of this command or of the %s backend", name, e.Cloud)
+	}
+	return nil
+}
+
+// configuredSettings is empty when a flag chose another backend than the config's.
+func (e *Environment) configuredSettings() config.Settings {
+	if cfg := e.Config; cfg != nil && (cfg.Cloud.Value == "" || cfg.Cloud.Value == e.Cloud) {
+		return cfg.CloudSettings
+	}
+	return config.Settings{}
+}
+
+// backendSettings lays flags and variables over the config's cloud_settings.
+func (e *Environment) backendSettings() (sdk.Settings, error) {
+	if err := e.CheckFlags(); err != nil {
+		return nil, err
+	}
+	merged := map[string]json.RawMessage{}
+	if configured := e.configuredSettings(); !configured.IsZero() {
+		resolved, err := render.Settings(e.Config, configured, func(string) (sdk.Parameter, error) {
+			return sdk.Parameter{}, errors.New("the backend that holds parameters is not open yet")
+		})
+		if err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(resolved, &merged); len(resolved) > 0 && err != nil {
+			return nil, err
+		}
+	}
+	for _, flag := range e.Description.Flags {
+		if value := e.options.Cloud.value(flag.Name); value != "" {
+			text, err := json.Marshal(value)
+			if err != nil {
+				return nil, err
+			}
+			merged[settingKey(flag.Name)] = text
+		}
+	}
+	e.settings = merged
+	return json.Marshal(merged)
+}
+
+// PublicFlags returns the backend's flags as they are in effect, but for secret ones.
+func (e *Environment) PublicFlags() map[string]string {
+	flags := map[string]string{}
+	for _, flag := range e.Description.Flags {
+		var text string
+		if json.Unmarshal(e.settings[settingKey(flag.Name)], &text) == nil && text != "" {
+			flags[flag.Name] = text
+		}
+	}
+	return flags
+}
+
+func (e *Environment) explainBackendFailure(err error) error {
+	var problems sdk.Problems
+	if errors.As(err, &problems) && !e.configuredSettings().IsZero() {
+		return e.configuredSettings().Diagnose(problems).Err()
+	}
+	if e.options.Cloud.Name+e.options.Cloud.Default != "" || e.Config != nil && e.Config.Cloud.Value != "" {
+		return fmt.Errorf("backend %s: %w", e.Cloud, err)
+	}
+	return fmt.Errorf("backend %s: %w\nNothing names a backend, so terrace chose %s. To work without a cloud account, give --cloud local or put `cloud: local` in the config", e.Cloud, err, e.Cloud)
+}

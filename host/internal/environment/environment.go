@@ -1,0 +1,256 @@
+// Package environment opens what a command acts on: the config, the backend
+// that it selects, and the bucket.
+package environment
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/host/internal/memo"
+	"github.com/terrace-iac/terrace/host/internal/plugin"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// Need is how much of an environment a command has to have.
+type Need int
+
+const (
+	// NeedConfig wants a valid config, from disk or from the bucket.
+	NeedConfig Need = iota
+	// NeedBucket wants a prefix, and takes the config if there is one.
+	NeedBucket
+	// NeedAccount wants only the backend.
+	NeedAccount
+	// NeedDescription wants a config on disk, and does not open the backend.
+	// The config's mistakes are left in Diagnostics.
+	NeedDescription
+)
+
+// Options say where to find an environment.
+type Options struct {
+	Need       Need
+	ConfigPath string
+	// Stored takes the config from the bucket, though ConfigPath names the environment.
+	Stored bool
+	Prefix string
+	Cloud  Selection
+
+	Home       string
+	PluginDirs []string
+	Index      string
+	Mirror     string
+	Logger     hclog.Logger
+	Secrets    *mask.Masker
+	Progress   io.Writer
+}
+
+// Environment is an open environment. It is safe for concurrent use.
+type Environment struct {
+	// Config is nil if none was needed and there is none.
+	Config *config.Config
+	// Dir is where the config's relative paths start.
+	Dir string
+	// Diagnostics are those of the config.
+	Diagnostics diag.List
+	Prefix      string
+
+	Cloud       string
+	Description sdk.BackendDescription
+	Identity    sdk.Identity
+	Backend     sdk.Environment
+	Ledger      *ledger.Ledger
+	Plugins     *plugin.Host
+	Secrets     *mask.Masker
+	Home        string
+
+	options    Options
+	backend    sdk.Backend
+	settings   map[string]json.RawMessage
+	parameters memo.Map[string, *sdk.Parameter]
+	outputs    memo.Map[string, Outputs]
+	states     memo.Map[string, sdk.StateAccess]
+
+	scratchMu sync.Mutex
+	scratch   string
+}
+
+// Open finds an environment. It changes nothing there.
+func Open(ctx context.Context, options Options) (*Environment, error) {
+	e := &Environment{options: options, Home: options.Home, Secrets: options.Secrets, Dir: filepath.Dir(options.ConfigPath)}
+	if err := e.open(ctx); err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Environment) open(ctx context.Context) error {
+	if err := e.readLocal(); err != nil {
+		return err
+	}
+	var err error
+	if e.Cloud, err = e.options.Cloud.choose(e.Config); err != nil {
+		return err
+	}
+	if err := e.start(ctx); err != nil || e.options.Need == NeedDescription {
+		return err
+	}
+	if err := e.Connect(ctx); err != nil || e.Prefix == "" || e.Config != nil && !e.options.Stored {
+		return err
+	}
+	return e.readStored(ctx)
+}
+
+func (e *Environment) readLocal() error {
+	if e.options.Prefix != "" {
+		prefix, cut, err := config.NormalizePrefix(e.options.Prefix)
+		if err != nil {
+			return fmt.Errorf("--prefix: %w", err)
+		}
+		if e.Prefix = prefix; cut && e.options.ConfigPath == "" {
+			e.Diagnostics.Warn(diag.Pos{}, fmt.Sprintf("the prefix is cut to %q", prefix), "")
+		}
+	}
+	switch {
+	case e.options.ConfigPath != "":
+		tree, err := config.Read(e.options.ConfigPath)
+		if err != nil {
+			return err
+		}
+		return e.parse(tree, e.options.Prefix)
+	case e.options.Need == NeedDescription:
+		return errors.New("no config: give --config FILE, or run this beside a config.yaml")
+	case e.Prefix == "" && e.options.Need != NeedAccount:
+		return errors.New("no environment: give --config FILE, or --prefix NAME to use its stored config; `terrace init` makes a new one")
+	}
+	return nil
+}
+
+func (e *Environment) parse(tree config.Tree, prefix string) error {
+	cfg, diags := config.Parse(tree, prefix)
+	e.Diagnostics = append(e.Diagnostics, diags...)
+	if cfg == nil || diags.Err() != nil && (e.options.Need == NeedConfig || cfg.Prefix == "" && e.options.Need == NeedBucket) {
+		return diags.Err()
+	}
+	e.Config, e.Prefix = cfg, cfg.Prefix
+	return nil
+}
+
+// readStored takes the config from the bucket. That config may pin the
+// backend that just read it, or give it settings, so the backend starts anew.
+func (e *Environment) readStored(ctx context.Context) error {
+	tree, err := e.Ledger.Config(ctx)
+	switch {
+	case errors.Is(err, sdk.ErrNotFound) && e.options.Need != NeedConfig:
+		return nil
+	case errors.Is(err, sdk.ErrNotFound):
+		return e.NoStoredConfig()
+	case err != nil:
+		return err
+	}
+	if err := e.parse(tree, e.Prefix); err != nil {
+		return fmt.Errorf("the config stored in %s is not valid; get it with `terrace pull`, and upload a corrected one with `terrace run --config FILE`:\n%w", e.Identity.Bucket, err)
+	}
+	cfg := e.Config
+	if _, locked := tree.Files[config.LockFile]; !locked && len(cfg.Plugins)+len(cfg.Certificates) == 0 && cfg.CloudSettings.IsZero() {
+		return nil
+	}
+	e.Plugins.Close()
+	if err := e.start(ctx); err != nil {
+		return err
+	}
+	return e.Connect(ctx)
+}
+
+// NoStoredConfig is the error for a bucket without a config.
+func (e *Environment) NoStoredConfig() error {
+	return fmt.Errorf("%s has no stored config; check the prefix and the backend, or upload one with `terrace run --config FILE`", e.Identity.Bucket)
+}
+
+// start launches the backend's plugin, as the config pins it.
+func (e *Environment) start(ctx context.Context) error {
+	options := plugin.Options{
+		Dirs: e.options.PluginDirs, Home: e.Home, Logger: e.options.Logger, Mask: e.Secrets.String,
+		Index: e.options.Index, Mirror: e.options.Mirror, Progress: e.options.Progress,
+	}
+	var pos diag.Pos
+	if cfg := e.Config; cfg != nil {
+		options.Constraints, options.CACertificates = cfg.Plugins, e.Certificates()
+		options.Lock, options.LockName = cfg.Tree.Files[config.LockFile].Content, filepath.Join(filepath.Dir(cfg.Tree.Path), config.LockFile)
+		if cfg.Cloud.Value == e.Cloud {
+			pos = cfg.Cloud.Pos
+		}
+	}
+	plugins, err := plugin.NewHost(options)
+	if err != nil {
+		return err
+	}
+	e.Plugins = plugins
+	if e.backend, err = plugins.Backend(ctx, e.Cloud); err == nil {
+		e.Description, err = e.backend.Describe(ctx)
+	}
+	if err != nil && pos.File != "" {
+		var diags diag.List
+		diags.Include(pos, err)
+		return append(diags, e.Diagnostics...).Err()
+	}
+	return err
+}
+
+// Connect opens the backend, which Open leaves out for NeedDescription.
+func (e *Environment) Connect(ctx context.Context) error {
+	settings, err := e.backendSettings()
+	if err != nil {
+		return err
+	}
+	backend, err := e.backend.Open(ctx, sdk.BackendConfig{Prefix: e.Prefix, Settings: settings, Home: e.Home})
+	if err == nil {
+		e.Identity, err = backend.Identity(ctx)
+	}
+	if err != nil {
+		return e.explainBackendFailure(err)
+	}
+	e.Backend, e.Ledger = backend, ledger.New(backend, e.Prefix, e.Identity.Bucket)
+	return nil
+}
+
+// Certificates returns the config's CA certificates as one PEM text.
+func (e *Environment) Certificates() []byte {
+	var all [][]byte
+	for _, name := range slices.Sorted(maps.Keys(e.Config.Certificates)) {
+		all = append(all, e.Config.Certificates[name].Content)
+	}
+	return bytes.Join(all, []byte("\n"))
+}
+
+// Describe returns the environment as events name it.
+func (e *Environment) Describe() event.Environment {
+	return event.Environment{
+		Prefix: e.Prefix, Cloud: e.Cloud, Account: e.Identity.Account, Region: e.Identity.Region,
+		Bucket: e.Identity.Bucket, Principal: cmp.Or(e.Identity.Principal, "unknown"),
+	}
+}
+
+// Close stops the plugins and removes temporary files.
+func (e *Environment) Close() {
+	if e.Plugins != nil {
+		e.Plugins.Close()
+	}
+	e.removeScratch()
+}

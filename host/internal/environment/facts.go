@@ -1,0 +1,180 @@
+package environment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// Outputs are a step's outputs, and whether the bucket has them as their own object.
+type Outputs struct {
+	Values plan.Outputs
+	Stored bool
+}
+
+// Facts returns what tags read. Every secret that passes through joins the masker.
+func (e *Environment) Facts(ctx context.Context) render.Facts {
+	return render.Facts{
+		Identity: e.Identity,
+		Outputs: func(step string) (plan.Outputs, error) {
+			outputs, err := e.Outputs(ctx, step)
+			return outputs.Values, err
+		},
+		Parameter: func(name string) (sdk.Parameter, error) { return e.parameter(ctx, name) },
+	}
+}
+
+func (e *Environment) parameter(ctx context.Context, name string) (sdk.Parameter, error) {
+	found, err := e.parameters.Get(name, func() (*sdk.Parameter, error) {
+		parameter, err := e.Backend.Parameter(ctx, name)
+		if errors.Is(err, sdk.ErrNotFound) {
+			return nil, nil
+		}
+		MaskParameter(e.Secrets, parameter)
+		return &parameter, err
+	})
+	switch {
+	case err != nil:
+		return sdk.Parameter{}, fmt.Errorf("read parameter %s: %w", name, err)
+	case found == nil:
+		return sdk.Parameter{}, sdk.ErrNotFound
+	}
+	return *found, nil
+}
+
+// MaskParameter hides a parameter, and the items that an index can take from it.
+func MaskParameter(secrets *mask.Masker, parameter sdk.Parameter) {
+	secrets.Add(parameter.Value)
+	if parameter.Indexable {
+		secrets.Add(strings.Split(parameter.Value, ",")...)
+	}
+}
+
+// Outputs returns a step's outputs. If the stored ones are lost, it reads them
+// from OpenTofu's state.
+func (e *Environment) Outputs(ctx context.Context, step string) (Outputs, error) {
+	return e.outputs.Get(step, func() (Outputs, error) {
+		values, err := e.Ledger.Outputs(ctx, step)
+		outputs := Outputs{Values: values, Stored: values != nil}
+		if err == nil && values == nil {
+			outputs.Values, err = e.StateOutputs(ctx, step)
+		}
+		e.maskOutputs(outputs.Values)
+		return outputs, err
+	})
+}
+
+// StateOutputs reads a step's outputs from its state, and returns nil if it has none.
+func (e *Environment) StateOutputs(ctx context.Context, step string) (plan.Outputs, error) {
+	access, err := e.State(ctx, step)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := e.Ledger.StateOutputs(ctx, access)
+	if errors.Is(err, plan.ErrEncrypted) {
+		return nil, fmt.Errorf("the stored outputs of %s are lost (%w); `terrace run --steps %s` stores them again", step, err, step)
+	}
+	return outputs, err
+}
+
+// SetOutputs tells later readers of outputs that were just stored.
+func (e *Environment) SetOutputs(step string, values plan.Outputs) {
+	e.maskOutputs(values)
+	e.outputs.Set(step, Outputs{Values: values, Stored: true})
+}
+
+func (e *Environment) maskOutputs(outputs plan.Outputs) {
+	for _, output := range outputs {
+		if output.Sensitive {
+			e.Secrets.AddJSON(output.Value)
+		}
+	}
+}
+
+// State says how OpenTofu reaches a step's state.
+func (e *Environment) State(ctx context.Context, step string) (sdk.StateAccess, error) {
+	return e.states.Get(step, func() (sdk.StateAccess, error) {
+		access, err := e.Backend.State(ctx, ledger.Folder(e.Prefix, step))
+		for _, secret := range access.SecretEnv {
+			e.Secrets.Add(secret)
+		}
+		return access, err
+	})
+}
+
+// StepFiles returns a step's folder as it is published: its rendered files and backend.conf.
+func (e *Environment) StepFiles(ctx context.Context, step *config.Step, rendered bundle.Files) (bundle.Files, error) {
+	if step.Type.Value != config.TypeTerraform || e.Backend == nil {
+		return rendered, nil
+	}
+	access, err := e.State(ctx, step.Name)
+	files := bundle.Files{"backend.conf": {Content: render.BackendConf(access.Config)}}
+	maps.Copy(files, rendered)
+	return files, err
+}
+
+// Records reads what the bucket says of all steps.
+func (e *Environment) Records(ctx context.Context, earlier *ledger.Records) (*ledger.Records, error) {
+	return e.Ledger.Records(ctx, e.StepNames(), earlier)
+}
+
+// LoadSecrets gives the masker every secret that could turn up in any step,
+// since one step's secret can reach another through a plain output: the
+// config's parameters, sensitive outputs, and the secrets of the last bundles.
+func (e *Environment) LoadSecrets(ctx context.Context, records *ledger.Records) error {
+	var group errgroup.Group
+	group.SetLimit(8)
+	if e.Config != nil {
+		for _, name := range e.Config.Parameters() {
+			group.Go(func() error {
+				_, err := e.parameter(ctx, name)
+				return ignoring(err, sdk.ErrNotFound)
+			})
+		}
+	}
+	for _, name := range records.Names() {
+		if records.Deployed(name) {
+			group.Go(func() error { return e.loadStepSecrets(ctx, records.Step(name)) })
+		}
+	}
+	return group.Wait()
+}
+
+func (e *Environment) loadStepSecrets(ctx context.Context, record *ledger.StepRecord) error {
+	// Outputs that cannot be read fail whatever needs them, and reach nothing else.
+	_, _ = e.Outputs(ctx, record.Step)
+	var works []ledger.Work
+	if record.Receipt != nil {
+		works = append(works, record.Receipt.Work)
+	}
+	if record.Attempt != nil {
+		works = append(works, record.Attempt.Work)
+	}
+	for _, work := range works {
+		if work.Bundle.HasSecrets {
+			if _, err := e.StoredBundle(ctx, record.Step, work.Bundle); ignoring(err, sdk.ErrNotFound) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func ignoring(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+package environment
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+)
+
+// StepNames lists the configured steps.
+func (e *Environment) StepNames() []string {
+	var names []string
+	if e.Config != nil {
+		for _, step := range e.Config.Steps {
+			names = append(names, step.Name)
+		}
+	}
+	return names
+}
+
+// Orphans lists the steps that left the config and may still have resources.
+func (e *Environment) Orphans(records *ledger.Records) []string {
+	return slices.DeleteFunc(records.Names(), func(name string) bool { return e.Config.Step(name) != nil || !records.Deployed(name) })
+}
+
+// CheckSteps refuses steps that are not among the known ones.
+func CheckSteps(names, known []string) error {
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return diag.Errorf(diag.Pos{}, cmp.Or(diag.Suggest(name, known), "`terrace status` lists the steps"), "there is no step %q", name)
+		}
+	}
+	return nil
+}
+
+// CheckEngines finds the engine of every step that needs one, and has it check the step's settings.
+func (e *Environment) CheckEngines(ctx context.Context, steps []*config.Step) diag.List {
+	var diags diag.List
+	for _, step := range steps {
+		if step.Type.Value == config.TypeTerraform {
+			continue
+		}
+		engine, err := e.Plugins.Engine(ctx, step.Type.Value)
+		switch {
+		case err != nil && step.Type.Value == config.TypeArgoCD:
+			diags.Add(step.Type.Pos, fmt.Sprintf("step %s cannot be rolled out: this version of terrace has no engine for %s steps", step.Name, config.TypeArgoCD),
+				"leave the step out with --steps; `terrace render` writes its Applications")
+		case err != nil:
+			diags.Include(step.Type.Pos, err)
+		default:
+			if err := engine.Check(ctx, step.Settings.JSON()); err != nil {
+				settings := step.Settings
+				if settings.Pos.File == "" {
+					settings.Pos = step.Pos
+				}
+				diags = append(diags, settings.Diagnose(err)...)
+			}
+		}
+	}
+	return diags
+}

@@ -1,0 +1,92 @@
+// Package event is the only way in which a rollout speaks. The terminal view,
+// JSON output, reports and notifiers all subscribe to the same stream.
+package event
+
+import (
+	"sync"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/mask"
+)
+
+// Format is the version of every JSON shape that terrace prints.
+const Format = 1
+
+// Type says which of an event's fields are set.
+type Type string
+
+// The types of event.
+const (
+	// Started has Environment.
+	Started Type = "started"
+	// ReleaseStarted and ReleaseFinished have Release.
+	ReleaseStarted  Type = "release_started"
+	ReleaseFinished Type = "release_finished"
+	// StepStarted has Step.
+	StepStarted Type = "step_started"
+	// Phase has Step and Text, which is empty while the step waits for its turn.
+	Phase Type = "phase"
+	// Log has Step and one line of the tool's output in Text.
+	Log Type = "log"
+	// Planned, ApprovalNeeded, ApprovalGiven and StepFinished have Step and Result.
+	Planned        Type = "planned"
+	ApprovalNeeded Type = "approval_needed"
+	ApprovalGiven  Type = "approval_given"
+	StepFinished   Type = "step_finished"
+	// Notice and Warning have Text, and may have Step.
+	Notice  Type = "notice"
+	Warning Type = "warning"
+	// Finished has Summary.
+	Finished Type = "finished"
+)
+
+// Event is one thing that happened.
+type Event struct {
+	Format      int          `json:"format"`
+	Type        Type         `json:"type"`
+	Time        time.Time    `json:"time"`
+	Step        string       `json:"step,omitempty"`
+	Text        string       `json:"text,omitempty"`
+	Environment *Environment `json:"environment,omitempty"`
+	Release     *Release     `json:"release,omitempty"`
+	Result      *StepResult  `json:"result,omitempty"`
+	Summary     *Summary     `json:"summary,omitempty"`
+}
+
+// Bus hands each event to every subscriber, one event at a time and in order.
+type Bus struct {
+	secrets     *mask.Masker
+	mu          sync.Mutex
+	subscribers []func(Event)
+}
+
+// NewBus returns a bus that masks the text of its events.
+func NewBus(secrets *mask.Masker) *Bus { return &Bus{secrets: secrets} }
+
+// Subscribe adds a subscriber, which must not block or publish.
+func (b *Bus) Subscribe(subscriber func(Event)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.subscribers = append(b.subscribers, subscriber)
+}
+
+// Publish stamps an event and delivers it.
+func (b *Bus) Publish(e Event) {
+	e.Format, e.Text = Format, b.secrets.String(e.Text)
+	if e.Result != nil {
+		snapshot := *e.Result
+		e.Step, e.Result = snapshot.Name, &snapshot
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	e.Time = time.Now().UTC()
+	for _, subscriber := range b.subscribers {
+		subscriber(e)
+	}
+}
+
+// Notice publishes a remark about the whole command.
+func (b *Bus) Notice(text string) { b.Publish(Event{Type: Notice, Text: text}) }
+
+// Warn publishes a warning about the whole command.
+func (b *Bus) Warn(text string) { b.Publish(Event{Type: Warning, Text: text}) }

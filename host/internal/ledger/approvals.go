@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+type approvalRecord struct {
+	header
+	approval.Record
+}
+
+// Answers are numbered and never replaced, so that their order does not depend
+// on anyone's clock and an approver needs only the right to create objects.
+func answersPrefix(step, digest string) string { return approvalsPrefix + step + "/" + digest + "/" }
+
+// Answer stores an approval or a rejection.
+func (l *Ledger) Answer(ctx context.Context, record approval.Record) error {
+	prefix := answersPrefix(record.Step, record.Digest)
+	earlier, err := l.list(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	number := 0
+	if len(earlier) > 0 {
+		_, _ = fmt.Sscanf(earlier[len(earlier)-1].Key[len(prefix):], "%d", &number) // A stray object counts as 0.
+	}
+	for {
+		number++
+		_, err := writeRecord(ctx, l, fmt.Sprintf("%s%06d.json", prefix, number), approvalRecord{current, record}, asRead(""))
+		if !errors.Is(err, sdk.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// LastAnswer returns the answer that counts for a digest, or nil.
+func (l *Ledger) LastAnswer(ctx context.Context, step, digest string) (*approval.Record, error) {
+	answers, err := l.answers(ctx, answersPrefix(step, digest))
+	if err != nil || len(answers) == 0 {
+		return nil, err
+	}
+	last := answers[len(answers)-1]
+	if last.Step != step || last.Digest != digest {
+		return nil, fmt.Errorf("the last record in %s answers another plan; approve or reject the digest again", answersPrefix(step, digest))
+	}
+	return &last, nil
+}
+
+// Answers returns every approval and rejection.
+func (l *Ledger) Answers(ctx context.Context) ([]approval.Record, error) {
+	return l.answers(ctx, approvalsPrefix)
+}
+
+func (l *Ledger) answers(ctx context.Context, prefix string) ([]approval.Record, error) {
+	return readAll(ctx, l, prefix, func(object sdk.Object) (approval.Record, error) {
+		record, _, err := readRecord[approvalRecord](ctx, l, object.Key)
+		return record.Record, err
+	})
+}

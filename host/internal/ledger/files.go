@@ -1,0 +1,175 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// Folder is the name under which a step's files and state lie: PREFIX-STEP.
+func Folder(prefix, step string) string { return prefix + "-" + step }
+
+func (l *Ledger) outputsKey(step string) string {
+	return Folder(l.prefix, step) + "/terraform-output.json"
+}
+
+// Outputs returns a step's stored outputs, or nil if they are missing or
+// damaged: the state has them too.
+func (l *Ledger) Outputs(ctx context.Context, step string) (plan.Outputs, error) {
+	content, _, err := l.get(ctx, l.outputsKey(step))
+	if errors.Is(err, sdk.ErrNotFound) {
+		return nil, nil
+	}
+	var outputs plan.Outputs
+	if err != nil || json.Unmarshal(content, &outputs) != nil {
+		return nil, err
+	}
+	return outputs, nil
+}
+
+// SaveOutputs stores all of a step's outputs, secrets included.
+func (w *Writer) SaveOutputs(ctx context.Context, step string, outputs plan.Outputs) error {
+	if outputs == nil {
+		outputs = plan.Outputs{}
+	}
+	_, err := writeRecord(ctx, w.Ledger, w.outputsKey(step), outputs, sdk.Condition{})
+	return err
+}
+
+// StateVersion returns the version of a step's OpenTofu state, or "" if it has none.
+func (l *Ledger) StateVersion(ctx context.Context, access sdk.StateAccess) (string, error) {
+	object, err := l.bucket.Stat(ctx, access.Key)
+	switch {
+	case errors.Is(err, sdk.ErrNotFound), err == nil && object.Size == 0:
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("look for %s: %w", access.Key, err)
+	}
+	return object.Version, nil
+}
+
+// StateOutputs reads a step's outputs from its OpenTofu state, and returns nil if it has none.
+func (l *Ledger) StateOutputs(ctx context.Context, access sdk.StateAccess) (plan.Outputs, error) {
+	content, _, err := l.get(ctx, access.Key)
+	if errors.Is(err, sdk.ErrNotFound) || err == nil && len(content) == 0 {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	outputs, err := plan.OutputsFromState(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s in %s: %w", access.Key, l.name, err)
+	}
+	return outputs, nil
+}
+
+// PublishFiles makes a step's folder in the bucket hold exactly these files.
+func (w *Writer) PublishFiles(ctx context.Context, step string, files bundle.Files) error {
+	prefix := "steps/" + Folder(w.prefix, step) + "/"
+	stored, err := w.list(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	// Deleting comes first, because a file may have become a folder.
+	for _, object := range stored {
+		name := strings.TrimPrefix(object.Key, prefix)
+		// The Infralib agent keeps its provider cache in .terraform.
+		if _, wanted := files[name]; !wanted && !strings.HasPrefix(name, ".terraform/") {
+			if err := w.delete(ctx, object.Key, sdk.Condition{}); err != nil {
+				return err
+			}
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(sideBySide)
+	for name, file := range files {
+		group.Go(func() error {
+			_, err := w.put(ctx, prefix+name, file.Content, sdk.Condition{})
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func bundleKey(step, id string) string { return bundlesPrefix + step + "/" + id + ".tar.gz" }
+
+// SaveBundle uploads the bundle at path.
+func (w *Writer) SaveBundle(ctx context.Context, step, id, path string) error {
+	key := bundleKey(step, id)
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := w.bucket.Put(ctx, key, file, sdk.Condition{}); err != nil {
+		return fmt.Errorf("write %s: %w", key, err)
+	}
+	return nil
+}
+
+// FetchBundle downloads a stored bundle to path.
+func (l *Ledger) FetchBundle(ctx context.Context, step, id, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	reader, _, err := l.bucket.Get(ctx, bundleKey(step, id))
+	if err == nil {
+		defer reader.Close()
+		_, err = io.Copy(file, reader)
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return fmt.Errorf("read %s: %w", bundleKey(step, id), err)
+	}
+	return nil
+}
+
+// PruneBundles deletes a step's bundles but the one with this id.
+func (w *Writer) PruneBundles(ctx context.Context, step, keep string) error {
+	stored, err := w.list(ctx, bundlesPrefix+step+"/")
+	for _, object := range stored {
+		if object.Key != bundleKey(step, keep) {
+			err = errors.Join(err, w.delete(ctx, object.Key, sdk.Condition{}))
+		}
+	}
+	return err
+}
+
+func logKey(step, run string) string { return logsPrefix + step + "/" + run + ".log" }
+
+// SaveLog stores a step's masked log of one run.
+func (w *Writer) SaveLog(ctx context.Context, step, run string, log []byte) error {
+	_, err := w.put(ctx, logKey(step, run), log, sdk.Condition{})
+	return err
+}
+
+// LoggedRuns lists the runs that left a log of a step, from the oldest.
+func (l *Ledger) LoggedRuns(ctx context.Context, step string) ([]string, error) {
+	prefix := logsPrefix + step + "/"
+	stored, err := l.list(ctx, prefix)
+	runs := make([]string, len(stored))
+	for i, object := range stored {
+		runs[i] = strings.TrimSuffix(strings.TrimPrefix(object.Key, prefix), ".log")
+	}
+	return runs, err
+}
+
+// Log returns a step's log of one run.
+func (l *Ledger) Log(ctx context.Context, step, run string) ([]byte, error) {
+	log, _, err := l.get(ctx, logKey(step, run))
+	return log, err
+}

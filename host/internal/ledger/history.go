@@ -1,0 +1,85 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// Entry is a run, or something else that a person did to the environment.
+type Entry struct {
+	ID         string       `json:"id"`
+	Command    string       `json:"command"`
+	By         string       `json:"by"`
+	At         time.Time    `json:"at"`
+	FinishedAt time.Time    `json:"finished_at,omitzero"`
+	Status     event.Status `json:"status"`
+	Detail     string       `json:"detail,omitempty"`
+	Error      string       `json:"error,omitempty"`
+	// Steps leaves out those that were skipped.
+	Steps []EntryStep `json:"steps,omitempty"`
+}
+
+// EntryStep is a step's turn in a run.
+type EntryStep struct {
+	Name       string       `json:"name"`
+	Release    string       `json:"release"`
+	Status     event.Status `json:"status"`
+	Changes    plan.Counts  `json:"changes"`
+	Digest     string       `json:"digest,omitempty"`
+	ApprovedBy string       `json:"approved_by,omitempty"`
+}
+
+type entryRecord struct {
+	header
+	Entry
+}
+
+// Note stores a history entry, replacing one with its ID.
+func (l *Ledger) Note(ctx context.Context, entry Entry) error {
+	_, err := writeRecord(context.WithoutCancel(ctx), l, historyPrefix+entry.ID+".json", entryRecord{current, entry}, sdk.Condition{})
+	return err
+}
+
+// History returns the newest entries, approvals and rejections among them,
+// from the newest. A limit of 0 returns all.
+func (l *Ledger) History(ctx context.Context, limit int) ([]Entry, error) {
+	objects, err := l.list(ctx, historyPrefix)
+	if err != nil {
+		return nil, err
+	}
+	if limit > 0 {
+		objects = objects[max(len(objects)-limit, 0):]
+	}
+	entries, err := readEach(objects, func(object sdk.Object) (Entry, error) {
+		record, _, err := readRecord[entryRecord](ctx, l, object.Key)
+		return record.Entry, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	answers, err := l.Answers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, answer := range answers {
+		entry := Entry{ID: answer.ID, Command: "reject", By: answer.By, At: answer.At, Status: event.Succeeded, Detail: answer.Step + " " + answer.Digest}
+		if answer.Approved {
+			entry.Command = "approve"
+		}
+		if answer.Reason != "" {
+			entry.Detail += ": " + answer.Reason
+		}
+		entries = append(entries, entry)
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(b.ID, a.ID)) })
+	if limit > 0 {
+		entries = entries[:min(limit, len(entries))]
+	}
+	return entries, nil
+}

@@ -1,0 +1,219 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/machine"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+const (
+	leaseTerm    = 60 * time.Second
+	renewalEvery = leaseTerm / 6
+)
+
+// ErrLeaseLost means that another run may be working on the environment.
+var ErrLeaseLost = errors.New("this run lost the environment's lease, so it stops and writes nothing more")
+
+// Holder is who has the lease.
+type Holder struct {
+	Run       string          `json:"run"`
+	Command   string          `json:"command"`
+	Principal string          `json:"principal"`
+	Process   machine.Process `json:"process"`
+	Since     time.Time       `json:"since"`
+	RenewedAt time.Time       `json:"renewed_at"`
+}
+
+func (h Holder) String() string {
+	return fmt.Sprintf("`terrace %s` by %s (%s, since %s)", h.Command, h.Principal, h.Process, h.Since.Format(time.RFC3339))
+}
+
+// Abandoned says whether the holder seems to be gone. Clocks differ, so only
+// watching the lease can prove it.
+func (h Holder) Abandoned() bool { return h.Process.Dead() || time.Since(h.RenewedAt) > leaseTerm }
+
+// HeldError is the refusal to start a second run.
+type HeldError struct{ Holder Holder }
+
+func (e *HeldError) Error() string {
+	return "the environment is locked: its lease is held by " + e.Holder.String()
+}
+
+type leaseRecord struct {
+	header
+	Holder
+}
+
+// Holder returns who has the lease, or nil.
+func (l *Ledger) Holder(ctx context.Context) (*Holder, error) {
+	record, version, err := readRecord[leaseRecord](ctx, l, leaseKey)
+	if err != nil || version == "" {
+		return nil, err
+	}
+	return &record.Holder, nil
+}
+
+// Unlock takes the lease from the given run, which stops at its next renewal.
+// A damaged lease is removed whatever the run.
+func (l *Ledger) Unlock(ctx context.Context, run string) error {
+	for {
+		record, version, err := readRecord[leaseRecord](ctx, l, leaseKey)
+		switch {
+		case errors.Is(err, errDamaged):
+		case err != nil || version == "":
+			return err
+		case record.Run != run:
+			return &HeldError{record.Holder}
+		}
+		if err := l.delete(ctx, leaseKey, asRead(version)); !errors.Is(err, sdk.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// IsDamaged says whether an error is about a record that cannot be read.
+func IsDamaged(err error) bool { return errors.Is(err, errDamaged) }
+
+// lease is the right to write, renewed in the background.
+type lease struct {
+	ledger *Ledger
+	// lose is called once another run may have taken over.
+	lose func(cause error)
+	stop func()
+
+	mu      sync.Mutex
+	holder  Holder
+	version string
+	lost    bool
+}
+
+// takeLease returns a *HeldError if another run has the lease.
+func (l *Ledger) takeLease(ctx context.Context, holder Holder, notice func(string), lose func(error)) (*lease, error) {
+	for {
+		version, err := l.awaitVacancy(ctx, notice)
+		if err != nil {
+			return nil, err
+		}
+		held := &lease{ledger: l, holder: holder, version: version, lose: lose}
+		// An interrupt must not leave it unknown whether the lease was taken.
+		if err := held.write(context.WithoutCancel(ctx)); errors.Is(err, sdk.ErrConflict) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		held.keepRenewing(ctx)
+		return held, nil
+	}
+}
+
+// awaitVacancy returns the version of a lease that may be replaced.
+func (l *Ledger) awaitVacancy(ctx context.Context, notice func(string)) (version string, err error) {
+	found, version, err := readRecord[leaseRecord](ctx, l, leaseKey)
+	switch {
+	case errors.Is(err, errDamaged):
+		return "", fmt.Errorf("%w, or remove it with `terrace unlock`", err)
+	case err != nil || version == "":
+		return "", err
+	case found.Process.Dead():
+		notice("Taking over the lease of " + found.String() + ", which has ended.")
+		return version, nil
+	case !found.Abandoned():
+		return "", &HeldError{found.Holder}
+	}
+	notice(fmt.Sprintf("The lease of %s looks abandoned. Watching it for %s; `terrace unlock` frees it at once.", found, leaseTerm))
+	for start := time.Now(); time.Since(start) < leaseTerm; {
+		select {
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		case <-time.After(renewalEvery / 5):
+		}
+		again, now, err := readRecord[leaseRecord](ctx, l, leaseKey)
+		if err != nil || now == "" {
+			return "", err
+		}
+		if now != version {
+			return "", &HeldError{again.Holder}
+		}
+	}
+	return version, nil
+}
+
+func (h *lease) write(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, renewalEvery)
+	defer cancel()
+	next := h.holder
+	next.RenewedAt = time.Now()
+	stored := next
+	stored.RenewedAt = stored.RenewedAt.UTC()
+	version, err := writeRecord(ctx, h.ledger, leaseKey, leaseRecord{current, stored}, asRead(h.version))
+	if err == nil {
+		h.holder, h.version = next, version
+	}
+	return err
+}
+
+// keepRenewing goes on after an interrupt, while OpenTofu saves its state.
+func (h *lease) keepRenewing(ctx context.Context) {
+	stopped, done := make(chan struct{}), make(chan struct{})
+	h.stop = func() { close(stopped); <-done }
+	go func() {
+		defer close(done)
+		ticker := time.NewTicker(renewalEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-stopped:
+				return
+			case <-ticker.C:
+				_ = h.confirm(context.WithoutCancel(ctx), 0) // A loss is reported through h.lose.
+			}
+		}
+	}()
+}
+
+// confirm makes sure that the lease is still held, renewing it if the last
+// renewal is older than maxAge.
+func (h *lease) confirm(ctx context.Context, maxAge time.Duration) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.lost {
+		return ErrLeaseLost
+	}
+	if h.age() < maxAge {
+		return nil
+	}
+	err := h.write(ctx)
+	if errors.Is(err, sdk.ErrConflict) {
+		// An earlier renewal may have landed although it reported a failure.
+		if found, version, _ := readRecord[leaseRecord](ctx, h.ledger, leaseKey); found.Run == h.holder.Run {
+			h.version = version
+			err = h.write(ctx)
+		}
+	}
+	if err == nil || !errors.Is(err, sdk.ErrConflict) && h.age() < leaseTerm-2*renewalEvery {
+		return nil
+	}
+	h.lost = true
+	err = fmt.Errorf("%w (%w)", ErrLeaseLost, err)
+	h.lose(err)
+	return err
+}
+
+// age asks both clocks, because the monotonic one stands still while a laptop sleeps.
+func (h *lease) age() time.Duration {
+	return max(time.Since(h.holder.RenewedAt), time.Since(h.holder.RenewedAt.Round(0)))
+}
+
+func (h *lease) release(ctx context.Context) error {
+	h.stop()
+	var held *HeldError
+	if err := h.ledger.Unlock(ctx, h.holder.Run); !errors.As(err, &held) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// ExternalType marks an external module in state.yaml.
+const ExternalType = "custom"
+
+// State is state.yaml, the record of applied versions that terrace shares
+// with the Infralib agent. It is safe for concurrent use.
+type State struct {
+	mu      sync.Mutex
+	steps   []StepState
+	version string
+	// edits counts changes, and saved those that are in the bucket.
+	edits, saved int
+}
+
+type stateFile struct {
+	Steps []StepState `yaml:"steps"`
+}
+
+// StepState is a step's entry in state.yaml.
+type StepState struct {
+	Name      string        `yaml:"name"`
+	AppliedAt time.Time     `yaml:"applied_at,omitempty"`
+	Modules   []ModuleState `yaml:"modules"`
+}
+
+// ModuleState is a module's entry in state.yaml.
+type ModuleState struct {
+	Name           string `yaml:"name"`
+	Version        string `yaml:"version"`
+	AppliedVersion string `yaml:"applied_version,omitempty"`
+	Source         string `yaml:"source,omitempty"`
+	Type           string `yaml:"type,omitempty"`
+}
+
+// Applied says whether the step was ever applied.
+func (s StepState) Applied() bool {
+	return !s.AppliedAt.IsZero() || slices.ContainsFunc(s.Modules, func(m ModuleState) bool { return m.AppliedVersion != "" })
+}
+
+// AppliedVersion returns "" for a module that was never applied.
+func (s StepState) AppliedVersion(module string) string {
+	for _, m := range s.Modules {
+		if m.Name == module {
+			return m.AppliedVersion
+		}
+	}
+	return ""
+}
+
+func (l *Ledger) readState(ctx context.Context) (*State, error) {
+	content, version, err := l.get(ctx, stateKey)
+	if errors.Is(err, sdk.ErrNotFound) {
+		return &State{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var file stateFile
+	if err := yaml.Unmarshal(content, &file); err != nil {
+		return nil, l.damaged(stateKey, err)
+	}
+	return &State{steps: file.Steps, version: version}, nil
+}
+
+// Step returns a step's entry, which is zero if there is none.
+func (s *State) Step(name string) StepState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := s.index(name); i >= 0 {
+		return s.steps[i]
+	}
+	return StepState{}
+}
+
+// Set replaces a step's entry until the next SaveState stores it.
+func (s *State) Set(step StepState) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch i := s.index(step.Name); {
+	case i < 0:
+		s.steps = append(s.steps, step)
+	case s.steps[i].AppliedAt.Equal(step.AppliedAt) && slices.Equal(s.steps[i].Modules, step.Modules):
+		return
+	default:
+		s.steps[i] = step
+	}
+	s.edits++
+}
+
+func (s *State) remove(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := s.index(name); i >= 0 {
+		s.steps = slices.Delete(s.steps, i, i+1)
+		s.edits++
+	}
+}
+
+func (s *State) index(name string) int {
+	return slices.IndexFunc(s.steps, func(step StepState) bool { return step.Name == name })
+}
+
+// SaveState stores state.yaml if it changed.
+func (w *Writer) SaveState(ctx context.Context, s *State) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s.mu.Lock()
+	file, edits := stateFile{slices.Clone(s.steps)}, s.edits
+	s.mu.Unlock()
+	if edits == s.saved {
+		return nil
+	}
+	content, err := yaml.Marshal(file)
+	if err != nil {
+		return err
+	}
+	version, err := w.put(ctx, stateKey, content, asRead(s.version))
+	if err == nil {
+		s.version, s.saved = version, edits
+	}
+	return err
+}

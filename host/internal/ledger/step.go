@@ -1,0 +1,169 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/machine"
+	"github.com/terrace-iac/terrace/host/internal/plan"
+)
+
+// StepRecord is all that terrace keeps of a step, in one object so that one
+// conditional write can use up an approval and open an attempt.
+type StepRecord struct {
+	header
+	Step string `json:"step"`
+	Type string `json:"type"`
+
+	Receipt *Receipt `json:"receipt,omitempty"`
+	Attempt *Attempt `json:"attempt,omitempty"`
+	Waiting *Waiting `json:"waiting,omitempty"`
+	Last    *Outcome `json:"last,omitempty"`
+	// Holds maps modules to the versions at which a rollback keeps them.
+	Holds        map[string]string `json:"holds,omitempty"`
+	Spent        []approval.Spent  `json:"spent_approvals,omitempty"`
+	ProviderLock ProviderLock      `json:"provider_lock,omitzero"`
+
+	version string
+}
+
+// ProviderLock is the .terraform.lock.hcl that terrace keeps for a step.
+type ProviderLock struct {
+	Constraints string `json:"constraints"`
+	Content     string `json:"content"`
+}
+
+// Work is what was, or is being, applied.
+type Work struct {
+	Run        string   `json:"run"`
+	ContentKey string   `json:"content_key"`
+	Bundle     Bundle   `json:"bundle"`
+	Modules    []Module `json:"modules"`
+	// Reads names the steps whose outputs it took, and Needs those that came first.
+	Reads     []string  `json:"reads,omitempty"`
+	Needs     []string  `json:"needs,omitempty"`
+	StartedAt time.Time `json:"started_at"`
+}
+
+// Bundle names a stored bundle.
+type Bundle struct {
+	// ID is its digest, sealed with the environment's key.
+	ID         string `json:"id"`
+	HasSecrets bool   `json:"has_secrets,omitempty"`
+}
+
+// Module is a module as it was bundled.
+type Module struct {
+	Name     string `json:"name"`
+	Source   string `json:"source"`
+	Version  string `json:"version"`
+	Revision string `json:"revision"`
+}
+
+// Receipt records an apply or a clean plan.
+type Receipt struct {
+	Work
+	FinishedAt time.Time   `json:"finished_at"`
+	Digest     string      `json:"digest,omitempty"`
+	Changes    plan.Counts `json:"changes"`
+	ApprovedBy string      `json:"approved_by,omitempty"`
+	Versions   Versions    `json:"versions"`
+	// Outputs holds those that are not sensitive and contain no secret.
+	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
+	// StateVersion is that of the state object, and empty if there is none.
+	StateVersion string `json:"state_version,omitempty"`
+}
+
+// Versions says what ran.
+type Versions struct {
+	Terrace   string            `json:"terrace"`
+	Tool      string            `json:"tool,omitempty"`
+	Providers map[string]string `json:"providers,omitempty"`
+	Plugins   []Plugin          `json:"plugins,omitempty"`
+}
+
+// Plugin is a plugin binary that ran.
+type Plugin struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
+}
+
+// Attempt is an apply that began and has no receipt: the step is partly applied.
+type Attempt struct {
+	Work
+	Destroy bool            `json:"destroy,omitempty"`
+	Process machine.Process `json:"process"`
+	// Folder stays locked for as long as the apply runs.
+	Folder string `json:"folder"`
+	// Ended is false while nobody has seen the apply end.
+	Ended bool `json:"ended"`
+}
+
+// Waiting is a plan that needs approval.
+type Waiting struct {
+	Digest string `json:"digest"`
+	// Command resumes the rollout: a terrace command and its own arguments.
+	Command []string              `json:"command"`
+	Release []event.SourceVersion `json:"release"`
+	Reason  string                `json:"reason"`
+	Plan    *plan.Plan            `json:"plan"`
+	Run     string                `json:"run"`
+	Since   time.Time             `json:"since"`
+	// Overruled is the ID of a rejection that was already there when this plan was made.
+	Overruled string `json:"overruled,omitempty"`
+}
+
+// Outcome is how a step's last turn ended.
+type Outcome struct {
+	Status event.Status `json:"status"`
+	Run    string       `json:"run"`
+	At     time.Time    `json:"at"`
+	Error  string       `json:"error,omitempty"`
+}
+
+// Latest returns the work that last touched the step's resources, or nil.
+func (r *StepRecord) Latest() *Work {
+	switch {
+	case r.Attempt != nil:
+		return &r.Attempt.Work
+	case r.Receipt != nil:
+		return &r.Receipt.Work
+	}
+	return nil
+}
+
+// Version returns a module's version, or "".
+func (w *Work) Version(module string) string {
+	for _, m := range w.Modules {
+		if m.Name == module {
+			return m.Version
+		}
+	}
+	return ""
+}
+
+func recordKey(step string) string { return recordsPrefix + step + ".json" }
+
+func (l *Ledger) readStep(ctx context.Context, step string) (*StepRecord, error) {
+	record, version, err := readRecord[StepRecord](ctx, l, recordKey(step))
+	record.Step, record.version = step, version
+	return &record, err
+}
+
+// UpdateStep applies a change to a step's record and stores it. After an
+// error the record is as it was, so change must replace values and not edit them.
+func (w *Writer) UpdateStep(ctx context.Context, record *StepRecord, change func(*StepRecord)) error {
+	next := *record
+	change(&next)
+	next.header = current
+	version, err := writeRecord(ctx, w.Ledger, recordKey(next.Step), next, asRead(next.version))
+	if err == nil {
+		next.version = version
+		*record = next
+	}
+	return err
+}

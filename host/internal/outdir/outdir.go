@@ -1,0 +1,85 @@
+// Package outdir writes files into folders that belong to the user.
+package outdir
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+)
+
+// Replace makes each named folder of dir hold its files, and returns the
+// folders' paths. It deletes what an earlier render left there, but nothing of
+// OpenTofu's own.
+func Replace(dir string, folders map[string]bundle.Files) ([]string, error) {
+	var written []string
+	for _, name := range slices.Sorted(maps.Keys(folders)) {
+		folder := filepath.Join(dir, name)
+		if err := Prune(folder, folders[name]); err != nil {
+			return written, err
+		}
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return written, err
+		}
+		if err := bundle.WriteFiles(folder, folders[name]); err != nil {
+			return written, err
+		}
+		written = append(written, folder)
+	}
+	return written, nil
+}
+
+// Prune deletes the files below dir that are not among the kept ones. It
+// leaves hidden files and state.
+func Prune(dir string, kept bundle.Files) error {
+	surplus, err := Surplus(dir, kept)
+	for _, path := range surplus {
+		err = errors.Join(err, os.Remove(path))
+	}
+	return err
+}
+
+// Surplus lists what Prune would delete.
+func Surplus(dir string, kept bundle.Files) ([]string, error) {
+	var surplus []string
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == dir {
+			return err
+		}
+		spared := strings.HasPrefix(entry.Name(), ".") || strings.Contains(entry.Name(), ".tfstate")
+		if entry.IsDir() && spared {
+			return fs.SkipDir
+		}
+		name, err := filepath.Rel(dir, path)
+		if _, keep := kept[filepath.ToSlash(name)]; !keep && !spared && !entry.IsDir() {
+			surplus = append(surplus, path)
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return surplus, err
+}
+
+// Conflicts lists the files below dir that writing these would change.
+func Conflicts(dir string, files bundle.Files) ([]string, error) {
+	var conflicts []string
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if !filepath.IsLocal(name) {
+			return nil, fmt.Errorf("the file name %q leaves its folder", name)
+		}
+		path := filepath.Join(dir, filepath.FromSlash(name))
+		if content, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) && (err != nil || !bytes.Equal(content, files[name].Content)) {
+			conflicts = append(conflicts, path)
+		}
+	}
+	return conflicts, nil
+}

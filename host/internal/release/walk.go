@@ -1,0 +1,224 @@
+package release
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+)
+
+// Pin is a module at one version.
+type Pin struct {
+	// Source is the index of its source in the config, or -1 for an external module.
+	Source int
+	// Version is what records say, and Ref what the source calls it.
+	Version string
+	Ref     string
+}
+
+// Release is a version for every module of the config.
+type Release struct {
+	Modules map[*config.Module]Pin
+	// Sources has, for each source, the highest version of its modules. One
+	// that no module uses stands at its ceiling, and has no Version.
+	Sources []Pin
+}
+
+// at returns the module's release at a position of the walk.
+func (t *track) at(position int) int {
+	if !t.moves() {
+		return t.floor
+	}
+	walk := t.lane.walk
+	return max(min(walk[min(position, len(walk)-1)], t.ceiling), t.floor)
+}
+
+// cut is the release of every module that walks.
+type cut map[*track]int
+
+func (s *Schedule) start() cut {
+	c := cut{}
+	for _, t := range s.tracks {
+		if t.walks() {
+			c[t] = t.at(0)
+		}
+	}
+	return c
+}
+
+// Current returns what `run` applies, which moves no module that has a version.
+func (s *Schedule) Current() Release { return s.release(s.start()) }
+
+// Applied is Current with each partly applied module at its last whole version.
+func (s *Schedule) Applied() Release {
+	c := s.start()
+	for t := range c {
+		if i := t.lane.versions.find(t.position.Applied); i != none && t.position.Attempted != "" {
+			c[t] = i
+		}
+	}
+	return s.release(c)
+}
+
+// Ahead returns what `update` applies to the selected steps, in order. It
+// stops at the release named by to, unless that is empty.
+func (s *Schedule) Ahead(selected func(*config.Step) bool, to string) ([]Release, error) {
+	last, err := s.lastPosition(to)
+	if err != nil {
+		return nil, err
+	}
+	var ahead []Release
+	previous, unfinished := s.resume(selected, last)
+	if unfinished {
+		ahead = append(ahead, s.release(previous))
+	}
+	for position := 1; position <= last; position++ {
+		next := maps.Clone(previous)
+		for t := range next {
+			if selected(t.step) {
+				next[t] = max(next[t], t.at(position))
+			}
+		}
+		if !maps.Equal(next, previous) {
+			ahead, previous = append(ahead, s.release(next)), next
+		}
+	}
+	return ahead, nil
+}
+
+// resume returns where the walk stands, and whether work is left there. A
+// release is a barrier even for steps whose own versions did not move in it.
+func (s *Schedule) resume(selected func(*config.Step) bool, last int) (c cut, unfinished bool) {
+	c = s.start()
+	for _, t := range s.tracks {
+		if !selected(t.step) {
+			continue
+		}
+		unfinished = unfinished || t.position.Attempted != ""
+		if !t.moves() {
+			unfinished = unfinished || t.position.Unfinished != ""
+		} else if i := t.lane.versions.find(t.position.Unfinished); i != none && i <= t.at(last) && (i <= c[t] || !t.lane.skipped[i]) {
+			c[t], unfinished = max(c[t], i), true
+		}
+	}
+	return c, unfinished
+}
+
+func (s *Schedule) lastPosition(to string) (int, error) {
+	if to == "" {
+		longest := 0
+		for _, l := range s.lanes {
+			longest = max(longest, len(l.walk)-1)
+		}
+		return longest, nil
+	}
+	err := fmt.Errorf("--to %s: no source that moves has that release; `terrace update --preview` lists the releases ahead", to)
+	behind := false
+	for _, l := range s.lanes {
+		i := l.versions.find(to)
+		switch {
+		case i == none || len(l.walk) == 0:
+		case i <= l.walk[0]:
+			behind = true
+		case slices.Contains(l.walk, i):
+			return slices.Index(l.walk, i), nil
+		default:
+			err = fmt.Errorf("--to %s: the config keeps %s from that release; raise its version or change skip_versions", to, l.url())
+		}
+	}
+	if behind {
+		return 0, nil
+	}
+	return 0, err
+}
+
+// Rollback returns the current release with a step's modules, or only the
+// given one, taken back to a version. It also returns those modules.
+func (s *Schedule) Rollback(step *config.Step, only *config.Module, to string) (Release, []*config.Module, error) {
+	c := s.start()
+	var moved []*config.Module
+	var refusal error
+	for _, module := range step.Modules {
+		if only != nil && module != only {
+			continue
+		}
+		t := s.byModule[module]
+		i, err := t.backTo(to)
+		if err != nil {
+			refusal = cmp.Or(refusal, err)
+			continue
+		}
+		c[t], moved = i, append(moved, module)
+	}
+	if len(moved) == 0 {
+		return Release{}, nil, cmp.Or(refusal, fmt.Errorf("step %s has no modules", step.Name))
+	}
+	return s.release(c), moved, nil
+}
+
+func (t *track) backTo(to string) (int, error) {
+	if !t.walks() {
+		return none, fmt.Errorf("the config sets the version of %s itself: change it there and use `terrace run`", t.name())
+	}
+	if t.position.Applied == "" && t.position.Attempted == "" {
+		return none, fmt.Errorf("%s was never applied: use `terrace run`", t.name())
+	}
+	l := t.lane
+	switch i := l.versions.find(to); {
+	case i == none:
+		return none, fmt.Errorf("source %s has no release %q; %s", l.url(), to, l.versions.around(to))
+	case i > t.at(0):
+		return none, fmt.Errorf("%s is ahead of %s, at which %s stands: use `terrace update --to %s`", to, l.versions[t.at(0)].name(), t.name(), to)
+	default:
+		return i, nil
+	}
+}
+
+// Available returns the version to which `update` would take a module if it
+// were not held, and its source's newest release.
+func (s *Schedule) Available(module *config.Module) (allowed, newest string) {
+	t := s.byModule[module]
+	if t.lane != nil && t.lane.newest() != none {
+		newest = t.lane.versions[t.lane.newest()].name()
+	}
+	return s.pin(t, t.ceiling).Version, newest
+}
+
+func (s *Schedule) release(c cut) Release {
+	r := Release{Modules: map[*config.Module]Pin{}}
+	for i, l := range s.lanes {
+		r.Sources = append(r.Sources, Pin{Source: i, Ref: l.forced})
+		if l.forced == "" {
+			r.Sources[i].Ref = l.versions[l.ceiling].tag
+		}
+	}
+	for _, t := range s.tracks {
+		pin := s.pin(t, c[t])
+		r.Modules[t.module] = pin
+		if t.lane != nil && (r.Sources[pin.Source].Version == "" || pin.After(r.Sources[pin.Source])) {
+			r.Sources[pin.Source] = pin
+		}
+	}
+	return r
+}
+
+func (s *Schedule) pin(t *track, i int) Pin {
+	pin := Pin{Source: slices.Index(s.lanes, t.lane)}
+	switch {
+	case t.lane == nil:
+		pin.Version, pin.Ref = t.module.Version.Value, t.module.Version.Value
+	case t.lane.forced != "":
+		pin.Version, pin.Ref = t.lane.forced, t.lane.forced
+	default:
+		pin.Version, pin.Ref = t.lane.versions[i].name(), t.lane.versions[i].tag
+	}
+	return pin
+}
+
+// After says whether p is a later release than other.
+func (p Pin) After(other Pin) bool {
+	a, b := parse(p.Version), parse(other.Version)
+	return a != nil && b != nil && a.GreaterThan(b)
+}

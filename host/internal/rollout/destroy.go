@@ -1,0 +1,190 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/graph"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/worker"
+)
+
+// Destroy removes the resources of the selected steps, readers before what
+// they read. Unless confirmed, it first shows all plans and asks once.
+func (r *Rollout) Destroy(ctx context.Context, confirmed bool) (*event.Summary, error) {
+	return r.perform(ctx, func(ctx context.Context) error {
+		if !confirmed && r.Ask == nil {
+			return errors.New("destroy needs a confirmation, and there is no terminal to ask on; give --yes")
+		}
+		w, err := r.lockStored(ctx)
+		if err != nil {
+			return err
+		}
+		r.warnOfOrphans()
+		removals, err := r.removals(w)
+		if err != nil {
+			return err
+		}
+		if len(removals) == 0 {
+			r.bus.Notice("Nothing to destroy.")
+			return nil
+		}
+		if !confirmed {
+			if err := r.confirmRemovals(ctx, removals); err != nil {
+				return err
+			}
+		}
+		r.inRelease(w.release, func() (results []event.StepResult) {
+			var stoppedBy []string
+			for _, rm := range removals {
+				if rm.result.WaitingFor = stoppedBy; stoppedBy != nil {
+					rm.finish(ctx, event.Blocked, nil)
+				} else if rm.finish(ctx, event.Destroyed, rm.destroy(ctx)) != event.Destroyed {
+					stoppedBy = []string{rm.name()}
+				}
+				results = append(results, rm.result)
+			}
+			return results
+		})
+		return nil
+	})
+}
+
+// removal is a step on its way out.
+type removal struct {
+	*bench
+	// configured is nil for an orphan.
+	configured *turn
+	packed     *bundle.Bundle
+	work       ledger.Work
+}
+
+// removals returns the deployed steps among the selected, in the order to destroy them.
+func (r *Rollout) removals(w *wave) ([]*removal, error) {
+	listed := r.env.StepNames()
+	if w.pass != nil {
+		listed = w.pass.Graph.Order
+	}
+	var nodes []graph.Node
+	var staying []string
+	for _, name := range slices.Concat(listed, r.env.Orphans(r.records)) {
+		chosen := slices.Contains(r.Steps, name) || len(r.Steps) == 0 && r.env.Config.Step(name) != nil
+		switch {
+		case !r.records.Deployed(name):
+		case chosen:
+			node := graph.Node{Name: name}
+			for _, need := range r.appliedWith(w, name).Needs {
+				node.Needs = append(node.Needs, graph.Edge{To: need, Optional: true})
+			}
+			nodes = append(nodes, node)
+		default:
+			staying = append(staying, name)
+		}
+	}
+	ordered, diags := graph.New(nodes)
+	if err := diags.Err(); err != nil {
+		return nil, err
+	}
+	if err := r.checkReaders(w, ordered.Order, staying); err != nil {
+		return nil, err
+	}
+	var removals []*removal
+	for _, name := range slices.Backward(ordered.Order) {
+		removals = append(removals, &removal{bench: r.storedBench(name, 0), configured: w.turn(name)})
+	}
+	return removals, nil
+}
+
+// appliedWith says what a step read and needed when it was applied. For one
+// that the Infralib agent applied, only the config can tell.
+func (r *Rollout) appliedWith(w *wave, name string) ledger.Work {
+	if latest := r.records.Step(name).Latest(); latest != nil {
+		return *latest
+	}
+	if w.pass != nil && w.pass.Step(name) != nil {
+		return ledger.Work{Reads: w.pass.Step(name).Reads, Needs: w.pass.Step(name).Needs}
+	}
+	return ledger.Work{}
+}
+
+func (r *Rollout) checkReaders(w *wave, going, staying []string) error {
+	var reasons []string
+	all := slices.Clone(going)
+	for grown := true; grown; {
+		grown = false
+		for _, name := range staying {
+			reads := r.appliedWith(w, name).Reads
+			if i := slices.IndexFunc(reads, func(read string) bool { return slices.Contains(all, read) }); i >= 0 && !slices.Contains(all, name) {
+				reasons, all, grown = append(reasons, fmt.Sprintf("%s still reads the outputs of %s", name, reads[i])), append(all, name), true
+			}
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return fmt.Errorf("nothing was destroyed: %s.\nDestroy them together with --steps %s, or first apply a config in which they no longer read those outputs",
+		strings.Join(reasons, ", "), strings.Join(all, ","))
+}
+
+func (r *Rollout) confirmRemovals(ctx context.Context, removals []*removal) error {
+	var names []string
+	for _, rm := range removals {
+		err := rm.plan(ctx)
+		rm.close()
+		rm.stand()
+		rm.phase("")
+		if err != nil {
+			return fmt.Errorf("nothing was destroyed, because %s cannot be planned: %s", rm.name(), rm.explain(err))
+		}
+		rm.publish(event.Planned)
+		names = append(names, rm.name())
+	}
+	yes, err := r.Ask(ctx, Question{Text: fmt.Sprintf("Destroy %s in %s?", strings.Join(names, ", "), r.env.Prefix)})
+	if err == nil && !yes {
+		err = errors.New("nothing was destroyed")
+	}
+	return err
+}
+
+func (rm *removal) plan(ctx context.Context) (err error) {
+	if err := rm.sit(ctx, 0); err != nil {
+		return err
+	}
+	if _, err := rm.checkState(ctx); err != nil {
+		return err
+	}
+	if rm.packed == nil {
+		if rm.packed, rm.work, err = rm.bundleOf(ctx, rm.configured); err != nil {
+			return err
+		}
+	}
+	planned, err := rm.planBundle(ctx, rm.packed, worker.PlanOptions{Destroy: true})
+	if err == nil {
+		rm.result.Digest = rm.digest("destroy", rm.work.ContentKey, planned)
+	}
+	return err
+}
+
+func (rm *removal) destroy(ctx context.Context) error {
+	shown := rm.result.Digest
+	if err := rm.plan(ctx); err != nil {
+		return err
+	}
+	if rm.result.Digest != shown {
+		rm.publish(event.Planned)
+	}
+	if !rm.result.Plan.Empty() {
+		if err := rm.openAttempt(ctx, rm.work, rm.packed, true, func(*ledger.StepRecord) {}); err != nil {
+			return err
+		}
+		if _, err := rm.session.Apply(ctx); err != nil {
+			return err
+		}
+	}
+	return rm.writer.Drop(context.WithoutCancel(ctx), rm.records, rm.name())
+}

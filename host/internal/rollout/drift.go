@@ -1,0 +1,79 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/worker"
+)
+
+// Drift plans what was last applied, so that only changes made outside terrace show.
+func (r *Rollout) Drift(ctx context.Context) (*event.Summary, error) {
+	return r.perform(ctx, func(ctx context.Context) (err error) {
+		if r.records, err = r.env.Records(ctx, nil); err != nil {
+			return err
+		}
+		names := slices.Concat(r.env.StepNames(), r.env.Orphans(r.records))
+		if err := environment.CheckSteps(r.Steps, names); err != nil {
+			return err
+		}
+		names = slices.DeleteFunc(names, func(name string) bool { return len(r.Steps) > 0 && !slices.Contains(r.Steps, name) })
+		if err := r.prepareToRead(ctx); err != nil {
+			return err
+		}
+		w := r.configuredWave(ctx, "cannot tell which steps have config changes that are not applied yet")
+		r.inRelease(w.release, func() []event.StepResult {
+			results := make([]event.StepResult, len(names))
+			var group sync.WaitGroup
+			for i, name := range names {
+				group.Go(func() {
+					b := r.storedBench(name, i)
+					if t := w.turn(name); t != nil && t.record.Receipt != nil {
+						b.result.ConfigChanged = t.render(ctx) != nil || t.record.Receipt.ContentKey != t.contentKey
+					}
+					status, err := b.drift(ctx)
+					b.finish(ctx, status, err)
+					results[i] = b.result
+				})
+			}
+			group.Wait()
+			return results
+		})
+		return nil
+	})
+}
+
+func (b *bench) drift(ctx context.Context) (event.Status, error) {
+	if b.result.Reason = whyNoDrift(b.record); b.result.Reason != "" {
+		return event.Skipped, nil
+	}
+	if err := b.sit(ctx, b.rank); err != nil {
+		return "", err
+	}
+	if _, err := b.checkState(ctx); err != nil {
+		return "", err
+	}
+	packed, err := b.env.StoredBundle(ctx, b.name(), b.record.Receipt.Bundle)
+	if err != nil {
+		return "", err
+	}
+	planned, err := b.planBundle(ctx, packed, worker.PlanOptions{})
+	if err != nil || planned.Empty() {
+		return event.Unchanged, err
+	}
+	return event.Drifted, nil
+}
+
+func whyNoDrift(record *ledger.StepRecord) string {
+	switch {
+	case record.Attempt != nil:
+		return "partly applied, so there is nothing settled to compare with"
+	case record.Receipt == nil:
+		return "terrace has not applied it yet"
+	}
+	return ""
+}

@@ -1,0 +1,178 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/release"
+)
+
+const approvalPoll = 2 * time.Second
+
+// judge notes a plan's digest and verdict in the result.
+func (t *turn) judge(planned *plan.Plan) {
+	configured := t.step.Config
+	keys := approval.Keys{Approve: configured.Approve, Run: configured.ManualApproveRun, Update: configured.ManualApproveUpdate}
+	policy, operation := keys.ForRun(), "apply"
+	if t.wave.updating {
+		policy = keys.ForUpdate()
+	}
+	decision := approval.Decide(policy, planned.Counts(), t.bump())
+	if t.wave.holds != nil {
+		decision, operation = approval.Decision{Verdict: approval.Ask, Reason: "a rollback always asks"}, fmt.Sprint("rollback ", t.wave.holds)
+	}
+	t.result.Verdict, t.result.Reason = decision.Verdict, decision.Reason
+	t.result.Digest = t.digest(operation, t.contentKey, planned)
+	t.result.ApproveCommand = ""
+	if decision.Verdict == approval.Ask {
+		t.result.ApproveCommand = fmt.Sprintf("terrace approve %s %s %s", t.name(), t.result.Digest, t.Target)
+	}
+}
+
+func (b *bench) digest(operation, contentKey string, planned *plan.Plan) string {
+	return b.key.Digest(approval.Subject{
+		Prefix: b.env.Prefix, Step: b.name(), Operation: operation, ContentKey: contentKey,
+		Tool: b.tool(), Providers: b.ran.Providers, Fingerprint: planned.Fingerprint,
+	})
+}
+
+func (t *turn) bump() approval.Bump {
+	if t.step.HasExternal() {
+		return approval.UnknownBump
+	}
+	bump := approval.NoBump
+	for _, module := range t.result.Modules {
+		bump = max(bump, release.BumpBetween(module.AppliedVersion, module.Version))
+	}
+	return bump
+}
+
+// passGate returns no status if the plan may be applied, along with the
+// approval that it needed, if any.
+func (t *turn) passGate(ctx context.Context) (granted *approval.Record, status event.Status, err error) {
+	switch t.result.Verdict {
+	case approval.Apply:
+		return nil, "", nil
+	case approval.Refuse:
+		return nil, event.Rejected, t.recordOutcome(ctx, event.Rejected)
+	case approval.Ask:
+	}
+	answer, err := t.writer.LastAnswer(ctx, t.name(), t.result.Digest)
+	if err == nil && t.standing(answer) != approval.Approved {
+		answer, err = t.seekApproval(ctx, answer)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	switch t.standing(answer) {
+	case approval.Approved:
+		t.result.ApprovedBy, t.result.ApproveCommand = answer.By, ""
+		t.publish(event.ApprovalGiven)
+		return answer, "", nil
+	case approval.Rejected:
+		t.result.Reason, t.result.ApproveCommand = describeRejection(answer), ""
+		return nil, event.Rejected, t.recordOutcome(ctx, event.Rejected)
+	default:
+		return nil, event.Waiting, nil
+	}
+}
+
+func (t *turn) standing(answer *approval.Record) approval.Standing {
+	return answer.Standing(t.record.Spent, time.Now())
+}
+
+// seekApproval records that the plan waits, and returns a new answer if one comes.
+func (t *turn) seekApproval(ctx context.Context, earlier *approval.Record) (*approval.Record, error) {
+	waiting := ledger.Waiting{
+		Digest: t.result.Digest, Command: t.Command, Release: t.wave.release.Sources,
+		Reason: t.result.Reason, Plan: t.result.Plan, Run: t.Run, Since: time.Now().UTC(),
+	}
+	switch old := t.record.Waiting; {
+	case t.standing(earlier) == approval.Rejected:
+		waiting.Overruled = earlier.ID
+		t.result.Reason += "; earlier, " + describeRejection(earlier)
+	case t.standing(earlier) == approval.Expired:
+		t.result.Reason += "; the approval of " + earlier.By + " has expired"
+	case old != nil && old.Digest != waiting.Digest && old.Command[0] == t.Command[0]:
+		t.result.Reason += "; the plan is no longer the one that waited as " + old.Digest
+	}
+	if err := t.recordWaiting(ctx, waiting); err != nil {
+		return nil, err
+	}
+	t.publish(event.ApprovalNeeded)
+	if t.Wait == 0 && t.Ask == nil {
+		return nil, nil
+	}
+
+	t.stand()
+	t.phase("waiting for approval")
+	get := t.askPerson
+	if t.Wait > 0 {
+		get = func(ctx context.Context) (*approval.Record, error) { return t.awaitAnswer(ctx, earlier) }
+	}
+	answer, err := get(ctx)
+	if err == nil && t.standing(answer) == approval.Approved {
+		err = t.sit(ctx, t.rank)
+	}
+	return answer, err
+}
+
+func (t *turn) askPerson(ctx context.Context) (*approval.Record, error) {
+	about := t.result
+	yes, err := t.Ask(ctx, Question{Text: fmt.Sprintf("Apply these changes to %s?", t.name()), About: &about})
+	if err != nil {
+		return nil, err
+	}
+	return t.answer(ctx, t.name(), t.result.Digest, yes, "answered at the terminal")
+}
+
+// awaitAnswer returns nil if the time runs out.
+func (t *turn) awaitAnswer(ctx context.Context, earlier *approval.Record) (*approval.Record, error) {
+	for deadline := time.Now().Add(t.Wait); time.Now().Before(deadline); {
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(min(approvalPoll, time.Until(deadline))):
+		}
+		answer, err := t.writer.LastAnswer(ctx, t.name(), t.result.Digest)
+		if err != nil {
+			return nil, err
+		}
+		standing := t.standing(answer)
+		if standing == approval.Approved || standing == approval.Rejected && (earlier == nil || earlier.ID != answer.ID) {
+			return answer, nil
+		}
+	}
+	return nil, nil
+}
+
+// spend returns the spent approvals once granted, which may be nil, is used.
+// A plan that waited under another digest is outdated by then, and so is its approval.
+func (t *turn) spend(ctx context.Context, granted *approval.Record, sameCommandOnly bool) ([]approval.Spent, error) {
+	spent := t.record.Spent
+	if old := t.record.Waiting; old != nil && old.Digest != t.result.Digest && (!sameCommandOnly || old.Command[0] == t.Command[0]) {
+		outdated, err := t.writer.LastAnswer(ctx, t.name(), old.Digest)
+		if err != nil {
+			return nil, err
+		}
+		if t.standing(outdated) == approval.Approved {
+			spent = approval.Spend(spent, outdated, time.Now())
+		}
+	}
+	if granted != nil {
+		spent = approval.Spend(spent, granted, time.Now())
+	}
+	return spent, nil
+}
+
+func describeRejection(answer *approval.Record) string {
+	if answer.Reason == "" {
+		return answer.By + " said no"
+	}
+	return fmt.Sprintf("%s said no (%s)", answer.By, answer.Reason)
+}

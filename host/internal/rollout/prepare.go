@@ -1,0 +1,182 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/machine"
+	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/worker"
+)
+
+// survey reads the records and the sources, and finds what is wrong with the
+// config before anything is written.
+func (r *Rollout) survey(ctx context.Context) (err error) {
+	if err := environment.CheckSteps(slices.Concat(r.Steps, slices.Collect(maps.Keys(r.Approvals))), r.env.StepNames()); err != nil {
+		return err
+	}
+	if err := r.checkRunners(ctx); err != nil {
+		return err
+	}
+	if r.records, err = r.env.Records(ctx, nil); err != nil {
+		return err
+	}
+	return r.openStack(ctx)
+}
+
+func (r *Rollout) openStack(ctx context.Context) (err error) {
+	if r.stack, err = stack.Open(ctx, r.env, r.env.Facts(ctx).Parameter); err != nil {
+		return err
+	}
+	r.schedule, err = r.stack.Schedule(ctx, r.records)
+	return err
+}
+
+// checkRunners makes sure that every selected step has its tool or its engine.
+func (r *Rollout) checkRunners(ctx context.Context) error {
+	steps := slices.DeleteFunc(slices.Clone(r.env.Config.Steps), func(step *config.Step) bool { return !r.selected(step) })
+	if err := r.env.CheckEngines(ctx, steps).Err(); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(steps, func(step *config.Step) bool { return step.Type.Value == config.TypeTerraform }) {
+		return nil
+	}
+	_, err := worker.FindTool(r.env.Config.UseTerraform)
+	return err
+}
+
+// prepareToRead gets a command that only reads ready to plan.
+func (r *Rollout) prepareToRead(ctx context.Context) (err error) {
+	if r.key, err = r.env.Ledger.DigestKey(ctx); err != nil {
+		if ledger.IsDamaged(err) || ctx.Err() != nil {
+			return err
+		}
+		r.bus.Warn(fmt.Sprintf("these digests cannot be approved, because the environment has no key for them yet: %v", err))
+		r.key = approval.NewKey()
+	}
+	r.warnOfOrphans()
+	return r.env.LoadSecrets(ctx, r.records)
+}
+
+// lock takes the lease, and reads again what another run may have changed before that.
+func (r *Rollout) lock(ctx context.Context) (err error) {
+	if err := r.env.Backend.Prepare(ctx); err != nil {
+		return fmt.Errorf("prepare %s: %w", r.env.Identity.Bucket, err)
+	}
+	holder := ledger.Holder{
+		Run: r.Run, Command: r.Command[0], Principal: r.summary.Environment.Principal, Process: machine.Self(), Since: r.summary.StartedAt,
+	}
+	r.writer, err = r.env.Ledger.Lock(ctx, holder, r.bus.Notice, r.stop)
+	if held := (*ledger.HeldError)(nil); errors.As(err, &held) {
+		return fmt.Errorf("%w\nWait for that run to end. If it is gone, free the lease with `terrace unlock %s`", err, r.Target)
+	} else if err != nil {
+		return err
+	}
+	if err := r.writer.Note(ctx, r.historyEntry()); err != nil {
+		return err
+	}
+	if r.key, err = r.writer.DigestKey(ctx); err != nil {
+		return err
+	}
+	if r.records, err = r.env.Records(ctx, r.records); err != nil {
+		return err
+	}
+	if err := r.awaitAttempts(ctx); err != nil {
+		return err
+	}
+	if r.stack != nil {
+		if r.schedule, err = r.stack.Schedule(ctx, r.records); err != nil {
+			return err
+		}
+	}
+	return r.env.LoadSecrets(ctx, r.records)
+}
+
+// awaitAttempts waits for applies that outlived the terrace that began them.
+func (r *Rollout) awaitAttempts(ctx context.Context) error {
+	for _, name := range r.records.Names() {
+		record := r.records.Step(name)
+		if record.Attempt == nil || record.Attempt.Ended {
+			continue
+		}
+		attempt := *record.Attempt
+		if !attempt.Process.Here() {
+			r.bus.Warn(fmt.Sprintf("an apply of %s was begun by %s and not seen to end; if it still runs there, only OpenTofu's state lock keeps the two apart", name, attempt.Process))
+		}
+		err := worker.AwaitFolder(ctx, attempt.Folder, func() {
+			r.bus.Notice(fmt.Sprintf("Waiting for the apply of %s that %s left running.", name, attempt.Process))
+		})
+		if err != nil {
+			return err
+		}
+		attempt.Ended = true
+		if err := r.writer.UpdateStep(ctx, record, func(next *ledger.StepRecord) { next.Attempt = &attempt }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rollout) warnOfOrphans() {
+	for _, name := range r.env.Orphans(r.records) {
+		if !slices.Contains(r.Steps, name) {
+			r.bus.Warn(fmt.Sprintf("step %s is orphaned: it left the config, and its resources remain. Remove them with `terrace destroy --steps %[1]s %[2]s`, or keep them with `terrace forget %[1]s %[2]s`", name, r.Target))
+		}
+	}
+}
+
+// storeApprovals records the approvals that came with the command.
+func (r *Rollout) storeApprovals(ctx context.Context) error {
+	for step, digests := range r.Approvals {
+		for _, digest := range digests {
+			if _, err := r.answer(ctx, step, digest, true, "given with --approve"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Rollout) answer(ctx context.Context, step, digest string, approved bool, reason string) (*approval.Record, error) {
+	now := time.Now().UTC()
+	record := approval.Record{ID: ledger.NewID(now), Step: step, Digest: digest, Approved: approved, By: r.summary.Environment.Principal, At: now, Reason: reason}
+	if approved {
+		record.Expires = now.Add(approval.DefaultLifetime)
+	}
+	return &record, r.writer.Answer(ctx, record)
+}
+
+func (r *Rollout) historyEntry() ledger.Entry {
+	s := r.summary
+	entry := ledger.Entry{
+		ID: s.Run, Command: s.Command, By: s.Environment.Principal, At: s.StartedAt, FinishedAt: s.FinishedAt,
+		Status: s.Status, Detail: r.env.Secrets.String(strings.Join(r.Command[1:], " ")), Error: s.Error,
+	}
+	for _, step := range s.Steps {
+		if step.Status != event.Skipped {
+			entry.Steps = append(entry.Steps, ledger.EntryStep{
+				Name: step.Name, Release: event.Label(s.Releases[step.Release-1].Sources), Status: step.Status,
+				Changes: step.Changes, Digest: step.Digest, ApprovedBy: step.ApprovedBy,
+			})
+		}
+	}
+	return entry
+}
+
+// closeBooks completes the history entry and frees the lease.
+func (r *Rollout) closeBooks(ctx context.Context) error {
+	if err := r.writer.Note(ctx, r.historyEntry()); err != nil && !errors.Is(err, ledger.ErrLeaseLost) {
+		r.bus.Warn(fmt.Sprintf("this run is not complete in the history: %v", err))
+	}
+	return r.writer.Close(ctx)
+}

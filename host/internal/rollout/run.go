@@ -1,0 +1,124 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/release"
+	"github.com/terrace-iac/terrace/host/internal/stack"
+)
+
+// Apply is `terrace run`: it applies the config at the versions in use.
+func (r *Rollout) Apply(ctx context.Context) (*event.Summary, error) {
+	return r.perform(ctx, func(ctx context.Context) error {
+		releases, err := r.begin(ctx, func() ([]release.Release, error) { return []release.Release{r.schedule.Current()}, nil })
+		if err != nil {
+			return err
+		}
+		w, err := r.newWave(ctx, releases[0], 1, 1)
+		if err == nil {
+			w.roll(ctx)
+		}
+		return err
+	})
+}
+
+// Update walks the releases ahead, and stops at the one named by to unless that is empty.
+func (r *Rollout) Update(ctx context.Context, to string) (*event.Summary, error) {
+	return r.perform(ctx, func(ctx context.Context) error {
+		releases, err := r.begin(ctx, func() ([]release.Release, error) { return r.schedule.Ahead(r.selected, to) })
+		if err != nil {
+			return err
+		}
+		if len(releases) == 0 {
+			r.nothingNewer()
+			return nil
+		}
+		skipped := map[string]*turn{}
+		err = r.walk(ctx, releases, skipped)
+		for _, t := range skipped {
+			err = errors.Join(err, t.recordSkip(context.WithoutCancel(ctx)))
+		}
+		return errors.Join(err, r.writer.SaveState(ctx, r.records.State))
+	})
+}
+
+// begin checks the first release, takes the lease and uploads the config. It
+// returns the releases as they stand under the lease.
+func (r *Rollout) begin(ctx context.Context, releases func() ([]release.Release, error)) ([]release.Release, error) {
+	if err := r.survey(ctx); err != nil {
+		return nil, err
+	}
+	ahead, err := releases()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.rehearse(ctx, append(ahead, r.schedule.Current())[0]); err != nil {
+		return nil, err
+	}
+	if err := r.lock(ctx); err != nil {
+		return nil, err
+	}
+	if tree := r.env.Config.Tree; tree.Path != "" {
+		if err := r.writer.SaveConfig(ctx, tree); err != nil {
+			return nil, fmt.Errorf("upload the config: %w", err)
+		}
+	}
+	r.warnOfOrphans()
+	if err := r.storeApprovals(ctx); err != nil {
+		return nil, err
+	}
+	return releases()
+}
+
+// rehearse finds what would stop a release half-way and can be known now: a
+// mistake in any step, a missing parameter, a module that cannot be fetched.
+func (r *Rollout) rehearse(ctx context.Context, first release.Release) error {
+	pass, err := r.stack.At(ctx, first)
+	if err != nil {
+		return err
+	}
+	return stack.Rehearse(ctx, r.selection(pass))
+}
+
+// walk leaves in skipped the steps whose last turn was a skip.
+func (r *Rollout) walk(ctx context.Context, releases []release.Release, skipped map[string]*turn) error {
+	for i, next := range releases {
+		w, err := r.newWave(ctx, next, i+1, len(releases))
+		if err != nil {
+			return err
+		}
+		w.updating, w.maySkip = true, i > 0
+		status := w.roll(ctx)
+		for _, t := range w.turns {
+			if t.result.Status == event.Skipped {
+				skipped[t.name()] = t
+			} else if t.result.Status != event.Blocked {
+				delete(skipped, t.name())
+			}
+		}
+		if status != event.Succeeded {
+			return w.checkpoint(ctx)
+		}
+		if err := r.writer.SaveProgress(ctx, r.records, w.versions(false)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rollout) nothingNewer() {
+	r.bus.Notice("Nothing to update: there is no newer release to apply.")
+	var unapplied []string
+	for _, step := range r.env.Config.Steps {
+		if r.selected(step) && !r.records.Deployed(step.Name) {
+			unapplied = append(unapplied, step.Name)
+		}
+	}
+	if len(unapplied) > 0 {
+		r.bus.Warn(fmt.Sprintf("never applied: %s; `terrace run` does that", strings.Join(unapplied, ", ")))
+	}
+}

@@ -1,0 +1,84 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+)
+
+// configuredWave returns the config's steps at the versions in use, for a
+// command that can do without them. On trouble it warns and returns no steps.
+func (r *Rollout) configuredWave(ctx context.Context, consequence string) *wave {
+	err := r.openStack(ctx)
+	if err == nil {
+		var w *wave
+		if w, err = r.newWave(ctx, r.schedule.Current(), 1, 1); err == nil {
+			return w
+		}
+	}
+	if ctx.Err() == nil {
+		r.bus.Warn(fmt.Sprintf("%s: %v", consequence, err))
+	}
+	return &wave{Rollout: r, release: event.Release{Index: 1, Of: 1}}
+}
+
+// storedBench is a bench for a step as the records have it.
+func (r *Rollout) storedBench(name string, rank int) *bench {
+	record := r.records.Step(name)
+	b := r.newBench(name, record.Type, 1, rank)
+	if configured := r.env.Config.Step(name); record.Type == "" && configured != nil {
+		b.result.Type = configured.Type.Value
+	}
+	if latest := record.Latest(); latest != nil {
+		b.result.Needs = append(b.result.Needs, latest.Needs...)
+	}
+	for _, module := range r.records.State.Step(name).Modules {
+		b.result.Modules = append(b.result.Modules, event.ModuleVersion{Name: module.Name, Version: module.AppliedVersion, AppliedVersion: module.AppliedVersion})
+	}
+	return b
+}
+
+// lockStored takes the lease for a command that may name orphans, and that can
+// work from stored bundles.
+func (r *Rollout) lockStored(ctx context.Context) (w *wave, err error) {
+	if r.records, err = r.env.Records(ctx, nil); err != nil {
+		return nil, err
+	}
+	if err := environment.CheckSteps(r.Steps, slices.Concat(r.env.StepNames(), r.env.Orphans(r.records))); err != nil {
+		return nil, err
+	}
+	if err := r.lock(ctx); err != nil {
+		return nil, err
+	}
+	return r.configuredWave(ctx, "using the bundles that were last applied, because the config cannot be rendered"), nil
+}
+
+// bundleOf prefers the config, whose credentials are current, to the bundle
+// that was last applied. The configured turn is nil for an orphan.
+func (b *bench) bundleOf(ctx context.Context, configured *turn) (*bundle.Bundle, ledger.Work, error) {
+	cause := errors.New("it is not in the config")
+	if configured != nil {
+		if cause = configured.render(ctx); cause == nil {
+			configured.packed, cause = configured.rendered.Pack(ctx)
+		}
+		if cause == nil {
+			configured.result.StartedAt = b.result.StartedAt
+			return configured.packed, configured.work(), nil
+		}
+	}
+	latest := b.record.Latest()
+	if latest == nil {
+		return nil, ledger.Work{}, fmt.Errorf("terrace has no stored bundle of %s, and cannot render it: %w\nPut the step in the config as it was applied", b.name(), cause)
+	}
+	if configured != nil {
+		b.bus.Publish(event.Event{Type: event.Warning, Step: b.name(), Text: fmt.Sprintf("using the bundle that was last applied: %v", cause)})
+	}
+	packed, err := b.env.StoredBundle(ctx, b.name(), latest.Bundle)
+	return packed, *latest, err
+}

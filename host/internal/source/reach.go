@@ -1,0 +1,122 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// reach is a path that an entry may need, relative to that entry.
+type reach struct {
+	path string
+	// link says that the path is a symbolic link, whose target is needed.
+	link bool
+}
+
+var (
+	pathPattern    = regexp.MustCompile(`[\pL\pN_.@+/-]*\.\.[\pL\pN_.@+/-]*`)
+	dirnamePattern = regexp.MustCompile(`((?:dirname\(\s*)+)(?:abspath\(\s*)?path\.module`)
+	// What these folders name is of no use to the module itself.
+	sampleDirs = []string{"test", "tests", "examples"}
+)
+
+// reachesOf lists what a file or folder may need from outside itself. A file
+// is read according to name, by which it was reached.
+func (s *Source) reachesOf(ctx context.Context, revision string, entry sdk.Entry, name string) ([]reach, error) {
+	return s.reaches.Get(place{entry.Digest, name}, func() ([]reach, error) {
+		if entry.Kind == sdk.EntryFile {
+			return s.scan(ctx, revision, entry, name, "..")
+		}
+		entries, err := s.list(ctx, revision, entry)
+		if err != nil {
+			return nil, err
+		}
+		var reaches []reach
+		for _, child := range entries {
+			relative := strings.TrimPrefix(child.Path, entry.Path+"/")
+			top, _, _ := strings.Cut(relative, "/")
+			if child.Kind == sdk.EntryLink {
+				reaches = append(reaches, reach{path: relative, link: true})
+			} else if child.Kind == sdk.EntryFile && !slices.Contains(sampleDirs, top) {
+				found, err := s.scan(ctx, revision, child, relative, path.Dir(relative))
+				if err != nil {
+					return nil, err
+				}
+				reaches = append(reaches, found...)
+			}
+		}
+		return reaches, nil
+	})
+}
+
+// scan returns the upward paths that a file names, joined to dir.
+func (s *Source) scan(ctx context.Context, revision string, file sdk.Entry, name, dir string) ([]reach, error) {
+	find := pathsInHCL
+	switch {
+	case isHCL(name):
+	case isScript(name):
+		find = func(content []byte) []string { return pathsInText(string(content), false) }
+	default:
+		return nil, nil
+	}
+	content, err := s.read(ctx, revision, file)
+	var reaches []reach
+	for _, found := range find(content) {
+		reaches = append(reaches, reach{path: path.Join(dir, found)})
+	}
+	return reaches, err
+}
+
+func isHCL(name string) bool { return path.Ext(name) == ".tf" || path.Ext(name) == ".tofu" }
+
+func isScript(name string) bool {
+	return slices.ContainsFunc([]string{".tf.json", ".tofu.json", ".sh", ".bash", ".py", "Chart.yaml"},
+		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
+// pathsInHCL looks in strings only, so that a comment brings nothing along.
+func pathsInHCL(content []byte) []string {
+	var paths []string
+	for _, match := range dirnamePattern.FindAllSubmatch(content, -1) {
+		paths = append(paths, strings.Repeat("../", bytes.Count(match[1], []byte("("))))
+	}
+	if !bytes.Contains(content, []byte("..")) {
+		return paths
+	}
+	tokens, _ := hclsyntax.LexConfig(content, "", hcl.InitialPos)
+	for i, token := range tokens {
+		if token.Type == hclsyntax.TokenQuotedLit || token.Type == hclsyntax.TokenStringLit {
+			paths = append(paths, pathsInText(string(token.Bytes), tokens[i+1].Type == hclsyntax.TokenTemplateInterp)...)
+		}
+	}
+	return paths
+}
+
+// pathsInText finds paths that hold a "..". Where a path goes on with a
+// variable or a pattern, its whole folder is taken. A space may or may not end it.
+func pathsInText(text string, continued bool) []string {
+	var paths []string
+	for _, span := range pathPattern.FindAllStringIndex(text, -1) {
+		found, after := text[span[0]:span[1]], text[span[1]:]
+		if !slices.Contains(strings.Split(found, "/"), "..") || found == ".." && text != ".." {
+			continue
+		}
+		open := after == "" && continued || after != "" && strings.ContainsAny(after[:1], "$%*?{")
+		if open && !strings.HasSuffix(found, "..") {
+			found, _ = path.Split(found)
+		}
+		paths = append(paths, strings.TrimLeft(found, "/"))
+		if strings.HasPrefix(after, " ") && !continued {
+			paths = append(paths, strings.TrimLeft(text[span[0]:], "/"))
+		}
+	}
+	return paths
+}

@@ -1,0 +1,174 @@
+// Package source reads module sources through their plugins, and remembers
+// what it read.
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/memo"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// Source is one repository or folder. It is safe for concurrent use.
+type Source struct {
+	entry *config.Source
+	repo  sdk.Repository
+
+	revisions memo.Map[string, string]
+	entries   memo.Map[place, sdk.Entry]
+	// These are keyed by digest, so most releases cost no reading.
+	listings memo.Map[place, []sdk.Entry]
+	contents memo.Map[string, []byte]
+	reaches  memo.Map[place, []reach]
+}
+
+// place is a path within a revision, or with a digest.
+type place struct{ id, path string }
+
+// New wraps a repository. The entry has its tags resolved.
+func New(entry *config.Source, repo sdk.Repository) *Source {
+	return &Source{entry: entry, repo: repo}
+}
+
+// Config returns the source's entry in the config.
+func (s *Source) Config() *config.Source { return s.entry }
+
+// Tags lists the source's tags.
+func (s *Source) Tags(ctx context.Context) ([]string, error) {
+	tags, err := s.repo.Versions(ctx)
+	return tags, s.failure(err)
+}
+
+// Revision pins a ref. It returns sdk.ErrNotFound if there is no such ref.
+func (s *Source) Revision(ctx context.Context, ref string) (string, error) {
+	return s.revisions.Get(ref, func() (string, error) {
+		revision, err := s.repo.Resolve(ctx, ref)
+		return revision, s.failure(err)
+	})
+}
+
+// HasRef says whether a tag, branch or commit exists.
+func (s *Source) HasRef(ctx context.Context, ref string) (bool, error) {
+	_, err := s.Revision(ctx, ref)
+	return err == nil, unlessNotFound(err)
+}
+
+// HasDir says whether a folder exists at a ref.
+func (s *Source) HasDir(ctx context.Context, ref, dir string) (bool, error) {
+	revision, err := s.Revision(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	entry, _, err := s.follow(ctx, revision, dir)
+	return err == nil && entry.Kind == sdk.EntryDir, unlessNotFound(err)
+}
+
+// Siblings lists the folders that look like modules, for a suggestion.
+func (s *Source) Siblings(ctx context.Context, ref string) []string {
+	const deepest = 2
+	revision, err := s.Revision(ctx, ref)
+	if err != nil {
+		return nil
+	}
+	entries, _ := s.repo.List(ctx, revision, "modules")
+	var dirs []string
+	for _, entry := range entries {
+		dir := path.Dir(entry.Path)
+		defines := isHCL(entry.Path) || path.Base(entry.Path) == "Chart.yaml"
+		if defines && strings.Count(dir, "/") <= deepest && (len(dirs) == 0 || dirs[len(dirs)-1] != dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// Locate returns the addresses of a folder at a ref.
+func (s *Source) Locate(ctx context.Context, ref, dir string) (sdk.Location, error) {
+	location, err := s.repo.Locate(ctx, ref, dir)
+	return location, s.failure(err)
+}
+
+// ReadFile reads a file through any links. It returns sdk.ErrNotFound if there is none.
+func (s *Source) ReadFile(ctx context.Context, revision, file string) ([]byte, error) {
+	entry, _, err := s.follow(ctx, revision, file)
+	if err != nil {
+		return nil, err
+	}
+	return s.read(ctx, revision, entry)
+}
+
+// ReadTop reads the wanted files at the top of a folder, by name.
+func (s *Source) ReadTop(ctx context.Context, revision, dir string, wanted func(name string) bool) (map[string][]byte, error) {
+	folder, _, err := s.follow(ctx, revision, dir)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := s.list(ctx, revision, folder)
+	if err != nil {
+		return nil, err
+	}
+	files := map[string][]byte{}
+	for _, entry := range entries {
+		name := path.Base(entry.Path)
+		if path.Dir(entry.Path) != folder.Path || entry.Kind == sdk.EntryDir || !wanted(name) {
+			continue
+		}
+		if entry.Kind == sdk.EntryLink {
+			files[name], err = s.ReadFile(ctx, revision, entry.Path)
+		} else {
+			files[name], err = s.read(ctx, revision, entry)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", entry.Path, err)
+		}
+	}
+	return files, nil
+}
+
+// Archive writes a tree as a tar.
+func (s *Source) Archive(ctx context.Context, revision string, tree Tree, w io.Writer) error {
+	return s.failure(s.repo.Archive(ctx, revision, tree.paths, w))
+}
+
+func (s *Source) stat(ctx context.Context, revision, name string) (sdk.Entry, error) {
+	return s.entries.Get(place{revision, name}, func() (sdk.Entry, error) {
+		entry, err := s.repo.Stat(ctx, revision, name)
+		entry.Path = cmp.Or(entry.Path, name)
+		return entry, s.failure(err)
+	})
+}
+
+func (s *Source) list(ctx context.Context, revision string, dir sdk.Entry) ([]sdk.Entry, error) {
+	return s.listings.Get(place{dir.Digest, dir.Path}, func() ([]sdk.Entry, error) {
+		entries, err := s.repo.List(ctx, revision, dir.Path)
+		return entries, s.failure(err)
+	})
+}
+
+func (s *Source) read(ctx context.Context, revision string, file sdk.Entry) ([]byte, error) {
+	return s.contents.Get(file.Digest, func() ([]byte, error) {
+		content, err := s.repo.ReadFile(ctx, revision, file.Path)
+		return content, s.failure(err)
+	})
+}
+
+func (s *Source) failure(err error) error {
+	if err == nil || strings.Contains(err.Error(), s.entry.URL.Value) {
+		return err
+	}
+	return fmt.Errorf("source %s: %w", s.entry.URL.Value, err)
+}
+
+func unlessNotFound(err error) error {
+	if errors.Is(err, sdk.ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,150 @@
+package source
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// Tree is a module's folder and everything else in the repository that it reaches.
+type Tree struct {
+	// Digest is equal for equal content, in any revision.
+	Digest string
+	paths  []string
+}
+
+// Tree finds what a module needs: its folder, the targets of its links, and
+// the paths that its files name with "..", and so on from each of those.
+func (s *Source) Tree(ctx context.Context, revision, dir string) (Tree, error) {
+	g := gatherer{source: s, revision: revision, found: map[string]string{}, visited: map[place]bool{}}
+	if err := g.add(ctx, dir); err != nil {
+		return Tree{}, err
+	}
+	var tree Tree
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(g.found)) {
+		if !slices.ContainsFunc(tree.paths, func(parent string) bool { return within(name, parent) }) {
+			tree.paths = append(tree.paths, name)
+			fmt.Fprintf(hash, "%q %q\n", name, g.found[name])
+		}
+	}
+	tree.Digest = hex.EncodeToString(hash.Sum(nil))
+	return tree, nil
+}
+
+type gatherer struct {
+	source   *Source
+	revision string
+	// found maps paths to digests.
+	found map[string]string
+	// visited holds real paths, each with the folder through which it was reached.
+	visited map[place]bool
+}
+
+func (g *gatherer) add(ctx context.Context, name string) error {
+	entry, links, err := g.source.follow(ctx, g.revision, name)
+	if err != nil {
+		return err
+	}
+	for _, link := range links {
+		g.found[link.Path] = "link to " + link.Target
+	}
+	g.found[entry.Path] = entry.Digest
+	visit := place{path.Dir(name), entry.Path}
+	if entry.Kind == sdk.EntryDir {
+		visit.id = ""
+	}
+	if g.visited[visit] {
+		return nil
+	}
+	g.visited[visit] = true
+
+	reaches, err := g.source.reachesOf(ctx, g.revision, entry, path.Base(name))
+	if err != nil {
+		return err
+	}
+	// Behind a link, ".." may start from where the link is or from where it leads.
+	for _, base := range slices.Compact([]string{entry.Path, name}) {
+		for _, r := range reaches {
+			if err := g.addReach(ctx, base, r); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addReach ignores a path that leads nowhere: the text may not be a path at all.
+func (g *gatherer) addReach(ctx context.Context, base string, r reach) error {
+	target := path.Join(base, r.path)
+	if !r.link && (escapes(target) || within(target, base)) {
+		return nil
+	}
+	err := g.add(ctx, target)
+	var outside *linkError
+	if !r.link && errors.As(err, &outside) {
+		return nil
+	}
+	return unlessNotFound(err)
+}
+
+// follow resolves a path, and returns the links on its way.
+func (s *Source) follow(ctx context.Context, revision, name string) (entry sdk.Entry, links []sdk.Entry, err error) {
+	const longestChain = 40
+	for {
+		var rest string
+		if entry, rest, err = s.nearest(ctx, revision, name); err != nil || entry.Kind != sdk.EntryLink {
+			return entry, links, err
+		}
+		links = append(links, entry)
+		name = path.Join(path.Dir(entry.Path), entry.Target, rest)
+		switch {
+		case path.IsAbs(entry.Target) || escapes(name):
+			return entry, nil, &linkError{entry, "leaves the source"}
+		case len(links) > longestChain:
+			return entry, nil, &linkError{entry, "leads back to itself"}
+		}
+	}
+}
+
+// nearest describes a path, or else the link that stands in for one of its
+// folders, together with the rest of the path.
+func (s *Source) nearest(ctx context.Context, revision, name string) (entry sdk.Entry, rest string, err error) {
+	entry, missing := s.stat(ctx, revision, name)
+	if !errors.Is(missing, sdk.ErrNotFound) {
+		return entry, "", missing
+	}
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		switch entry, err = s.stat(ctx, revision, dir); {
+		case errors.Is(err, sdk.ErrNotFound):
+		case err != nil || entry.Kind == sdk.EntryLink:
+			return entry, strings.TrimPrefix(name, dir+"/"), err
+		default:
+			return sdk.Entry{}, "", missing
+		}
+	}
+	return sdk.Entry{}, "", missing
+}
+
+type linkError struct {
+	link    sdk.Entry
+	trouble string
+}
+
+func (e *linkError) Error() string {
+	return fmt.Sprintf("the link %s -> %s %s; point it at a path inside the source, or replace it with a copy", e.link.Path, e.link.Target, e.trouble)
+}
+
+func escapes(name string) bool { return name == ".." || strings.HasPrefix(name, "../") }
+
+func within(name, dir string) bool {
+	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
+}

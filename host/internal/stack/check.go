@@ -1,0 +1,39 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+)
+
+// Check returns what the sources show to be wrong with a config that was never applied.
+func Check(ctx context.Context, env *environment.Environment, parameters Parameters) diag.List {
+	var diags diag.List
+	s, err := Open(ctx, env, parameters)
+	if diags.Include(diag.Pos{}, err); err != nil {
+		return diags
+	}
+	schedule, err := s.Schedule(ctx, nil)
+	if diags.Include(diag.Pos{}, err); schedule == nil {
+		return diags
+	}
+	pass, err := s.At(ctx, schedule.Current())
+	if diags.Include(diag.Pos{}, err); err == nil {
+		diags = append(diags, pass.Warnings...)
+	}
+	return diags
+}
+
+// Rehearse reports what would stop these steps whatever other steps output.
+func Rehearse(ctx context.Context, steps []*Step) error {
+	var diags diag.List
+	for _, step := range steps {
+		for _, module := range step.Modules {
+			_, err := step.Fetch(ctx, module)
+			diags.Include(module.Config.Source.Pos, err)
+		}
+	}
+	return cmp.Or(ctx.Err(), diags.Err())
+}

@@ -1,0 +1,171 @@
+package stack
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/graph"
+	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/host/internal/release"
+	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/host/internal/source"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// Step is a configured step at one release.
+type Step struct {
+	Name    string
+	Config  *config.Step
+	Modules []*Module
+	// Reads names the steps whose outputs it takes. Needs adds those of depends_on.
+	Reads []string
+	Needs []string
+
+	stack *Stack
+	input render.Input
+}
+
+// Module is a configured module at one version.
+type Module struct {
+	Name   string
+	Config *config.Module
+	Pin    release.Pin
+	// URL is that of its source.
+	URL string
+	dir string
+}
+
+// Fetched is a module's files in its source.
+type Fetched struct {
+	Revision string
+	Tree     source.Tree
+	from     *source.Source
+}
+
+// Rendered is a step with its tags resolved and its modules found.
+type Rendered struct {
+	*render.Result
+	// Content hashes everything that decides what the step does. It depends on
+	// secrets, so it is sealed before it is shown or stored.
+	Content []byte
+	// Modules are in the order of the step's.
+	Modules []Fetched
+	step    *Step
+}
+
+func (s *Step) node(complete bool) (graph.Node, diag.List) {
+	node := graph.Node{Name: s.Name, Complete: complete || s.Config.DependsOn != nil}
+	needs, diags := render.Needs(s.input)
+	for _, need := range needs {
+		s.Reads = append(s.Reads, need.Step)
+		node.Needs = append(node.Needs, graph.Edge{To: need.Step, Optional: need.Optional, Pos: need.Pos})
+	}
+	for _, name := range s.Config.DependsOn {
+		node.Needs = append(node.Needs, graph.Edge{To: name.Value, Pos: name.Pos})
+	}
+	return node, diags
+}
+
+// HasExternal says whether any module is external.
+func (s *Step) HasExternal() bool {
+	return slices.ContainsFunc(s.Config.Modules, (*config.Module).External)
+}
+
+// Files renders the step's own files, and reaches no external module's repository.
+func (s *Step) Files(facts render.Facts) (*render.Result, error) { return render.Step(s.input, facts) }
+
+// Explain says where a module's inputs come from.
+func (s *Step) Explain(facts render.Facts, module string) ([]render.Explanation, error) {
+	return render.Explain(s.input, facts, module)
+}
+
+// SameProviders says whether two releases give a step the same provider files.
+func (s *Step) SameProviders(other *Step) bool {
+	return maps.EqualFunc(s.input.Providers, other.input.Providers, func(a, b render.SourceFile) bool { return bytes.Equal(a.Content, b.Content) })
+}
+
+// Render renders the step and finds its modules' files.
+func (s *Step) Render(ctx context.Context, facts render.Facts) (*Rendered, error) {
+	result, err := s.Files(facts)
+	if err != nil {
+		return nil, err
+	}
+	rendered := &Rendered{Result: result, step: s}
+	var trees []string
+	for _, module := range s.Modules {
+		fetched, err := s.Fetch(ctx, module)
+		if err != nil {
+			return nil, err
+		}
+		rendered.Modules = append(rendered.Modules, fetched)
+		trees = append(trees, fmt.Sprintf("%q %q %s", module.Name, module.dir, fetched.Tree.Digest))
+	}
+	slices.Sort(trees)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %x %q", s.Config.Type.Value, result.Content, trees))
+	rendered.Content = sum[:]
+	return rendered, nil
+}
+
+// Fetch finds a module's files.
+func (s *Step) Fetch(ctx context.Context, module *Module) (fetched Fetched, err error) {
+	if !module.Config.External() {
+		fetched.from = s.stack.sources[module.Pin.Source]
+	} else {
+		fetched.from, err = s.stack.openExternal(ctx, module.Config, module.URL)
+	}
+	if err == nil {
+		fetched.Revision, err = fetched.from.Revision(ctx, module.Pin.Ref)
+	}
+	if err == nil {
+		fetched.Tree, err = fetched.from.Tree(ctx, fetched.Revision, module.dir)
+	}
+	if errors.Is(err, sdk.ErrNotFound) {
+		return fetched, diag.Errorf(module.Config.Source.Pos, "check the module's source and version", "module %s: %v", module.Name, err)
+	}
+	var diags diag.List
+	diags.Include(module.Config.Source.Pos, err)
+	return fetched, diags.Err()
+}
+
+// Pack writes the step's bundle to a temporary file.
+func (r *Rendered) Pack(ctx context.Context) (*bundle.Bundle, error) {
+	step, env := r.step, r.step.stack.env
+	spec := bundle.Spec{Prefix: env.Prefix, Step: step.Name, Type: step.Config.Type.Value, Files: r.Files, Settings: r.Settings}
+	for i, module := range step.Modules {
+		fetched := r.Modules[i]
+		spec.Modules = append(spec.Modules, bundle.Module{
+			Name: module.Name, Source: step.input.Modules[module.Name].Location.ModuleSource, Dir: module.dir, Digest: fetched.Tree.Digest,
+			Archive: func(w io.Writer) error { return fetched.from.Archive(ctx, fetched.Revision, fetched.Tree, w) },
+		})
+	}
+	spec.Secrets = r.secretsAmong(env.Secrets.Secrets())
+	path, err := env.TempFile()
+	if err != nil {
+		return nil, err
+	}
+	return bundle.Write(path, spec)
+}
+
+// secretsAmong keeps the secrets that the step's files hold anyway, so that
+// no credential of a source or a cloud gets into a bundle.
+func (r *Rendered) secretsAmong(known []string) []string {
+	texts := []string{string(r.Settings)}
+	for _, file := range r.Files {
+		texts = append(texts, string(file.Content))
+	}
+	return slices.DeleteFunc(slices.Sorted(slices.Values(known)), func(secret string) bool {
+		one := mask.New()
+		one.Add(secret)
+		return !slices.ContainsFunc(texts, func(text string) bool { return one.Contains(text) || strings.Contains(text, `"`+secret+`"`) })
+	})
+}
