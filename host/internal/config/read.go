@@ -98,7 +98,7 @@ func (r *treeReader) readFile(name string, info fs.FileInfo) error {
 	if err != nil {
 		return unreadable(onDisk, err)
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, int64(maxTreeSize-r.size+1)))
 	if err != nil {
 		return unreadable(onDisk, err)

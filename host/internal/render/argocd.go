@@ -92,8 +92,11 @@ func mergeApplication(base, own *value.Value) *value.Value {
 }
 
 func (r *renderer) finishYAML(module *config.Module, v *value.Value) []byte {
+	if r.err() != nil {
+		return nil
+	}
 	text, err := v.YAML()
-	if err != nil && r.err() == nil {
+	if err != nil {
 		r.diagnostics.Add(module.Pos, fmt.Sprintf("module %q: %v", module.Name, err), "look for unusual characters in its inputs")
 	}
 	return text

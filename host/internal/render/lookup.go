@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
@@ -131,13 +132,13 @@ func (r *renderer) parameter(tag *tags.Tag, lookup tags.Lookup, name, shown stri
 		answer.Cause, answer.Fix = "the backend cannot hold a "+answer.Where, "choose a shorter or plainer name"
 	case err != nil:
 		return r.fail(tag, answer.Where, err)
+	case !utf8.ValidString(parameter.Value):
+		answer.Cause, answer.Fix, answer.Fault = answer.Where+" is not UTF-8 text", "store it in base64", true
 	case parameter.Indexable && len(lookup.Indexes) > 0:
 		answer.Value = &value.Value{Kind: value.List}
 		for item := range strings.SplitSeq(parameter.Value, ",") {
 			answer.Value.Items = append(answer.Value.Items, value.Of(item))
 		}
-	case strings.ToValidUTF8(parameter.Value, "") != parameter.Value:
-		answer.Cause, answer.Fix, answer.Fault = answer.Where+" is not UTF-8 text", "store it in base64", true
 	default:
 		answer.Value = value.Of(parameter.Value)
 	}

@@ -12,7 +12,7 @@ import (
 
 // maxFilledIn bounds the text that one step's tags add. Inputs that read each
 // other can double it at every turn.
-const maxFilledIn = 64 << 20
+const maxFilledIn = 16 << 20
 
 // renderer is one pass over a step. It goes on past mistakes, with Unknown
 // values, so that it finds all of them.
@@ -218,7 +218,7 @@ func (r *renderer) tag(in scope, tag *tags.Tag) *value.Value {
 		r.report(diag.List{*resolution.Mistake})
 	}
 	if r.filledIn += len(resolution.Value.AsText()); r.filledIn > maxFilledIn {
-		r.report(diag.List{tag.Mistake("with this, the step's tags add up to more than 64 MiB", "check for inputs that repeat each other")})
+		r.report(diag.List{tag.Mistake("with this, the step's tags add up to more than 16 MiB", "check for inputs that repeat each other")})
 		return unknown()
 	}
 	return resolution.Value

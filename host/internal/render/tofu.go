@@ -120,8 +120,11 @@ func (r *renderer) writeOutputs(out *strings.Builder, module *config.Module, exp
 
 // finishHCL formats a file and makes sure that it parses.
 func (r *renderer) finishHCL(name, text string) []byte {
+	if r.err() != nil {
+		return nil
+	}
 	formatted := hclwrite.Format([]byte(strings.TrimSpace(text) + "\n"))
-	if _, mistakes := tags.ParseHCL(value.Of(string(formatted))); len(mistakes) > 0 && r.err() == nil {
+	if _, mistakes := tags.ParseHCL(value.Of(string(formatted))); len(mistakes) > 0 {
 		// The parser's own words could quote a value.
 		r.report(diag.List{{Pos: r.Step.Pos, Message: fmt.Sprintf("the %s of step %q would not be valid HCL", name, r.Step.Name), Fix: "simplify the step's multi-line inputs and provider settings"}})
 	}

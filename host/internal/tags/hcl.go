@@ -23,6 +23,7 @@ type hclParser func(string) (hclsyntax.Node, hcl.Diagnostics)
 var (
 	namePattern    = regexp.MustCompile(`^([A-Za-z_][\w-]*|\d+)$`)
 	numericPattern = regexp.MustCompile(`^[\d-]+$`)
+	paddedHeredoc  = regexp.MustCompile(`<<-?\w+[ \t]+\r?$`)
 	// harmlessPattern matches text that means only itself in a heredoc.
 	harmlessPattern = regexp.MustCompile(`^[\w./:@=+,"-]+$`)
 )
@@ -79,6 +80,11 @@ func check(source *value.Value, text string, parse hclParser, fix string) (hclsy
 	line := 1
 	if problems[0].Subject != nil {
 		line = min(problems[0].Subject.Start.Line, 1+strings.Count(strings.TrimRight(text, "\n"), "\n"))
+	}
+	if paddedHeredoc.MatchString(strings.Split(text, "\n")[line-1]) {
+		fix = "remove the spaces at the end of this line: a heredoc's first line ends with its word"
+	} else if strings.Contains(text, "\r") && !strings.Contains(text, "\n") {
+		fix = "save the file with LF or CRLF line ends"
 	}
 	detail, _, _ := strings.Cut(problems[0].Detail, "\n")
 	return nil, nil, diag.List{{Pos: source.LinePos(line), Message: "not valid HCL: " + problems[0].Summary + ": " + detail, Fix: fix}}
@@ -225,7 +231,7 @@ func oneLine(text string) string {
 type splicer []byte
 
 func (s *splicer) write(piece string, seam landing) {
-	if (seam == inQuotes || seam == inHeredoc) && piece != "" && strings.Contains("{$%", piece[:1]) {
+	if (seam == inQuotes || seam == inHeredoc) && piece != "" && strings.ContainsAny(piece[:1], "{$%") {
 		start := len(*s)
 		for start > 0 && ((*s)[start-1] == '$' || (*s)[start-1] == '%') {
 			start--

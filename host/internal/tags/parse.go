@@ -9,16 +9,20 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/value"
 )
 
-// maxTagLength keeps a stray {{ from being matched with braces far away.
-const maxTagLength = 4096
+const (
+	// maxTagLength keeps a stray {{ from being matched with braces far away.
+	maxTagLength = 4096
+	// maxMistakes ends the search in a text that is plainly not meant for terrace.
+	maxMistakes = 20
+)
 
 var (
-	escapePattern  = regexp.MustCompile("^\\{\\{\\s*`([^`]*)`\\s*\\}\\}")
-	openingPattern = regexp.MustCompile(`^\s*(\.?)([A-Za-z][\w-]*)(\.?)`)
+	escapePattern  = regexp.MustCompile("^\\{\\{[\\s\\pZ]*`([^`]*)`[\\s\\pZ]*\\}\\}")
+	openingPattern = regexp.MustCompile(`^[\s\pZ]*\.?([A-Za-z][\w-]*)(\.?)`)
 	// bodyPattern runs to the closing braces, passing over those within quotes.
 	bodyPattern    = regexp.MustCompile(`^((?:"(?:[^"\\\n]|\\.)*"|[^"])*?)\}\}`)
 	quotedPattern  = regexp.MustCompile(`^"((?:[^"\\\n]|\\.)*)"`)
-	pathPattern    = regexp.MustCompile("^[^\\s|\\[\\]{}\"'`]+")
+	pathPattern    = regexp.MustCompile("^[^\\s\\pZ|\\[\\]{}\"'`]+")
 	indexPattern   = regexp.MustCompile(`^\[\s*(?:"([^"]*)"|([^\s\[\]"][^\[\]"]*?))\s*\]`)
 	quoteUnescaper = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
 )
@@ -37,7 +41,7 @@ func Parse(source *value.Value, place Place) (Template, diag.List) {
 	}
 	for {
 		start := strings.Index(rest, "{{")
-		if start < 0 {
+		if start < 0 || len(mistakes) == maxMistakes {
 			break
 		}
 		// In {{{ the first brace belongs to the text.
@@ -70,7 +74,6 @@ func Parse(source *value.Value, place Place) (Template, diag.List) {
 // parse reads what follows a tag's opening braces, and returns the length that
 // it used: zero, with no mistake, if the braces are only text.
 func (t *Tag) parse(text string, place Place) (int, *diag.Diagnostic) {
-	body := bodyPattern.FindStringSubmatch(text)
 	line, _, _ := strings.Cut(text, "\n")
 	end := strings.Index(line, "}}")
 	switch meant := meantAsTag(text); {
@@ -80,7 +83,9 @@ func (t *Tag) parse(text string, place Place) (int, *diag.Diagnostic) {
 		// This may be part of a password, so it is not quoted.
 		return end + len("}}"), &diag.Diagnostic{Pos: t.Pos, Message: "the text between {{ and }} does not start with a tag type",
 			Fix: "to keep it as text, write {{`{{ ... }}`}}; the types are " + strings.Join(typeNames, ", ")}
-	case body == nil:
+	}
+	body := bodyPattern.FindStringSubmatch(text)
+	if body == nil {
 		return 0, &diag.Diagnostic{Pos: t.Pos, Message: "a tag is not closed", Fix: "end it with }}, and close every quote within it"}
 	}
 	t.Text = strings.TrimSpace(body[1])
@@ -101,8 +106,8 @@ func meantAsTag(text string) bool {
 	if opening == nil {
 		return quotedPattern.MatchString(strings.TrimSpace(text))
 	}
-	_, known := findType(opening[2])
-	return known || opening[2] == "required" || opening[3] == "." && nearestType(opening[2]) != ""
+	_, known := findType(opening[1])
+	return known || opening[1] == "required" || opening[2] == "." && nearestType(opening[1]) != ""
 }
 
 // nearestType also sees through two swapped letters, which count as two edits.

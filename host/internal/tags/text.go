@@ -31,7 +31,7 @@ func (t Template) Text(values []*value.Value) *value.Value {
 	case holds(value.Expression):
 		return &value.Value{Kind: value.Expression, Text: t.quoted(values)}
 	}
-	text := t.join(func(i int) string { return values[i].AsText() })
+	text := t.join(t.blockEscaper(values))
 	// A block that holds only empty tags is an empty block. Charts test such values with if.
 	if t.source.Block && len(values) > 0 && strings.TrimSpace(text) == "" && !slices.ContainsFunc(values, func(v *value.Value) bool { return !IsEmpty(v) }) {
 		text = ""

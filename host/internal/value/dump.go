@@ -24,20 +24,20 @@ func (v *Value) YAML() ([]byte, error) {
 
 // Node converts v for the YAML library. A number that would lose digits becomes text.
 func (v *Value) Node() *yaml.Node {
-	switch {
-	case v.Kind == List:
+	switch v.Kind {
+	case List:
 		node := &yaml.Node{Kind: yaml.SequenceNode}
 		for _, item := range v.Items {
 			node.Content = append(node.Content, item.Node())
 		}
 		return node
-	case v.Kind == Map:
+	case Map:
 		node := &yaml.Node{Kind: yaml.MappingNode}
 		for _, entry := range v.sorted() {
 			node.Content = append(node.Content, Of(entry.Key).Node(), entry.Value.Node())
 		}
 		return node
-	case v.Kind == Null || v.Kind == Unknown:
+	case Null, Unknown:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: "null"}
 	}
 	node := &yaml.Node{Kind: yaml.ScalarNode, Value: v.AsText()}

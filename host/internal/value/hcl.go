@@ -85,6 +85,9 @@ func EscapeHCL(text string) string {
 			fmt.Fprintf(&out, `\U%08x`, r)
 		}
 	}
+	if !strings.Contains(text, "{") {
+		return out.String()
+	}
 	return templateOpener.ReplaceAllStringFunc(out.String(), func(opener string) string {
 		if len(opener) == len("${") {
 			return opener[:1] + opener

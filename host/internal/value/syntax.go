@@ -66,6 +66,12 @@ func syntaxMistake(name, text string, err error) diag.Diagnostic {
 		mistake.Fix = "remove the invisible character from this line"
 	case strings.ContainsAny(indent, "\t\u00A0"):
 		mistake.Fix = "indent with plain spaces, not with tabs or no-break spaces"
+	case strings.Contains(text, ":\u00A0"):
+		above, _, _ := strings.Cut(text, ":\u00A0")
+		mistake.Line, mistake.Column = 1+strings.Count(above, "\n"), 0
+		mistake.Fix = "replace the no-break space after the colon with a plain one"
+	case strings.HasPrefix(line, "```"):
+		mistake.Fix = "remove the Markdown fence lines"
 	case unquotedTag.MatchString(line):
 		mistake.Message, mistake.Fix = unquotedTagMessage, unquotedTagFix
 	case quotesWithinTag.MatchString(line):
