@@ -88,13 +88,13 @@ func TestOtherPlatformsUseTheIndex(t *testing.T) {
 		"other.conda": {"name": "terraform-provider-null", "version": "3.4.0", "build_number": 2}}}`, checksum)
 	in, _ := serve(t, "osx-arm64", fstest.MapFS{"new.conda": {Data: content}, "repodata.json.zst": {Data: compress(t, []byte(index))}})
 
-	if err := in.install(provider("null", "3.3.0", "", "")); err != nil {
+	if err := in.install(nullProvider("3.3.0", "", "")); err != nil {
 		t.Fatal(err)
 	}
 	for _, host := range []string{"registry.terraform.io", "registry.opentofu.org"} {
 		wantProgram(t, filepath.Join(in.dir, "providers", host, binary), "null")
 	}
-	if err := in.install(provider("null", "3.2.4", "", "")); err == nil || !strings.Contains(err.Error(), "no build for osx-arm64") {
+	if err := in.install(nullProvider("3.2.4", "", "")); err == nil || !strings.Contains(err.Error(), "no build for osx-arm64") {
 		t.Errorf("a missing version gave %v", err)
 	}
 }

@@ -21,8 +21,8 @@ var groups = map[string][]pin{
 	"buf":           {program("buf", "buf", "1.66.0", "ha8f183a_0", "7c6ee35d348ab57625507cb136b87a224730d93d9aa86d3387d29532a243418f")},
 	"golangci-lint": {program("golangci-lint", "golangci-lint", "2.12.2", "hfc2019e_0", "7947f722958f24886f976d5dd82e2d2699c9a8f560f6427573a6545db051792b")},
 	"providers": {
-		provider("null", "3.2.4", "h520bb56_1", "a28202a53f288d3ef9bf4ab596fd7e8cf36f51e9165f4457e8e7d3befe8ee359"),
-		provider("null", "3.3.0", "h520bb56_0", "c48b9f9fba825db1e1f1a1c298840a6adf3b136a80284004e72e976d4005813f"),
+		nullProvider("3.2.4", "h520bb56_1", "a28202a53f288d3ef9bf4ab596fd7e8cf36f51e9165f4457e8e7d3befe8ee359"),
+		nullProvider("3.3.0", "h520bb56_0", "c48b9f9fba825db1e1f1a1c298840a6adf3b136a80284004e72e976d4005813f"),
 	},
 }
 
@@ -39,10 +39,10 @@ func program(command, name, version, linuxBuild, linuxSHA256 string) pin {
 	return p
 }
 
-// provider makes two copies, as OpenTofu does not find a linked provider folder.
-func provider(name, version, linuxBuild, linuxSHA256 string) pin {
-	p := onLinux("terraform-provider-"+name, version, linuxBuild, linuxSHA256)
-	folder := "/hashicorp/" + name + "/" + version + "/"
+// nullProvider makes two copies, as OpenTofu does not find a linked provider folder.
+func nullProvider(version, linuxBuild, linuxSHA256 string) pin {
+	p := onLinux("terraform-provider-null", version, linuxBuild, linuxSHA256)
+	folder := "/hashicorp/null/" + version + "/"
 	p.take = "plugins/registry.terraform.io" + folder
 	p.into = []string{"providers/registry.terraform.io" + folder, "providers/registry.opentofu.org" + folder}
 	return p

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"time"
 )
 
@@ -41,7 +42,7 @@ func (t *tofu) run(ctx context.Context, c command, stdout, stderr io.Writer) (*o
 	defer errOut.remove()
 
 	child := exec.Command(t.path, c.args...)
-	child.Dir, child.Env, child.SysProcAttr = t.folder.dir, append(c.env, t.env...), detached()
+	child.Dir, child.Env, child.SysProcAttr = t.folder.dir, slices.Concat(t.env, c.env), detached()
 	child.Stdout, child.Stderr = out.file, errOut.file
 	if c.stdin != nil {
 		child.Stdin = c.stdin
@@ -75,7 +76,7 @@ func (t *tofu) run(ctx context.Context, c command, stdout, stderr io.Writer) (*o
 }
 
 // spool is a private file that a child writes and terrace follows. It stays
-// locked for as long as the child has it open; see AwaitFolder.
+// locked for as long as the child has it open; see awaitChild.
 type spool struct {
 	file   *os.File
 	to     io.Writer

@@ -80,7 +80,7 @@ func openFolder(ctx context.Context, job *Job) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := AwaitFolder(ctx, dir, func() { job.Phase(PhaseWaitChild) }); err != nil {
+	if err := awaitChild(ctx, dir, func() { job.Phase(PhaseWaitChild) }); err != nil {
 		// Not close: the files in tempDir still belong to that child.
 		return nil, errors.Join(err, unlock(f.lock))
 	}

@@ -109,7 +109,7 @@ func (t *tofu) runInit(ctx context.Context, needed needs) error {
 		defer release()
 	}
 	_, err := t.stream(ctx, init)
-	if err != nil && t.folder.hasUserLock() && mentions(err, "lock file") {
+	if err != nil && t.folder.hasUserLock() && mentions(err, "lock file", "locked provider") {
 		return fmt.Errorf("%w\n\nThe step includes its own %s, which terrace never changes: update that file, or remove it", err, providerLockFile)
 	}
 	return err
@@ -117,7 +117,7 @@ func (t *tofu) runInit(ctx context.Context, needed needs) error {
 
 // placeLock puts the lock that init must start from into the folder.
 func (t *tofu) placeLock(constraints string) (err error) {
-	t.lock = ProviderLock{Constraints: constraints, Platform: platform}
+	t.lock = ProviderLock{Constraints: constraints}
 	if t.folder.hasUserLock() {
 		t.lock.Content, err = t.folder.read(providerLockFile)
 		return err

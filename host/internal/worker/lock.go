@@ -7,19 +7,35 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 )
 
 const lockPollInterval = 50 * time.Millisecond
 
-// AwaitFolder returns once no child holds a work folder. It calls waiting,
-// which may be nil, if it has to wait. A missing folder is free.
+// AwaitFolder returns once neither a Session nor a child holds a work folder.
+// It calls waiting, which may be nil, if it has to wait. A missing folder is free.
+func AwaitFolder(ctx context.Context, dir string, waiting func()) error {
+	if waiting != nil {
+		waiting = sync.OnceFunc(waiting)
+	}
+	if err := awaitUnlocked(ctx, filepath.Join(dir, folderLockFile), waiting); err != nil {
+		return err
+	}
+	return awaitChild(ctx, dir, waiting)
+}
+
+// awaitChild waits for a child that has outlived its terrace.
 //
 // A child holds the folder by a lock on its standard output. That is the one
 // file that OpenTofu hands to none of its own children, so the lock ends with
 // it, whatever daemons its provisioners leave behind.
-func AwaitFolder(ctx context.Context, dir string, waiting func()) error {
-	file, err := lockFile(ctx, filepath.Join(dir, stdoutFile), os.O_RDWR, waiting)
+func awaitChild(ctx context.Context, dir string, waiting func()) error {
+	return awaitUnlocked(ctx, filepath.Join(dir, stdoutFile), waiting)
+}
+
+func awaitUnlocked(ctx context.Context, path string, waiting func()) error {
+	file, err := lockFile(ctx, path, os.O_RDWR, waiting)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

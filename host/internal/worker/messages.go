@@ -17,6 +17,7 @@ const plainTail = 40
 // changes have no field here, so they cannot reach a log.
 type message struct {
 	Text       string             `json:"@message"`
+	Level      string             `json:"@level"`
 	Type       string             `json:"type"`
 	Diagnostic *tfjson.Diagnostic `json:"diagnostic"`
 	Hook       struct {
@@ -56,6 +57,9 @@ func (t *transcript) addLine(line []byte) {
 	case m.Type == "outputs":
 	case m.Diagnostic != nil:
 		t.addDiagnostic(m.Diagnostic)
+	case m.Level == "error" && m.Type == "":
+		// OpenTofu's init reports an unreachable backend without a diagnostic.
+		t.addError(strings.TrimSpace(m.Text))
 	case m.Hook.Output != "" && strings.HasSuffix(m.Text, m.Hook.Output):
 		// Alone, because a very short secret is found only as a whole text.
 		t.job.logLine(strings.TrimSuffix(m.Text, m.Hook.Output) + t.job.Secrets.String(m.Hook.Output))
@@ -74,13 +78,16 @@ func (t *transcript) addPlain(line []byte) {
 
 func (t *transcript) addDiagnostic(d *tfjson.Diagnostic) {
 	if d.Severity != tfjson.DiagnosticSeverityError {
-		// The provider cache causes this one, and ProviderLock.Platform answers it.
+		// The provider cache causes this one, and ProviderLock.contentFor answers it.
 		if !strings.HasPrefix(d.Summary, "Incomplete lock file information") {
 			t.job.logLine("Warning: " + describe(d))
 		}
 		return
 	}
-	text := "Error: " + describe(d)
+	t.addError("Error: " + describe(d))
+}
+
+func (t *transcript) addError(text string) {
 	t.errors = append(t.errors, t.job.Secrets.String(text))
 	t.job.logLine(text)
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -12,15 +13,17 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 )
 
-const platform = runtime.GOOS + "_" + runtime.GOARCH
+// A kept lock starts with a comment that says where its checksums were taken.
+const (
+	platformPrefix = "# Checksums taken on "
+	platformLine   = platformPrefix + runtime.GOOS + "_" + runtime.GOARCH + "\n"
+)
 
 // ProviderLock is a .terraform.lock.hcl that terrace keeps for a step.
 type ProviderLock struct {
 	// Constraints are the version constraints that it was made for.
 	Constraints string `json:"constraints"`
 	Content     []byte `json:"content"`
-	// Platform is where its checksums were taken.
-	Platform string `json:"platform,omitempty"`
 }
 
 // contentFor returns the lock file that init starts from; nil chooses anew.
@@ -28,12 +31,14 @@ func (l ProviderLock) contentFor(constraints string) []byte {
 	if l.Constraints != constraints {
 		return nil
 	}
-	if l.Platform == "" || l.Platform == platform {
-		return l.Content
+	content, native := bytes.CutPrefix(l.Content, []byte(platformLine))
+	if native || !bytes.HasPrefix(content, []byte(platformPrefix)) {
+		return content
 	}
-	file, problems := hclwrite.ParseConfig(l.Content, providerLockFile, hcl.InitialPos)
+	_, content, _ = bytes.Cut(content, []byte("\n"))
+	file, problems := hclwrite.ParseConfig(content, providerLockFile, hcl.InitialPos)
 	if problems.HasErrors() {
-		return l.Content
+		return content
 	}
 	// Only a registry's "zh:" checksums cover other platforms. Those taken from a
 	// mirror or the cache would refuse this one's build of the same version.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/plan"
@@ -86,7 +87,7 @@ func (t *tofu) plan(ctx context.Context, options PlanOptions) (*plan.Plan, error
 	code, err := t.stream(ctx, c)
 	// Something that the folder's record cannot see has changed, such as the
 	// providers of a state that another machine wrote.
-	if t.initSkipped && ctx.Err() == nil && mentions(err, t.name+" init") {
+	if t.initSkipped && ctx.Err() == nil && mentions(err, t.name+" init", "unavailable provider") {
 		if err := t.init(ctx); err != nil {
 			return nil, err
 		}
@@ -168,8 +169,12 @@ func (t *tofu) runTranscribed(ctx context.Context, c command, stdout io.Writer, 
 	return 0, failure
 }
 
-// mentions says whether a command failed with a diagnostic that holds text.
-func mentions(err error, text string) bool {
+// mentions says whether a command failed with a diagnostic that holds one of the phrases.
+func mentions(err error, phrases ...string) bool {
 	var failure *Failure
-	return errors.As(err, &failure) && strings.Contains(strings.Join(strings.Fields(failure.Diagnostics), " "), text)
+	if !errors.As(err, &failure) {
+		return false
+	}
+	unwrapped := strings.Join(strings.Fields(failure.Diagnostics), " ")
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(unwrapped, phrase) })
 }

@@ -202,7 +202,7 @@ func (s *Session) ProviderLock() ProviderLock {
 	if s.tofu == nil || s.folder.hasUserLock() || len(s.tofu.lock.Content) == 0 {
 		return ProviderLock{}
 	}
-	return s.tofu.lock
+	return ProviderLock{Constraints: s.tofu.lock.Constraints, Content: append([]byte(platformLine), s.tofu.lock.Content...)}
 }
 
 // Close deletes the saved plan and unlocks the folder. It may be called twice.
