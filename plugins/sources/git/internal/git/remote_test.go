@@ -1,0 +1,147 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
+	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/terrace-iac/terrace/internal/gittest"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+func TestEitherSpellingReachesTheOther(t *testing.T) {
+	repo := released(t, "v1")
+	for served, written := range map[string]string{"/modules.git/": "", "/modules/": ".git"} {
+		url := repo.Serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			if !strings.HasPrefix(request.URL.Path, served) {
+				http.NotFound(w, request)
+				return
+			}
+			repo.Handler().ServeHTTP(w, request)
+		}))
+		wantVersionAt(t, open(t, sdk.SourceConfig{URL: url + written}), "v1", "v1")
+		wantFailure(t, open(t, sdk.SourceConfig{URL: url + "-none"}), "no such repository")
+	}
+}
+
+func TestBasicAuth(t *testing.T) {
+	url, cache := released(t, "v1").ServeBasicAuth("robot", "s3cret"), t.TempDir()
+	wantVersionAt(t, open(t, sdk.SourceConfig{URL: url, Username: "robot", Password: "s3cret", CacheDir: cache}), "v1", "v1")
+	wantVersionAt(t, open(t, sdk.SourceConfig{URL: strings.Replace(url, "//", "//robot:s3cret@", 1), CacheDir: cache}), "v1", "v1")
+	for path, content := range snapshot(t, cache) {
+		if strings.Contains(path+content, "s3cret") {
+			t.Errorf("the password is in %s", path)
+		}
+	}
+	// A warm cache must not stand in for credentials.
+	missing := wantFailure(t, open(t, sdk.SourceConfig{URL: url, CacheDir: cache}), "asks for credentials")
+	wrong := wantFailure(t, open(t, sdk.SourceConfig{URL: strings.Replace(url, "//", "//robot:wr0ng@", 1), CacheDir: cache}), "refused access")
+	if !errors.Is(missing, sdk.ErrDenied) || !errors.Is(wrong, sdk.ErrDenied) || strings.Contains(wrong.Error(), "wr0ng") {
+		t.Errorf("got %v and %v", missing, wrong)
+	}
+}
+
+func TestCredentialsDoNotFollowARedirectToAnotherServer(t *testing.T) {
+	repo := released(t, "v1")
+	elsewhere := repo.Serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.Header.Get("Authorization") != "" {
+			t.Errorf("%s %s carried the credentials", request.Method, request.URL)
+		}
+		repo.Handler().ServeHTTP(w, request)
+	}))
+	url := repo.Serve(gittest.RequireBasicAuth("robot", "s3cret", http.RedirectHandler(elsewhere+"/info/refs?service=git-upload-pack", http.StatusFound)))
+	wantVersionAt(t, open(t, sdk.SourceConfig{URL: url, Username: "robot", Password: "s3cret"}), "v1", "v1")
+}
+
+func TestAnUnknownCertificateNeedsInsecure(t *testing.T) {
+	url, _ := released(t, "v1").ServeTLS()
+	wantVersionAt(t, open(t, sdk.SourceConfig{URL: url, Insecure: true}), "v1", "v1")
+	wantFailure(t, open(t, sdk.SourceConfig{URL: url}), "ca-certificates/")
+}
+
+func TestAFailedFetchIsTriedAgain(t *testing.T) {
+	repo := released(t, "v1")
+	var posts atomic.Int32
+	ctx, cancel := context.WithCancel(t.Context())
+	repository := open(t, sdk.SourceConfig{URL: repo.Serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		whole := httptest.NewRecorder()
+		repo.Handler().ServeHTTP(whole, request)
+		body := whole.Body.Bytes()
+		if request.Method == http.MethodPost {
+			switch posts.Add(1) {
+			case 1:
+				w.WriteHeader(http.StatusServiceUnavailable)
+			case 2:
+				w.Header().Set("Content-Length", fmt.Sprint(len(body)))
+				body = body[:len(body)/2]
+			case 3:
+				cancel()
+				<-request.Context().Done()
+			}
+		}
+		_, _ = w.Write(body)
+	}))})
+	for _, want := range []error{sdk.ErrTryAgain, sdk.ErrTryAgain, context.Canceled} {
+		if _, err := repository.Versions(ctx); !errors.Is(err, want) {
+			t.Fatalf("got %v, want %v", err, want)
+		}
+	}
+	wantVersionAt(t, repository, "v1", "v1")
+}
+
+// hostAliases stands in for ~/.ssh/config, which go-git finds without HOME.
+type hostAliases map[string]string
+
+func (a hostAliases) Get(alias, key string) string { return a[alias+" "+key] }
+
+func TestMain(m *testing.M) {
+	gitssh.DefaultSSHConfig = hostAliases{}
+	os.Exit(m.Run())
+}
+
+func TestSSH(t *testing.T) {
+	repo := released(t, "v1")
+	server, stranger := repo.ServeSSH(), repo.ServeSSH()
+	useHome(t, server.Home)
+	wantVersionAt(t, open(t, sdk.SourceConfig{URL: server.URL + ".git"}), "v1", "v1")
+	wantFailure(t, open(t, sdk.SourceConfig{URL: stranger.URL}), "not in known_hosts")
+
+	_, port, err := net.SplitHostPort(strings.TrimSuffix(strings.TrimPrefix(server.URL, "ssh://git@"), "/modules"))
+	must(t, err)
+	gitssh.DefaultSSHConfig = hostAliases{"localhost Hostname": "127.0.0.1", "localhost Port": port}
+	t.Cleanup(func() { gitssh.DefaultSSHConfig = hostAliases{} })
+	wantVersionAt(t, open(t, sdk.SourceConfig{URL: "git@localhost:modules"}), "v1", "v1")
+
+	t.Setenv("HOME", stranger.Home)
+	if err := wantFailure(t, open(t, sdk.SourceConfig{URL: server.URL}), "accepted no key"); !errors.Is(err, sdk.ErrDenied) {
+		t.Errorf("got %v", err)
+	}
+	t.Setenv("SSH_AUTH_SOCK", serveAgent(t, server))
+	wantVersionAt(t, open(t, sdk.SourceConfig{URL: server.URL}), "v1", "v1")
+}
+
+func serveAgent(t *testing.T, server gittest.SSH) (socket string) {
+	keys := agent.NewKeyring()
+	must(t, keys.Add(agent.AddedKey{PrivateKey: server.Key}))
+	socket = filepath.Join(t.TempDir(), "agent")
+	listener, err := net.Listen("unix", socket)
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			_ = agent.ServeAgent(keys, conn)
+		}
+	}()
+	return socket
+}
