@@ -69,6 +69,7 @@ func commands() []*command {
 		getCustomCommand(),
 		deleteCustomCommand(),
 		listCustomCommand(),
+		pluginCommand(),
 	}
 }
 

@@ -114,6 +114,12 @@ func (h *Host) names() []string {
 	return slices.Compact(names)
 }
 
+// Has says whether a plugin is pinned, or installed in any version.
+func (h *Host) Has(name string) bool {
+	_, pinned := h.pins[name]
+	return pinned || slices.Contains(h.names(), name)
+}
+
 // choose picks the binary that a run starts.
 func (h *Host) choose(ctx context.Context, name string) (binary, error) {
 	if h.pins != nil {

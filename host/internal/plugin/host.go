@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -16,13 +17,17 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/internal/protocol"
 	"github.com/terrace-iac/terrace/internal/remote"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// DefaultTimeout is how long a call to a plugin may stay silent.
-const DefaultTimeout = 2 * time.Minute
+const (
+	// TimeoutEnv sets how long a call to a plugin, or a download, may stay silent.
+	TimeoutEnv     = "TERRACE_PLUGIN_TIMEOUT"
+	defaultTimeout = 2 * time.Minute
+)
 
 // Options says where plugins are, and which of them may run.
 type Options struct {
@@ -46,7 +51,7 @@ type Options struct {
 	Mask func(string) string
 	// Progress gets a report of each download.
 	Progress io.Writer
-	// Timeout replaces DefaultTimeout.
+	// Timeout replaces the value of TimeoutEnv.
 	Timeout time.Duration
 }
 
@@ -80,7 +85,12 @@ var errClosed = errors.New("the plugins are closed")
 
 // NewHost checks the options, and starts nothing.
 func NewHost(options Options) (*Host, error) {
-	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	if text := os.Getenv(TimeoutEnv); options.Timeout == 0 && text != "" {
+		if options.Timeout, _ = time.ParseDuration(text); options.Timeout < time.Second {
+			return nil, diag.Errorf(diag.Pos{}, "use a time of 1s or more, such as 90s or 10m", "$%s cannot be %q", TimeoutEnv, text)
+		}
+	}
+	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
 	options.LockName = cmp.Or(options.LockName, config.LockFile)
 	if options.Logger == nil {
 		options.Logger = hclog.NewNullLogger()
@@ -150,6 +160,7 @@ func ForStepType(stepType string) string {
 }
 
 func dispense[T any](ctx context.Context, h *Host, name, kind string, adapt func(remote.Caller) T) (none T, err error) {
+	defer func() { err = placeable(err) }()
 	if err := protocol.CheckName(name); err != nil {
 		return none, err
 	}
@@ -174,6 +185,15 @@ func dispense[T any](ctx context.Context, h *Host, name, kind string, adapt func
 	}
 	running.release()
 	return adapt(supervised), nil
+}
+
+// placeable turns a mistake that has no place into a plain error, which a
+// caller puts at the key that selected the plugin.
+func placeable(err error) error {
+	if mistakes, ok := errors.AsType[diag.List](err); ok && len(mistakes) == 1 && mistakes[0].File == "" {
+		return errors.New(mistakes.Error())
+	}
+	return err
 }
 
 // Used lists the plugins that have run, by name.

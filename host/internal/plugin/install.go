@@ -14,30 +14,6 @@ import (
 	"github.com/terrace-iac/terrace/internal/protocol"
 )
 
-// Outcome is what a command did to a plugin, or found.
-type Outcome struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	// Status is one of the constants below.
-	Status string `json:"status"`
-	Path   string `json:"path,omitempty"`
-	// Detail says more, for a person.
-	Detail string `json:"detail,omitempty"`
-}
-
-// The statuses of an Outcome.
-const (
-	StatusInstalled = "installed"
-	StatusReplaced  = "replaced"
-	StatusRemoved   = "removed"
-	StatusPinned    = "pinned"
-	StatusUnchanged = "unchanged"
-	StatusOK        = "ok"
-	StatusMissing   = "missing"
-	StatusChanged   = "changed"
-	StatusRefused   = "refused"
-)
-
 // Install takes a file, an archive, a URL or NAME[@CONSTRAINT]. checksum is
 // the SHA-256 of the file or download, which a URL must have.
 func (h *Host) Install(ctx context.Context, what, checksum string) ([]Outcome, error) {

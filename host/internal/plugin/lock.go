@@ -23,11 +23,11 @@ type LockRequest struct {
 	Platforms []string
 }
 
-// Lock returns the new content of the lock file, and how each pin came out.
-func (h *Host) Lock(ctx context.Context, request LockRequest) ([]byte, []Outcome, error) {
+// Lock writes the lock file at path, if every plugin can be pinned.
+func (h *Host) Lock(ctx context.Context, path string, request LockRequest) ([]Outcome, error) {
 	for _, platform := range request.Platforms {
 		if err := checkPlatform(platform); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	locked := pins{}
@@ -41,14 +41,17 @@ func (h *Host) Lock(ctx context.Context, request LockRequest) ([]byte, []Outcome
 		}
 	}
 	if err := cmp.Or(ctx.Err(), failures.Err()); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.pins)) {
 		if _, kept := locked[name]; !kept {
 			outcomes = append(outcomes, Outcome{Name: name, Version: h.pins[name].version, Status: StatusRemoved, Detail: "the config no longer uses it"})
 		}
 	}
-	return locked.encode(), outcomes, nil
+	if err := locked.write(path); err != nil {
+		return nil, fmt.Errorf("write %s: %w", path, err)
+	}
+	return outcomes, nil
 }
 
 func (h *Host) pin(ctx context.Context, name string, request LockRequest) (pinned pin, notes []string, err error) {

@@ -1,8 +1,11 @@
 package plugin
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -125,6 +128,23 @@ func (r *lockReader) artifact(owner diag.Pos, from *value.Value) (read artifact)
 		r.mistakes.Add(read.pos, "sha256 is not 64 hexadecimal digits", lockFix)
 	}
 	return read
+}
+
+// write replaces the file whole, or not at all.
+func (p pins) write(path string) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".terrace-lock-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(p.encode())
+	if err := errors.Join(err, draft.Chmod(0o644), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
 }
 
 // encode writes in a stable order, so that a diff shows only what changed.

@@ -171,7 +171,7 @@ func (s *supervisor) attempt(ctx context.Context, running *process, call remote.
 	what, fix, restarts := fmt.Sprintf("crashed in %s (%v)", call.Name, err), "", restartsAfterCrash
 	if hung {
 		what, restarts = fmt.Sprintf("hung in %s: no sign of life for %s", call.Name, limit), restartsAfterHang
-		fix = "if it is only slow, raise --plugin-timeout"
+		fix = "if it is only slow, raise " + TimeoutEnv
 	} else if running.exitsWithin(2 * outputGrace) { // The wait also lets its last words arrive.
 		what = fmt.Sprintf("crashed in %s (%s)", call.Name, running.howItEnded())
 	}

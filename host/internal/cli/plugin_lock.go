@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/plugin"
+)
+
+func pluginLockCommand() *command {
+	return &command{
+		name: "lock", summary: "pin the config's plugins in " + config.LockFile,
+		details: "Pins every plugin that the config selects or lists under plugins:, with its version, origin and\n" +
+			"SHA-256. A pin that still meets its constraint is kept. Commit the file with the config.",
+		examples: []string{"terrace plugin lock --config config.yaml --platform darwin/arm64"},
+		flags: onEnvironment(
+			flag{name: "upgrade", kind: switchFlag, usage: "pin the newest versions that the constraints allow"},
+			flag{name: "platform", kind: listFlag, usage: "also pin for `OS/ARCH`"},
+			jsonFlag),
+		backend: true,
+		run: func(ctx context.Context, c *call) error {
+			if c.configPath() == "" {
+				return diag.Errorf(diag.Pos{}, "give --config FILE; `terrace pull` gets a stored one", "the lock is written beside a config, and there is none")
+			}
+			return c.withLocalPlugins(environment.NeedConfig, true, func(env *environment.Environment) error {
+				request := plugin.LockRequest{Names: env.PluginNames(), Upgrade: c.on("upgrade"), Platforms: c.list("platform")}
+				outcomes, err := env.Plugins.Lock(ctx, filepath.Join(env.Dir, config.LockFile), request)
+				return showOutcomes(c, outcomes, err)
+			})
+		},
+	}
+}

@@ -1,0 +1,62 @@
+package environment
+
+import (
+	"path/filepath"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/plugin"
+)
+
+// OpenPlugins is Open for the commands that manage plugins. It starts none, so
+// it reads no stored config, and it works with no config at all.
+func OpenPlugins(options Options, withLock bool) (*Environment, error) {
+	e := &Environment{options: options, Home: options.Home, Secrets: options.Secrets, Dir: filepath.Dir(options.ConfigPath)}
+	err := e.readLocal()
+	if err == nil {
+		e.Cloud, err = options.Cloud.choose(e.Config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	hostOptions := plugin.Options{
+		Dirs: options.PluginDirs, Home: e.Home, Logger: options.Logger, Mask: e.Secrets.String,
+		Index: options.Index, Mirror: options.Mirror, Progress: options.Progress,
+	}
+	if cfg := e.Config; cfg != nil {
+		hostOptions.Constraints, hostOptions.CACertificates = cfg.Plugins, e.Certificates()
+		if withLock {
+			hostOptions.Lock, hostOptions.LockName = cfg.Tree.Files[config.LockFile].Content, cfg.Tree.Name(config.LockFile)
+		}
+	}
+	e.Plugins, err = plugin.NewHost(hostOptions)
+	return e, err
+}
+
+// PluginNames lists the plugins that the config selects, with repeats.
+func (e *Environment) PluginNames() []string {
+	if e.Config == nil {
+		return nil
+	}
+	names := []string{e.Cloud}
+	for _, source := range e.Config.Sources {
+		if !source.Local() {
+			names = append(names, plugin.ForSource(source.URL.Value))
+		}
+	}
+	for _, notification := range e.Config.Notifications {
+		names = append(names, notification.Plugin.Value)
+	}
+	for _, step := range e.Config.Steps {
+		engine := plugin.ForStepType(step.Type.Value)
+		// Applications are rendered without their engine, so it may be absent.
+		if step.Type.Value != config.TypeTerraform && (step.Type.Value != config.TypeArgoCD || e.Plugins.Has(engine)) {
+			names = append(names, engine)
+		}
+		for _, module := range step.Modules {
+			if module.External() {
+				names = append(names, plugin.ForSource(module.Source.Value))
+			}
+		}
+	}
+	return names
+}
