@@ -3,16 +3,13 @@
 package environment
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -69,6 +66,8 @@ type Environment struct {
 	// Diagnostics are those of the config.
 	Diagnostics diag.List
 	Prefix      string
+	// Certificates are the config's CA certificates, as one PEM text.
+	Certificates []byte
 
 	Cloud       string
 	Description sdk.BackendDescription
@@ -149,6 +148,7 @@ func (e *Environment) parse(tree config.Tree, prefix string) error {
 		return diags.Err()
 	}
 	e.Config, e.Prefix = cfg, cfg.Prefix
+	e.readCertificates()
 	return nil
 }
 
@@ -191,7 +191,7 @@ func (e *Environment) start(ctx context.Context) error {
 	}
 	var pos diag.Pos
 	if cfg := e.Config; cfg != nil {
-		options.Constraints, options.CACertificates = cfg.Plugins, e.Certificates()
+		options.Constraints, options.CACertificates = cfg.Plugins, e.Certificates
 		options.Lock, options.LockName = cfg.Tree.Files[config.LockFile].Content, filepath.Join(filepath.Dir(cfg.Tree.Path), config.LockFile)
 		if cfg.Cloud.Value == e.Cloud {
 			pos = cfg.Cloud.Pos
@@ -228,15 +228,6 @@ func (e *Environment) Connect(ctx context.Context) error {
 	}
 	e.Backend, e.Ledger = backend, ledger.New(backend, e.Prefix, e.Identity.Bucket)
 	return nil
-}
-
-// Certificates returns the config's CA certificates as one PEM text.
-func (e *Environment) Certificates() []byte {
-	var all [][]byte
-	for _, name := range slices.Sorted(maps.Keys(e.Config.Certificates)) {
-		all = append(all, e.Config.Certificates[name].Content)
-	}
-	return bytes.Join(all, []byte("\n"))
 }
 
 // Describe returns the environment as events name it.

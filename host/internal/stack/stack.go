@@ -116,7 +116,7 @@ func (s *Stack) openRemote(ctx context.Context, entry *config.Source) (*source.S
 	}
 	request := sdk.SourceConfig{
 		URL: entry.URL.Value, Username: entry.Username.Value, Password: entry.Password.Value, Insecure: entry.Insecure,
-		CACertificates: s.env.Certificates(), CacheDir: filepath.Join(s.env.Home, "cache", "sources"), Settings: settings,
+		CACertificates: s.env.Certificates, CacheDir: filepath.Join(s.env.Home, "cache", "sources"), Settings: settings,
 	}
 	if name := entry.CAFile.Value; name != "" {
 		if _, found := s.env.Config.Certificates[path.Clean(name)]; !found {

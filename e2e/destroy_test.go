@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestDestroyGoesInReverseAndLeavesNoRecords(t *testing.T) {
+	w := newWorld(t)
+	order := filepath.Join(t.TempDir(), "order")
+	w.release("v1.1.0", map[string]string{"modules/test/app/bye.tf": `resource "terraform_data" "bye" {
+  input = var.prefix
+  provisioner "local-exec" {
+    when    = destroy
+    command = "echo ${self.input} >>` + order + `"
+  }
+}`})
+	w.configure(step("web", "app", readsNet), step("net", "app", "", "manual_approve_run: removes"), step("last", "app", ""))
+	w.ok("run")
+
+	w.exits(1, "destroy").says("--yes")
+	w.exits(1, "destroy", "--yes", "--steps", "net").says("web still reads the outputs of net", "--steps net,web")
+	w.exits(1, "destroy", "--yes", "--steps", "").says("names no step")
+	equal(t, "resources", w.resources("net"), []string{"bye", "item"})
+
+	equal(t, "destroy", w.roll(0, "destroy", "--yes"), "last:destroyed web:destroyed net:destroyed")
+	equal(t, "order", w.read(order), "dev-last-m\ndev-web-m\ndev-net-m\n")
+	for key, content := range w.tree(w.object("")) {
+		if strings.HasPrefix(key, "steps/") || strings.HasPrefix(key, "terrace/steps/") || strings.HasPrefix(key, "terrace/bundles/") ||
+			strings.HasSuffix(key, "output.json") || key == "state.yaml" && strings.Contains(content, "net") {
+			t.Errorf("%s is left", key)
+		}
+	}
+	w.ok("destroy", "--yes").says("Nothing to destroy")
+	equal(t, "a new run", w.roll(0, "run"), "net:applied web:applied last:applied")
+}
+
+func TestAFailedDestroyStopsAndResumes(t *testing.T) {
+	w := newWorld(t)
+	w.release("v1.1.0", map[string]string{"modules/test/other/stuck.tf": `resource "terraform_data" "stuck" {
+  provisioner "local-exec" {
+    when    = destroy
+    command = "test -e ` + w.dir + `/free"
+  }
+}`})
+	w.configure(step("net", "app", ""), step("web", "other", ""))
+	w.ok("run")
+	equal(t, "destroy", w.roll(1, "destroy", "--yes"), "web:failed net:blocked")
+	equal(t, "state", w.status().Steps[1].State, "partly destroyed")
+	w.write("free", "")
+	equal(t, "destroy", w.roll(0, "destroy", "--yes"), "web:destroyed net:destroyed")
+}
+
+func TestAStepThatLeftTheConfigIsOrphanedUntilDestroyedOrForgotten(t *testing.T) {
+	w := newWorld(t)
+	w.configure(step("net", "app", ""), step("old", "other", readsNet), step("kept", "other", ""))
+	w.ok("run")
+	w.configure(step("net", "app", ""))
+	w.ok("run").says("step old is orphaned", "terrace destroy --steps old", "terrace forget kept")
+	if steps := w.status().Steps; len(steps) != 3 || !steps[1].Orphaned || steps[2].State != "orphaned" {
+		t.Fatalf("status: %+v", steps)
+	}
+	w.exits(1, "destroy", "--yes").says("old still reads the outputs of net")
+
+	// The stored bundle is all that it takes: the module is gone from the source.
+	w.repo.Remove("modules/test/other")
+	w.repo.Git("tag", "--delete", "v1.0.0")
+	w.repo.Release("v1.0.0")
+	w.otherMachine().ok(on("destroy", "--steps", "old", "--yes")...).says("- module.m.terraform_data.item[0]")
+	equal(t, "destroyed", w.resources("old"), nil)
+
+	w.ok("forget", "kept")
+	equal(t, "forgotten", w.resources("kept"), []string{"item"})
+	w.ok("run").omits("orphaned")
+	equal(t, "steps", len(w.status().Steps), 1)
+	w.ok("history").says("forget")
+}

@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestASecondRunIsRefusedWhileCommandsThatReadWork(t *testing.T) {
+	w := newWorld(t)
+	hold := w.newLatch()
+	w.configure(step("net", "app", hold.input()))
+	first := w.start("run")
+	first.until("the apply", hold.begun)
+
+	config := w.read(w.object("config.yaml"))
+	other := w.otherMachine()
+	other.configure(step("net", "app", "value: intruder"))
+	other.exits(1, "run").says("`terrace run`", fmt.Sprintf("process %d", first.cmd.Process.Pid), "terrace unlock")
+	other.exits(1, "unlock").says("may still be running", "--force")
+	equal(t, "the stored config", w.read(w.object("config.yaml")), config)
+	if status := w.status(); status.Lease == nil || status.Lease.Command != "run" || status.Steps[0].State != "applying" {
+		t.Errorf("status: %+v", status)
+	}
+	w.ok("plan")
+
+	hold.open()
+	first.wait().exited(0)
+	equal(t, "lease", w.status().Lease == nil, true)
+	w.ok("unlock").says("not locked")
+}
+
+func TestOfRacingRunsOnlyOneApplies(t *testing.T) {
+	w := newWorld(t)
+	hold := w.newLatch()
+	w.configure(step("net", "app", hold.input()))
+	const racers = 6
+	ended := make(chan result, racers)
+	for range racers {
+		p := w.start("run")
+		go func() { ended <- p.wait() }()
+	}
+	for range racers - 1 {
+		(<-ended).exited(1).says("is locked")
+	}
+	hold.open()
+	(<-ended).exited(0)
+	equal(t, "applies", w.tofuRuns()["apply"], []string{"net"})
+}
+
+func TestARunWhoseLeaseIsTakenWritesNothingMore(t *testing.T) {
+	w := newWorld(t)
+	hold := w.newLatch()
+	w.configure(step("net", "app", hold.input()), step("web", "other", ""))
+	first := w.start("run")
+	first.until("the apply", hold.begun)
+	w.otherMachine().ok(on("unlock", "--force")...).says("Freed")
+	records := w.tree(w.object("terrace"))
+
+	first.wait().exited(1).says("lost the environment's lease")
+	equal(t, "records", w.tree(w.object("terrace")), records)
+	equal(t, "the next step", w.resources("web"), nil)
+	w.ok("history").says("unlock", "lost")
+}
+
+func TestASignalReachesOpenTofuOnceAndStateIsSaved(t *testing.T) {
+	for name, send := range map[string]func(pid int) error{
+		"SIGTERM":             func(pid int) error { return syscall.Kill(pid, syscall.SIGTERM) },
+		"SIGINT to the group": func(pid int) error { return syscall.Kill(-pid, syscall.SIGINT) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			hold := w.newLatch()
+			w.configure(step("net", "app", hold.input(), "manual_approve_run: never"), step("web", "other", ""))
+			run := w.start("run")
+			run.until("the apply", hold.begun)
+			w.check(send(run.cmd.Process.Pid))
+			run.untilSaid("Stopping")
+			_ = send(run.cmd.Process.Pid) // It may have ended already.
+
+			said := run.wait().exited(1).says("interrupted").omits("Two interrupts").stderr
+			equal(t, "interrupts", strings.Count(said, "Interrupt received"), 1)
+			equal(t, "resources", w.resources("net"), []string{"hook", "item"})
+			equal(t, "the next step", w.resources("web"), nil)
+			equal(t, "lease", exists(w.object("terrace/lease.json")), false)
+
+			hold.open()
+			equal(t, "resumed", w.roll(0, "run"), "net:applied web:applied")
+		})
+	}
+}
+
+func TestAfterKill9TheApplyGoesOnAndTheNextRunWaitsForIt(t *testing.T) {
+	w := newWorld(t)
+	hold := w.newLatch()
+	w.configure(step("net", "app", "value: saved, "+hold.input()), step("web", "other", readsNet))
+	killed := w.start("run")
+	killed.until("the apply", hold.begun)
+	w.check(syscall.Kill(-killed.cmd.Process.Pid, syscall.SIGKILL))
+	killed.wait()
+
+	next := w.start("run")
+	next.untilSaid("Waiting for the apply of net")
+	hold.open()
+	next.wait().exited(0).says("Taking over the lease", "[net] unchanged")
+	equal(t, "applies", w.tofuRuns()["apply"], []string{"net", "web"})
+	equal(t, "resources", w.resources("net"), []string{"hook", "item"})
+	equal(t, "output", w.output("web"), "after-saved")
+	equal(t, "files left by the killed run", w.tree(filepath.Join(w.home, "tmp")), nil)
+}
+
+func TestAHeldStateLockNamesItsHolderAndTheCommandThatFreesIt(t *testing.T) {
+	w := newWorld(t)
+	w.configure(step("net", "app", ""))
+	w.ok("run")
+	w.ok("exec", "net", "--", "state", "list").says("module.m.terraform_data.item[0]")
+	w.exits(1, "exec", "net", "--", "state", "show", "no.such")
+
+	state, err := os.OpenFile(w.object("dev-net/terraform.tfstate"), os.O_RDWR, 0)
+	w.check(err)
+	defer state.Close()
+	w.check(syscall.FcntlFlock(state.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}))
+	w.check(os.WriteFile(w.object("dev-net/.terraform.tfstate.lock.info"), []byte(
+		`{"ID":"4f1c","Operation":"OperationTypeApply","Who":"deploy@runner","Version":"1.11.5","Created":"2026-01-31T09:00:00Z"}`), 0o600))
+	said := w.exits(1, "run").says("deploy@runner").stderr
+	if !regexp.MustCompile("`terrace exec net --prefix dev --cloud local .*-- force-unlock -force 4f1c`").MatchString(said) {
+		t.Errorf("no command that frees the lock:\n%s", said)
+	}
+	w.ok("plan")
+}
