@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
@@ -81,7 +82,7 @@ func (h *Host) spawn(how command) (_ *child, err error) {
 func (c *child) start(how command, lifeline *os.File) (*exec.Cmd, error) {
 	for attempt := 1; ; attempt++ {
 		cmd := exec.Command(how.path, how.args...)
-		cmd.Env = append(how.env, protocol.LifelineEnv+"=3")
+		cmd.Env = append(slices.Clip(how.env), protocol.LifelineEnv+"=3")
 		cmd.ExtraFiles = []*os.File{lifeline}
 		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = how.stdout, how.stderr, outputGrace
 		err := c.group.start(cmd)

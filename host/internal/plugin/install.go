@@ -36,7 +36,7 @@ func (h *Host) Install(ctx context.Context, what, checksum string) ([]Outcome, e
 			return nil, diag.Errorf(diag.Pos{}, constraintFix, "%v", err)
 		}
 	}
-	_, outcome, err := h.installNewest(ctx, name, wanted)
+	outcome, err := h.installNewest(ctx, name, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -99,19 +99,20 @@ func (s *stage) install(verified staged, manifest protocol.Manifest, from record
 	return binary{manifest, installed, verified.sha256}, outcome, err
 }
 
-func (h *Host) installNewest(ctx context.Context, name string, wanted constraint) (binary, Outcome, error) {
+func (h *Host) installNewest(ctx context.Context, name string, wanted constraint) (Outcome, error) {
 	offers, err := h.readIndex(ctx, h.rememberedIndex(name))
 	if errors.Is(err, errNoIndex) {
-		return binary{}, Outcome{}, diag.Errorf(wanted.Pos, "give --plugin-index or TERRACE_PLUGIN_INDEX, or install a file by its path, such as ./"+protocol.BinaryPrefix+name, "the plugin %s cannot be installed by name, because no index is set", name)
+		return Outcome{}, diag.Errorf(wanted.Pos, "give --plugin-index or TERRACE_PLUGIN_INDEX, or install a file by its path, such as ./"+protocol.BinaryPrefix+name, "the plugin %s cannot be installed by name, because no index is set", name)
 	}
 	if err != nil {
-		return binary{}, Outcome{}, err
+		return Outcome{}, err
 	}
 	newest, err := offers.newest(name, wanted)
 	if err != nil {
-		return binary{}, Outcome{}, err
+		return Outcome{}, err
 	}
-	return h.installRelease(ctx, offers, name, newest.Version)
+	_, outcome, err := h.installRelease(ctx, offers, name, newest.Version)
+	return outcome, err
 }
 
 func (h *Host) installRelease(ctx context.Context, offers *index, name, version string) (binary, Outcome, error) {
@@ -172,8 +173,7 @@ func (h *Host) withConstrained(names []string) []string {
 func (h *Host) installMissing(ctx context.Context, name string) (Outcome, error) {
 	found, err := h.chooseInstalled(ctx, name)
 	if errors.As(err, new(*missingError)) {
-		_, outcome, err := h.installNewest(ctx, name, h.constraints[name])
-		return outcome, err
+		return h.installNewest(ctx, name, h.constraints[name])
 	}
 	return Outcome{Name: name, Version: found.Version, Status: StatusUnchanged, Path: found.found.path}, err
 }

@@ -138,7 +138,7 @@ func (h *Host) pick(ctx context.Context, name string, upgrade bool) (binary, err
 	}
 	newest, err := offers.newest(name, h.constraints[name])
 	if best.Version != "" && (err != nil || newestFirst(best.Version, newest.Version) <= 0) {
-		return best, nil
+		return best, nil //nolint:nilerr // The index need not offer a plugin that is installed.
 	}
 	if err != nil {
 		return binary{}, err

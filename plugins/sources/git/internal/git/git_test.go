@@ -54,13 +54,18 @@ func wantVersionAt(t *testing.T, repository sdk.Repository, ref, want string) {
 	}
 }
 
-func wantFailure(t *testing.T, repository sdk.Repository, phrase string) error {
+const wrongPassword = "wr0ng"
+
+func wantFailure(t *testing.T, repository sdk.Repository, phrase string) (denied bool) {
 	t.Helper()
 	_, err := repository.Versions(t.Context())
 	if err == nil || !strings.Contains(err.Error(), phrase) || errors.Is(err, sdk.ErrNotFound) {
 		t.Fatalf("got %v; want %q, and not an error that reads as a missing module", err, phrase)
 	}
-	return err
+	if strings.Contains(err.Error(), wrongPassword) {
+		t.Errorf("the password is in %q", err)
+	}
+	return errors.Is(err, sdk.ErrDenied)
 }
 
 func useHome(t *testing.T, home string) {

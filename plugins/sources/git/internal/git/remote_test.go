@@ -46,9 +46,9 @@ func TestBasicAuth(t *testing.T) {
 	}
 	// A warm cache must not stand in for credentials.
 	missing := wantFailure(t, open(t, sdk.SourceConfig{URL: url, CacheDir: cache}), "asks for credentials")
-	wrong := wantFailure(t, open(t, sdk.SourceConfig{URL: strings.Replace(url, "//", "//robot:wr0ng@", 1), CacheDir: cache}), "refused access")
-	if !errors.Is(missing, sdk.ErrDenied) || !errors.Is(wrong, sdk.ErrDenied) || strings.Contains(wrong.Error(), "wr0ng") {
-		t.Errorf("got %v and %v", missing, wrong)
+	wrong := wantFailure(t, open(t, sdk.SourceConfig{URL: strings.Replace(url, "//", "//robot:"+wrongPassword+"@", 1), CacheDir: cache}), "refused access")
+	if !missing || !wrong {
+		t.Error("a refused login is not sdk.ErrDenied")
 	}
 }
 
@@ -124,8 +124,8 @@ func TestSSH(t *testing.T) {
 	wantVersionAt(t, open(t, sdk.SourceConfig{URL: "git@localhost:modules"}), "v1", "v1")
 
 	t.Setenv("HOME", stranger.Home)
-	if err := wantFailure(t, open(t, sdk.SourceConfig{URL: server.URL}), "accepted no key"); !errors.Is(err, sdk.ErrDenied) {
-		t.Errorf("got %v", err)
+	if !wantFailure(t, open(t, sdk.SourceConfig{URL: server.URL}), "accepted no key") {
+		t.Error("a refused key is not sdk.ErrDenied")
 	}
 	t.Setenv("SSH_AUTH_SOCK", serveAgent(t, server))
 	wantVersionAt(t, open(t, sdk.SourceConfig{URL: server.URL}), "v1", "v1")
