@@ -43,7 +43,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	t.Parallel()
-	w := &world{t: t, repo: gittest.New(t), buckets: filepath.Join(t.TempDir(), "buckets")}
+	w := &world{t: t, repo: gittest.New(t), buckets: t.TempDir()}
 	w.repo.Write(map[string]string{
 		"providers/base.tf":             baseFile,
 		"modules/test/app/main.tf":      appModule,
@@ -288,7 +288,7 @@ func (w *world) tofuRuns() map[string][]string {
 }
 
 // object returns the path of an object in dev's bucket.
-func (w *world) object(key string) string { return filepath.Join(w.buckets, "dev", key) }
+func (w *world) object(key string) string { return filepath.Join(w.buckets, "buckets", "dev", key) }
 
 func (w *world) read(path string) string {
 	w.t.Helper()

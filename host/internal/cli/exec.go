@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
@@ -33,7 +32,7 @@ func execCommand() *command {
 }
 
 func execute(ctx context.Context, c *call, env *environment.Environment) error {
-	var stdout, stderr io.Writer = c.app.Stdout, c.app.Stderr
+	stdout, stderr := c.app.Stdout, c.app.Stderr
 	if c.on("json") {
 		stdout, stderr = nil, nil
 	}

@@ -17,7 +17,7 @@ func planCommand() *command {
 		examples: []string{"terrace plan --config config.yaml", "terrace plan --update --detailed-exitcode"},
 		flags: onEnvironment(slices.Concat([]flag{
 			{name: "update", kind: switchFlag, usage: "plan the next release of an update"}, toFlag,
-			{name: "detailed-exitcode", kind: switchFlag, usage: "exit with 2 if there are changes"}, stepsFlag, jsonFlag,
+			{name: "detailed-exitcode", kind: switchFlag, usage: "exit with 2 if there are changes"}, stepsFlag, jsonFlag, reportFlag,
 		}, workFlags)...),
 		backend: true,
 		run: func(ctx context.Context, c *call) error {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,12 +16,14 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/notify"
+	"github.com/terrace-iac/terrace/host/internal/report"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/view"
 )
 
 var (
 	stepsFlag  = flag{name: "steps", aliases: []string{"s"}, kind: listFlag, env: legacy("steps"), usage: "only these `STEPS`, separated by commas"}
+	reportFlag = flag{name: "report", kind: listFlag, usage: "write a report to `FILE`: .json, .md or .html; may be repeated"}
 	eventsFlag = flag{name: "json", kind: switchFlag, usage: "stream events as JSON, one on each line"}
 
 	// workFlags belong to every command that runs OpenTofu.
@@ -80,14 +83,15 @@ func (c *call) roll(ctx context.Context, env *environment.Environment, j job) er
 	}
 	bus := event.NewBus(c.secrets)
 	logs := c.on("print-logs") || !c.chosen("print-logs") && !c.stderr.IsTerminal()
-	progress := view.NewProgress(c.stderr, !j.handsOver && !c.logger.IsDebug() && !(c.on("json") && !j.reads), logs)
+	streams := c.on("json") && !j.reads
+	progress := view.NewProgress(c.stderr, !j.handsOver && !c.logger.IsDebug() && !streams, logs)
 	bus.Subscribe(progress.Handle)
 	if c.interactive() {
 		options.Ask = func(ctx context.Context, question rollout.Question) (bool, error) {
 			return progress.Ask(ctx, c.stdin, question.Text, question.About)
 		}
 	}
-	if c.on("json") && !j.reads {
+	if streams {
 		encoder := json.NewEncoder(c.stdout)
 		encoder.SetEscapeHTML(false)
 		bus.Subscribe(func(e event.Event) { _ = encoder.Encode(e) }) // A reader that left must not stop the rollout.
@@ -124,9 +128,14 @@ func (c *call) perform(ctx context.Context, env *environment.Environment, bus *e
 
 func (c *call) conclude(summary *event.Summary, j job, err error) error {
 	if j.reads {
-		err = errors.Join(err, show(c, summary, view.Plans))
+		err = cmp.Or(err, show(c, summary, view.Plans))
 	} else if !c.on("json") {
 		view.Summary(c.stdout, summary)
+	}
+	for _, path := range c.list("report") {
+		if reportErr := report.Write(path, summary); reportErr != nil {
+			err = errors.Join(err, reportErr)
+		}
 	}
 	switch {
 	case err != nil:
@@ -161,6 +170,9 @@ func (c *call) rolloutOptions(env *environment.Environment, j job) (rollout.Opti
 	}
 	if c.chosen("offline-trust-bundle") {
 		diags.Add(diag.Pos{}, "--offline-trust-bundle is not available in this version", "leave it out")
+	}
+	for _, path := range c.list("report") {
+		diags.Include(diag.Pos{}, report.Check(path))
 	}
 	for _, pair := range c.list("approve") {
 		step, digest, _ := strings.Cut(pair, "=")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
@@ -20,7 +21,7 @@ func updateCommand() *command {
 			"An update that stopped resumes where it was.",
 		examples: []string{"terrace update --config config.yaml", "terrace update --preview", "terrace update --to v1.4.0"},
 		flags: onEnvironment(slices.Concat([]flag{
-			{name: "preview", kind: switchFlag, usage: "only list the releases ahead and what changes in each"}, toFlag, stepsFlag, eventsFlag,
+			{name: "preview", kind: switchFlag, usage: "only list the releases ahead and what changes in each"}, toFlag, stepsFlag, eventsFlag, reportFlag,
 		}, gateFlags, workFlags, agentFlags)...),
 		backend: true,
 		run: func(ctx context.Context, c *call) error {
@@ -44,6 +45,9 @@ func updateCommand() *command {
 }
 
 func preview(ctx context.Context, c *call, env *environment.Environment) error {
+	if c.chosen("report") || c.chosen("approve") {
+		return errors.New("--preview plans nothing, so it takes neither --report nor --approve; `terrace plan --update` plans the next release")
+	}
 	c.warnAll(env.Diagnostics)
 	ahead, err := inspect.PreviewOf(ctx, env, c.list("steps"), c.text("to"))
 	if err != nil {

@@ -23,7 +23,7 @@ func OpenPlugins(options Options, withLock bool) (*Environment, error) {
 		Index: options.Index, Mirror: options.Mirror, Progress: options.Progress,
 	}
 	if cfg := e.Config; cfg != nil {
-		hostOptions.Constraints, hostOptions.CACertificates = cfg.Plugins, e.Certificates()
+		hostOptions.Constraints, hostOptions.CACertificates = cfg.Plugins, e.Certificates
 		if withLock {
 			hostOptions.Lock, hostOptions.LockName = cfg.Tree.Files[config.LockFile].Content, cfg.Tree.Name(config.LockFile)
 		}

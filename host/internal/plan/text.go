@@ -13,7 +13,7 @@ type Line struct {
 	Text    string
 }
 
-var symbols = map[Action]string{Keep: "=", Add: "+", Update: "~", Replace: "-/+", Destroy: "-", Forget: "."}
+var symbols = map[Action]string{Keep: "=", Add: "+", Update: "~", Replace: "-/+", Destroy: "-", Forget: ".", ForgetAndAdd: "./+"}
 
 // Lines draws the plan.
 func (p *Plan) Lines() []Line {

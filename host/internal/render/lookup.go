@@ -177,7 +177,7 @@ func (r *renderer) output(tag *tags.Tag, lookup tags.Lookup, target config.Targe
 	if target.Step != r.Step {
 		answer.Step = step
 	}
-	if r.facts == nil {
+	if r.facts == nil || r.rehearsing {
 		answer.Value = unknown()
 		return answer
 	}

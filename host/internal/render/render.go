@@ -43,6 +43,15 @@ func Needs(in Input) ([]Need, diag.List) {
 	return needs, r.diagnostics.Sorted()
 }
 
+// Rehearse finds the mistakes that show with every fact but other steps' outputs,
+// such as a missing parameter.
+func Rehearse(in Input, facts Facts) error {
+	r := newRenderer(in, remember(facts))
+	r.rehearsing = true
+	r.render()
+	return r.err()
+}
+
 // Step renders a step. Its error is a diag.List for mistakes, a
 // *MissingOutputs, or what Facts returned.
 func Step(in Input, facts Facts) (*Result, error) {

@@ -22,6 +22,8 @@ type renderer struct {
 	facts *Facts
 	// versionless leaves out what a release changes in every step.
 	versionless bool
+	// rehearsing takes every output of another step as unknown.
+	rehearsing bool
 	// borrowed marks a pass that reads one input of another step.
 	borrowed bool
 

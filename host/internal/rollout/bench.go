@@ -109,10 +109,10 @@ func (b *bench) open(ctx context.Context, packed *bundle.Bundle) (err error) {
 	job := worker.Job{
 		Bundle: packed, Dir: b.folder, Terraform: b.env.Config.UseTerraform, ReadOnly: b.writer == nil,
 		ProviderLock: worker.ProviderLock{Constraints: b.record.ProviderLock.Constraints, Content: []byte(b.record.ProviderLock.Content)},
-		Secrets:      b.env.Secrets, Log: b.log, Phase: b.phase,
+		Secrets:      b.env.Secrets, Log: b.log, Phase: b.phase, StateBackend: b.env.Description.StateBackend,
 	}
 	if b.ProviderCache {
-		job.CacheDir = filepath.Join(b.env.Home, "cache", "providers")
+		job.CacheDir = filepath.Join(b.env.Home, "cache")
 	}
 	if packed.Type == config.TypeTerraform {
 		job.State, err = b.env.State(ctx, b.name())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/render"
 )
 
 // Check returns what the sources show to be wrong with a config that was never applied.
@@ -34,6 +35,7 @@ func Rehearse(ctx context.Context, steps []*Step) error {
 			_, err := step.Fetch(ctx, module)
 			diags.Include(module.Config.Source.Pos, err)
 		}
+		diags.Include(step.Config.Pos, render.Rehearse(step.input, step.stack.env.Facts(ctx)))
 	}
 	return cmp.Or(ctx.Err(), diags.Err())
 }
