@@ -64,7 +64,10 @@ func unknownCommand(commands []*command, name string) error {
 
 // dispatch parses a command line and runs its command.
 func (a App) dispatch(ctx context.Context, args []string, secrets *mask.Masker) error {
-	all := commands()
+	return a.dispatchTo(ctx, commands(), args, secrets)
+}
+
+func (a App) dispatchTo(ctx context.Context, all []*command, args []string, secrets *mask.Masker) error {
 	line, err := splitLine(all, args)
 	if err != nil {
 		return err

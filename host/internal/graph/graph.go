@@ -35,21 +35,22 @@ type Graph struct {
 // New orders nodes, which come in the config's order. Edges to steps that are
 // not among them are ignored. The graph is nil if there is a cycle.
 func New(nodes []Node) (*Graph, diag.List) {
-	s := newSorter(nodes)
-	g := &Graph{needs: map[string][]string{}, before: map[string][]string{}}
-	for len(s.left) > 0 {
-		next := slices.IndexFunc(s.left, func(n Node) bool { return s.unmet(n) < 0 })
-		if next < 0 {
-			if !s.breakCycle() {
-				return nil, s.diags
-			}
-			continue
+	nodes = slices.Clone(nodes)
+	var diags diag.List
+	// Sorting starts over once a cycle is broken, so that the cycle delays no step.
+	for {
+		s := newSorter(nodes, &diags)
+		g := &Graph{needs: map[string][]string{}, before: map[string][]string{}}
+		for node := s.next(); node != nil; node = s.next() {
+			g.add(*node)
 		}
-		g.add(s.left[next])
-		delete(s.place, s.left[next].Name)
-		s.left = slices.Delete(s.left, next, next+1)
+		if len(s.left) == 0 {
+			return g, diags
+		}
+		if !s.breakCycle() {
+			return nil, diags
+		}
 	}
-	return g, s.diags
 }
 
 func (g *Graph) add(node Node) {
@@ -79,18 +80,29 @@ func (g *Graph) Before(step string) []string { return g.before[step] }
 
 // sorter holds the nodes that have no place in the order yet.
 type sorter struct {
-	left  []Node
+	left  []*Node
 	place map[string]int
-	diags diag.List
+	diags *diag.List
 }
 
-func newSorter(nodes []Node) *sorter {
-	s := &sorter{left: slices.Clone(nodes), place: map[string]int{}}
-	for i := range s.left {
-		s.left[i].Needs = slices.Clone(s.left[i].Needs)
-		s.place[s.left[i].Name] = i
+func newSorter(nodes []Node, diags *diag.List) *sorter {
+	s := &sorter{place: map[string]int{}, diags: diags}
+	for i := range nodes {
+		s.left, s.place[nodes[i].Name] = append(s.left, &nodes[i]), i
 	}
 	return s
+}
+
+// next takes the first node that needs none that is left, or returns nil.
+func (s *sorter) next() *Node {
+	i := slices.IndexFunc(s.left, func(n *Node) bool { return s.unmet(*n) < 0 })
+	if i < 0 {
+		return nil
+	}
+	node := s.left[i]
+	delete(s.place, node.Name)
+	s.left = slices.Delete(s.left, i, i+1)
+	return node
 }
 
 // unmet returns the index of the first edge to a node that is left, or -1.
@@ -112,7 +124,7 @@ func (s *sorter) breakCycle() bool {
 			s.diags.Warn(edge.Pos,
 				fmt.Sprintf("step %q reads an optional output of %q, which has to run after it: it sees that output one run late", node.Name, edge.To),
 				fmt.Sprintf("move the module with that output to a step above %q", node.Name))
-			node.Needs = slices.Delete(node.Needs, i, i+1)
+			node.Needs = slices.Delete(slices.Clone(node.Needs), i, i+1)
 			return true
 		}
 	}
@@ -129,12 +141,12 @@ func (s *sorter) breakCycle() bool {
 // findCycle follows unmet edges, of which every node that is left has one.
 func (s *sorter) findCycle() []*Node {
 	var path []*Node
-	for node := &s.left[0]; ; {
+	for node := s.left[0]; ; {
 		if start := slices.Index(path, node); start >= 0 {
 			return path[start:]
 		}
 		path = append(path, node)
 		to := node.Needs[s.unmet(*node)].To
-		node = &s.left[slices.IndexFunc(s.left, func(n Node) bool { return n.Name == to })]
+		node = s.left[slices.IndexFunc(s.left, func(n *Node) bool { return n.Name == to })]
 	}
 }

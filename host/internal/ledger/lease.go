@@ -160,7 +160,7 @@ func (h *lease) write(ctx context.Context) error {
 // keepRenewing goes on after an interrupt, while OpenTofu saves its state.
 func (h *lease) keepRenewing(ctx context.Context) {
 	stopped, done := make(chan struct{}), make(chan struct{})
-	h.stop = func() { close(stopped); <-done }
+	h.stop = sync.OnceFunc(func() { close(stopped); <-done })
 	go func() {
 		defer close(done)
 		ticker := time.NewTicker(renewalEvery)

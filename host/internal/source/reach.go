@@ -109,6 +109,9 @@ func pathsInText(text string, continued bool) []string {
 		if !slices.Contains(strings.Split(found, "/"), "..") || found == ".." && text != ".." {
 			continue
 		}
+		if strings.HasSuffix(text[:span[0]], "%") || strings.HasSuffix(text[:span[0]], "$") {
+			_, found, _ = strings.Cut(found, "/") // The path starts with a variable.
+		}
 		open := after == "" && continued || after != "" && strings.ContainsAny(after[:1], "$%*?{")
 		if open && !strings.HasSuffix(found, "..") {
 			found, _ = path.Split(found)
