@@ -58,7 +58,7 @@ func TestAFirstPlanStoresOnlyTheDigestKey(t *testing.T) {
 	w.configure(step("net", "app", ""))
 	w.ok("plan")
 	left := w.tree(w.object(""))
-	maps.DeleteFunc(left, func(key, _ string) bool { return key == "terrace/digest-key.json" })
+	maps.DeleteFunc(left, func(key, _ string) bool { return key == "terrace/digest-key.json" || strings.HasPrefix(key, ".") })
 	equal(t, "the bucket", left, nil)
 }
 

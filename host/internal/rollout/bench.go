@@ -178,7 +178,9 @@ func (b *bench) settle(ctx context.Context, status event.Status, err error) {
 	case err != nil:
 		status, b.result.Error = event.Failed, b.env.Secrets.String(b.explain(err))
 	}
-	b.result.Status, b.result.FinishedAt = status, time.Now().UTC()
+	if b.result.Status = status; b.result.FinishedAt.IsZero() {
+		b.result.FinishedAt = time.Now().UTC()
+	}
 	if b.result.StartedAt.IsZero() {
 		b.result.StartedAt = b.result.FinishedAt
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
@@ -24,8 +25,9 @@ type turn struct {
 	packed     *bundle.Bundle
 	// state is the version of the state that the last plan saw.
 	state string
-	// plannedKey is the content key of the last plan.
+	// plannedKey is the content key of the last plan, and plannedAt the end of an early one.
 	plannedKey string
+	plannedAt  time.Time
 	// missing is the error of a render that lacked outputs.
 	missing error
 }
@@ -71,6 +73,7 @@ func (t *turn) planEarly(ctx context.Context) bool {
 	defer t.stand()
 	defer t.close()
 	planned, err := t.plan(ctx)
+	t.plannedAt = time.Now().UTC()
 	return err == nil && planned.Empty() && t.outputsCurrent(ctx)
 }
 
@@ -98,6 +101,7 @@ func (t *turn) advance(ctx context.Context, cleanEarly bool) (event.Status, erro
 		t.advanceVersions(false)
 		return event.Skipped, nil
 	case cleanEarly && t.plannedKey == t.contentKey:
+		t.result.FinishedAt = t.plannedAt
 		return event.Unchanged, t.recordClean(ctx)
 	}
 

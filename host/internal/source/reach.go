@@ -92,9 +92,12 @@ func pathsInHCL(content []byte) []string {
 		return paths
 	}
 	tokens, _ := hclsyntax.LexConfig(content, "", hcl.InitialPos)
-	for i, token := range tokens {
+	var text []byte
+	for _, token := range tokens {
 		if token.Type == hclsyntax.TokenQuotedLit || token.Type == hclsyntax.TokenStringLit {
-			paths = append(paths, pathsInText(string(token.Bytes), tokens[i+1].Type == hclsyntax.TokenTemplateInterp)...)
+			text = append(text, token.Bytes...)
+		} else if len(text) > 0 {
+			paths, text = append(paths, pathsInText(string(text), token.Type == hclsyntax.TokenTemplateInterp)...), nil
 		}
 	}
 	return paths
@@ -118,7 +121,8 @@ func pathsInText(text string, continued bool) []string {
 		}
 		paths = append(paths, strings.TrimLeft(found, "/"))
 		if strings.HasPrefix(after, " ") && !continued {
-			paths = append(paths, strings.TrimLeft(text[span[0]:], "/"))
+			line, _, _ := strings.Cut(text[span[0]:], "\n")
+			paths = append(paths, strings.TrimLeft(line, "/"))
 		}
 	}
 	return paths
