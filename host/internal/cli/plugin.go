@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/diag"
@@ -29,6 +31,12 @@ func (c *call) withPlugins(ctx context.Context, work func(*environment.Environme
 }
 
 func (c *call) withLocalPlugins(need environment.Need, withLock bool, work func(*environment.Environment) error) error {
+	// No backend is started that could vouch for a flag, which may be a slip of the pen.
+	for _, name := range slices.Sorted(maps.Keys(c.backendFlags)) {
+		if findFlag(c.command.allFlags(), name) == nil {
+			return unknownFlag(c.command, name)
+		}
+	}
 	env, err := environment.OpenPlugins(c.environmentOptions(need), withLock)
 	if err != nil {
 		return err

@@ -229,5 +229,8 @@ func (h *Host) adopt() (done func(), err error) {
 	return h.children.Done, nil
 }
 
-// startTimeout bounds --describe and the handshake, neither of which does real work.
-func (h *Host) startTimeout() time.Duration { return min(h.options.Timeout, 30*time.Second) }
+// startTimeout bounds --describe and the handshake, neither of which does real
+// work. The floor is for a busy machine.
+func (h *Host) startTimeout() time.Duration {
+	return min(max(h.options.Timeout, 5*time.Second), 30*time.Second)
+}

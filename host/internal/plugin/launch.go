@@ -17,6 +17,8 @@ import (
 	goplugin "github.com/hashicorp/go-plugin"
 	"github.com/hashicorp/go-plugin/runner"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/terrace-iac/terrace/internal/protocol"
 )
@@ -107,7 +109,8 @@ func (l *launcher) connect(ctx context.Context, client *goplugin.Client) (*grpc.
 	if !spare() {
 		return nil, ctx.Err()
 	}
-	if err != nil {
+	// Any answer proves the connection, so the health service is optional.
+	if connected == nil || err != nil && status.Code(err) != codes.Unimplemented {
 		return nil, err
 	}
 	return connected.(*goplugin.GRPCClient).Conn, nil

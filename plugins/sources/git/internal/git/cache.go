@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"os"
@@ -85,6 +86,10 @@ func (c *cache) update(ctx context.Context) (refs, *objects, error) {
 	haves := distinct(known)
 	if err != nil || len(haves) == 0 || slices.ContainsFunc(haves, func(hash plumbing.Hash) bool { return !store.has(hash) }) {
 		return refs{}, nil, &damage{message: "the cache is missing or incomplete"}
+	}
+	unfinished, _ := fs.Glob(os.DirFS(c.dir), "objects/pack/tmp_pack_*")
+	for _, name := range unfinished {
+		os.Remove(filepath.Join(c.dir, name))
 	}
 	current, err := c.fetch(ctx, store, c.dir, known)
 	if err != nil {
