@@ -2,6 +2,7 @@
 package machine
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -35,7 +36,14 @@ func (p Process) Here() bool { return p.Space == Self().Space }
 
 // Dead is true only when the process is known to have ended.
 func (p Process) Dead() bool {
-	return p.Here() && p.PID > 0 && errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH)
+	return p.Here() && p.PID > 0 && (errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH) || isZombie(p.PID))
+}
+
+// isZombie finds a process that ended and that nobody collected, as happens in
+// a container without an init process.
+func isZombie(pid int) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return bytes.Contains(status, []byte("\nState:\tZ"))
 }
 
 func (p Process) String() string { return fmt.Sprintf("process %d on %s", p.PID, p.Host) }
