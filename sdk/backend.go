@@ -36,6 +36,8 @@ type Flag struct {
 	// Name is given as --NAME, or as the variable NAME in capitals with _ for -.
 	Name  string
 	Usage string
+	// Secret masks the value, and keeps it out of the commands that terrace suggests.
+	Secret bool
 }
 
 // BackendConfig names one environment.

@@ -26,7 +26,7 @@ func (s *backendServer) Describe(ctx context.Context, _ *pb.DescribeRequest) (*p
 		DescribeOnly: description.DescribeOnly,
 	}
 	for _, flag := range description.Flags {
-		response.Flags = append(response.Flags, &pb.Flag{Name: flag.Name, Usage: flag.Usage})
+		response.Flags = append(response.Flags, &pb.Flag{Name: flag.Name, Usage: flag.Usage, Secret: flag.Secret})
 	}
 	return response, err
 }

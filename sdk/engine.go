@@ -14,7 +14,8 @@ type Engine interface {
 	// Plan changes nothing.
 	Plan(ctx context.Context, step Step, log io.Writer) (Plan, error)
 	// Apply carries out a plan that Plan returned for this step, and returns
-	// all of the step's outputs. Not repeated.
+	// all of the step's outputs. Not repeated. When its context ends, the host
+	// waits up to two minutes for it to stop safely.
 	Apply(ctx context.Context, step Step, plan Plan, log io.Writer) (map[string]Output, error)
 }
 

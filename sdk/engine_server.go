@@ -50,9 +50,22 @@ func (s *engineServer) Apply(stream grpc.BidiStreamingServer[pb.ApplyRequest, pb
 	log := &stepLog{send: func(chunk []byte) error {
 		return stream.Send(&pb.ApplyResponse{Part: &pb.ApplyResponse_Log{Log: chunk}})
 	}}
-	outputs, err := s.engine.Apply(stream.Context(), step, plan, log)
+	ctx, interrupt := context.WithCancel(stream.Context())
+	defer interrupt()
+	go func() {
+		defer interrupt()
+		for {
+			if _, err := stream.Recv(); err != nil {
+				return
+			}
+		}
+	}()
+	outputs, err := s.engine.Apply(ctx, step, plan, log)
 	log.close()
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		// A cancellation on the wire would read as a broken connection.
+		return errors.New("the apply was interrupted: " + err.Error())
+	} else if err != nil {
 		return err
 	}
 	for name, output := range outputs {
@@ -68,12 +81,14 @@ func receivePlan(stream grpc.BidiStreamingServer[pb.ApplyRequest, pb.ApplyRespon
 	for {
 		request, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
-			return step, plan, nil
+			return step, plan, errors.New("the host ended the request before it was whole")
 		}
 		if err != nil {
 			return step, plan, err
 		}
 		switch part := request.GetPart().(type) {
+		case *pb.ApplyRequest_Start:
+			return step, plan, nil
 		case *pb.ApplyRequest_Step:
 			step = decodeStep(part.Step)
 		case *pb.ApplyRequest_Change:

@@ -26,7 +26,7 @@ func (b backend) Describe(ctx context.Context) (sdk.BackendDescription, error) {
 		DescribeOnly: response.GetDescribeOnly(),
 	}
 	for _, flag := range response.GetFlags() {
-		description.Flags = append(description.Flags, sdk.Flag{Name: flag.GetName(), Usage: flag.GetUsage()})
+		description.Flags = append(description.Flags, sdk.Flag{Name: flag.GetName(), Usage: flag.GetUsage(), Secret: flag.GetSecret()})
 	}
 	return description, err
 }

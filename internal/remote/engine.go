@@ -5,11 +5,15 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/terrace-iac/terrace/internal/protocol"
 	pb "github.com/terrace-iac/terrace/proto/terrace/v1"
 	"github.com/terrace-iac/terrace/sdk"
 )
+
+// interruptGrace is how long an interrupted apply may take to stop.
+const interruptGrace = 2 * time.Minute
 
 // Engine returns the engine that caller reaches.
 func Engine(caller Caller) sdk.Engine { return engine{caller} }
@@ -53,9 +57,17 @@ func (e engine) Plan(ctx context.Context, step sdk.Step, log io.Writer) (sdk.Pla
 }
 
 func (e engine) Apply(ctx context.Context, step sdk.Step, plan sdk.Plan, log io.Writer) (map[string]sdk.Output, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	// Cancelling the call would return at once, with the engine still at work.
+	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(interruptGrace, giveUp) })()
+
 	outputs := map[string]sdk.Output{}
-	err := e.caller.Call(ctx, Call{Name: "Apply", Repeat: Never, Slow: true}, func(ctx context.Context, conn Conn) error {
-		stream, err := pb.NewEngineServiceClient(conn).Apply(ctx)
+	err := e.caller.Call(patient, Call{Name: "Apply", Repeat: Never, Slow: true}, func(call context.Context, conn Conn) error {
+		stream, err := pb.NewEngineServiceClient(conn).Apply(call)
 		if err != nil {
 			return err
 		}
@@ -66,9 +78,7 @@ func (e engine) Apply(ctx context.Context, step sdk.Step, plan sdk.Plan, log io.
 				return err
 			}
 		}
-		if err := stream.CloseSend(); err != nil {
-			return err
-		}
+		defer context.AfterFunc(ctx, func() { _ = stream.CloseSend() })()
 		return receiveAll(stream.Recv, func(next *pb.ApplyResponse) error {
 			writeLog(log, next.GetLog())
 			if output := next.GetOutput(); output != nil {
@@ -99,7 +109,7 @@ func applyRequests(step sdk.Step, plan sdk.Plan) []*pb.ApplyRequest {
 	for chunk := range slices.Chunk(plan.Private, protocol.ChunkSize) {
 		requests = append(requests, &pb.ApplyRequest{Part: &pb.ApplyRequest_PrivateChunk{PrivateChunk: chunk}})
 	}
-	return requests
+	return append(requests, &pb.ApplyRequest{Part: &pb.ApplyRequest_Start{Start: true}})
 }
 
 func encodeStep(step sdk.Step) *pb.Step {

@@ -132,6 +132,9 @@ func (e *Environment) backendSettings() (sdk.Settings, error) {
 	}
 	for _, flag := range e.Description.Flags {
 		if value := e.options.Cloud.value(flag.Name); value != "" {
+			if flag.Secret {
+				e.Secrets.Add(value)
+			}
 			text, err := json.Marshal(value)
 			if err != nil {
 				return nil, err
@@ -148,7 +151,7 @@ func (e *Environment) PublicFlags() map[string]string {
 	flags := map[string]string{}
 	for _, flag := range e.Description.Flags {
 		var text string
-		if json.Unmarshal(e.settings[settingKey(flag.Name)], &text) == nil && text != "" {
+		if json.Unmarshal(e.settings[settingKey(flag.Name)], &text) == nil && text != "" && !flag.Secret {
 			flags[flag.Name] = text
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/machine"
@@ -48,6 +49,11 @@ func (t *turn) apply(ctx context.Context, granted *approval.Record) error {
 	}
 	// The apply is done, so an interrupt must not keep it out of the records.
 	ctx = context.WithoutCancel(ctx)
+	if t.result.Plan.Empty() && t.result.Type != config.TypeTerraform {
+		if outputs, err = t.currentOutputs(ctx); err != nil {
+			return err
+		}
+	}
 	if err := t.saveOutputs(ctx, outputs); err != nil {
 		return err
 	}

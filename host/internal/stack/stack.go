@@ -18,6 +18,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/memo"
+	"github.com/terrace-iac/terrace/host/internal/plugin"
 	"github.com/terrace-iac/terrace/host/internal/release"
 	"github.com/terrace-iac/terrace/host/internal/render"
 	"github.com/terrace-iac/terrace/host/internal/source"
@@ -116,7 +117,7 @@ func (s *Stack) openRemote(ctx context.Context, entry *config.Source) (*source.S
 	}
 	request := sdk.SourceConfig{
 		URL: entry.URL.Value, Username: entry.Username.Value, Password: entry.Password.Value, Insecure: entry.Insecure,
-		CACertificates: s.env.Certificates, CacheDir: filepath.Join(s.env.Home, "cache", "sources"), Settings: settings,
+		CACertificates: s.env.Certificates, CacheDir: filepath.Join(s.env.Home, "cache", "sources", plugin.ForSource(entry.URL.Value)), Settings: settings,
 	}
 	if name := entry.CAFile.Value; name != "" {
 		if _, found := s.env.Config.Certificates[path.Clean(name)]; !found {

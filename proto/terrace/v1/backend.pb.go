@@ -138,6 +138,7 @@ type Flag struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Usage         string                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	Secret        bool                   `protobuf:"varint,3,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,6 +185,13 @@ func (x *Flag) GetUsage() string {
 		return x.Usage
 	}
 	return ""
+}
+
+func (x *Flag) GetSecret() bool {
+	if x != nil {
+		return x.Secret
+	}
+	return false
 }
 
 type OpenEnvironmentRequest struct {
@@ -1644,10 +1652,11 @@ const file_terrace_v1_backend_proto_rawDesc = "" +
 	"\rdescribe_only\x18\x05 \x01(\bR\fdescribeOnly\x1a?\n" +
 	"\x11StepDefaultsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"0\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
 	"\x04Flag\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05usage\x18\x02 \x01(\tR\x05usage\"`\n" +
+	"\x05usage\x18\x02 \x01(\tR\x05usage\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\bR\x06secret\"`\n" +
 	"\x16OpenEnvironmentRequest\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x1a\n" +
 	"\bsettings\x18\x02 \x01(\fR\bsettings\x12\x12\n" +

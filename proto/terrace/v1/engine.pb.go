@@ -474,6 +474,7 @@ type ApplyRequest struct {
 	//	*ApplyRequest_Step
 	//	*ApplyRequest_Change
 	//	*ApplyRequest_PrivateChunk
+	//	*ApplyRequest_Start
 	Part          isApplyRequest_Part `protobuf_oneof:"part"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -543,6 +544,15 @@ func (x *ApplyRequest) GetPrivateChunk() []byte {
 	return nil
 }
 
+func (x *ApplyRequest) GetStart() bool {
+	if x != nil {
+		if x, ok := x.Part.(*ApplyRequest_Start); ok {
+			return x.Start
+		}
+	}
+	return false
+}
+
 type isApplyRequest_Part interface {
 	isApplyRequest_Part()
 }
@@ -559,11 +569,18 @@ type ApplyRequest_PrivateChunk struct {
 	PrivateChunk []byte `protobuf:"bytes,3,opt,name=private_chunk,json=privateChunk,proto3,oneof"`
 }
 
+type ApplyRequest_Start struct {
+	// The last part. Its value means nothing.
+	Start bool `protobuf:"varint,4,opt,name=start,proto3,oneof"`
+}
+
 func (*ApplyRequest_Step) isApplyRequest_Part() {}
 
 func (*ApplyRequest_Change) isApplyRequest_Part() {}
 
 func (*ApplyRequest_PrivateChunk) isApplyRequest_Part() {}
+
+func (*ApplyRequest_Start) isApplyRequest_Part() {}
 
 type ApplyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -682,11 +699,12 @@ const file_terrace_v1_engine_proto_rawDesc = "" +
 	"\x03log\x18\x01 \x01(\fH\x00R\x03log\x12,\n" +
 	"\x06change\x18\x02 \x01(\v2\x12.terrace.v1.ChangeH\x00R\x06change\x12%\n" +
 	"\rprivate_chunk\x18\x03 \x01(\fH\x00R\fprivateChunkB\x06\n" +
-	"\x04part\"\x93\x01\n" +
+	"\x04part\"\xab\x01\n" +
 	"\fApplyRequest\x12&\n" +
 	"\x04step\x18\x01 \x01(\v2\x10.terrace.v1.StepH\x00R\x04step\x12,\n" +
 	"\x06change\x18\x02 \x01(\v2\x12.terrace.v1.ChangeH\x00R\x06change\x12%\n" +
-	"\rprivate_chunk\x18\x03 \x01(\fH\x00R\fprivateChunkB\x06\n" +
+	"\rprivate_chunk\x18\x03 \x01(\fH\x00R\fprivateChunk\x12\x16\n" +
+	"\x05start\x18\x04 \x01(\bH\x00R\x05startB\x06\n" +
 	"\x04part\"Y\n" +
 	"\rApplyResponse\x12\x12\n" +
 	"\x03log\x18\x01 \x01(\fH\x00R\x03log\x12,\n" +
@@ -756,6 +774,7 @@ func file_terrace_v1_engine_proto_init() {
 		(*ApplyRequest_Step)(nil),
 		(*ApplyRequest_Change)(nil),
 		(*ApplyRequest_PrivateChunk)(nil),
+		(*ApplyRequest_Start)(nil),
 	}
 	file_terrace_v1_engine_proto_msgTypes[8].OneofWrappers = []any{
 		(*ApplyResponse_Log)(nil),

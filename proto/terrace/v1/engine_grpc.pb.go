@@ -33,7 +33,8 @@ const (
 type EngineServiceClient interface {
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
 	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PlanResponse], error)
-	// Apply starts only when the request stream has ended without an error.
+	// Apply starts only at the request's start part. The end of the request
+	// stream after that is an interrupt: stop safely, and then answer.
 	Apply(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ApplyRequest, ApplyResponse], error)
 }
 
@@ -96,7 +97,8 @@ type EngineService_ApplyClient = grpc.BidiStreamingClient[ApplyRequest, ApplyRes
 type EngineServiceServer interface {
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	Plan(*PlanRequest, grpc.ServerStreamingServer[PlanResponse]) error
-	// Apply starts only when the request stream has ended without an error.
+	// Apply starts only at the request's start part. The end of the request
+	// stream after that is an interrupt: stop safely, and then answer.
 	Apply(grpc.BidiStreamingServer[ApplyRequest, ApplyResponse]) error
 	mustEmbedUnimplementedEngineServiceServer()
 }

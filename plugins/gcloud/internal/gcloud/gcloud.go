@@ -20,7 +20,7 @@ func (backend) Describe(context.Context) (sdk.BackendDescription, error) {
 			{Name: "project-id", Usage: "project that holds the environment"},
 			{Name: "location", Usage: "region of the bucket and the jobs"},
 			{Name: "zone", Usage: "zone within that region"},
-			{Name: "google-application-credentials-json", Usage: "service account key, as JSON"},
+			{Name: "google-application-credentials-json", Usage: "service account key, as JSON", Secret: true},
 		},
 		StateBackend: "gcs",
 		ModuleSuffix: "google",
