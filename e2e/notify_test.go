@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestNotifiersHearOfApprovalsFailuresAndDrift(t *testing.T) {
+	w := newWorld(t)
+	w.ok("plugin", "install", w.exampleNotifier())
+	usual, heard := w.webhook()
+	drifts, drifted := w.webhook()
+	notifications := fmt.Sprintf("notifications:\n  - {name: usual, mattermost: {webhook_url: %q}}\n"+
+		"  - {name: drift, message_types: [drift], mattermost: {webhook_url: %q}}", usual, drifts)
+	outside := filepath.Join(t.TempDir(), "outside")
+	w.check(os.WriteFile(outside, []byte("as applied"), 0o600))
+	w.write("config/net/include/watch.tf", `resource "terraform_data" "watch" { input = file("`+outside+`") }`)
+	w.configureWith(notifications, step("net", "app", "", "manual_approve_run: always"))
+
+	w.exits(3, "run")
+	digest := w.status().Steps[0].Approval.Digest
+	w.ok("run", "--approve", "net="+digest)
+	w.ok("drift")
+	contains(t, "the default types", heard.String(), "2 to add", "terrace approve net "+digest, "was approved by")
+	equal(t, "posts", []int{strings.Count(heard.String(), `"text"`), len(drifted.String())}, []int{2, 0})
+
+	w.check(os.WriteFile(outside, []byte("by hand"), 0o600))
+	w.exits(2, "drift")
+	contains(t, "the drift type", drifted.String(), "step net was changed outside terrace")
+
+	w.ok("add-custom", "--key", "token", "--value", "planted-secret")
+	w.configureWith(notifications, step("net", "app", `script: "echo quota {{ .output-custom.token }}; exit 1"`, "manual_approve_run: never"))
+	w.exits(1, "run")
+	contains(t, "the failure", heard.String(), "step net failed", "quota (sensitive)")
+}
+
+func TestANotifierThatHangsOrFailsDoesNotFailARun(t *testing.T) {
+	w := newWorld(t)
+	w.ok("plugin", "install", w.exampleNotifier())
+	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		if _, _ = io.Copy(io.Discard, request.Body); request.URL.Path == "/hang" {
+			<-request.Context().Done()
+		}
+		reply.WriteHeader(http.StatusInternalServerError)
+	}))
+	t.Cleanup(server.Close)
+	healthy, heard := w.webhook()
+	notifications := "notifications:"
+	for name, url := range map[string]string{"hangs": server.URL + "/hang", "fails": server.URL, "healthy": healthy} {
+		notifications += fmt.Sprintf("\n  - {name: %s, message_types: [started, success], mattermost: {webhook_url: %q}}", name, url)
+	}
+	w.configureWith(notifications, step("net", "app", ""))
+	w.ok("run").says("notifier hangs missed 2", "notifier fails missed 2").omits("notifier healthy")
+	contains(t, "the healthy notifier's posts", heard.String(), "started on dev", "succeeded")
+}
+
+func (w *world) exampleNotifier() string {
+	return w.buildOutside("mattermost", w.repoFile("examples/notifier/main.go"))
+}
