@@ -165,3 +165,59 @@ func TestApproveStartResumesTheUpdateWithTheStoredConfig(t *testing.T) {
 	equal(t, "versions", w.versions(), "v1.2.0")
 	equal(t, "output", w.output("net"), "a")
 }
+
+func TestAnApprovalIsVoidOnceACleanRunEndsTheWait(t *testing.T) {
+	w := newWorld(t)
+	digest := w.waiting()
+	w.ok("approve", "net", digest)
+	w.configure(step("net", "app", "value: a"))
+	w.ok("run")
+	w.configure(step("net", "app", "value: b"))
+	w.exits(3, "run").says(digest)
+}
+
+// waitsBesideABusyStep starts a run in which net waits for approval while busy applies.
+func (w *world) waitsBesideABusyStep(args ...string) (run *process, hold latch, digest string) {
+	w.t.Helper()
+	hold = w.newLatch()
+	w.configureWith("ordering: graph", step("net", "app", "", "manual_approve_run: always"), step("busy", "other", hold.input()))
+	run = w.start(append([]string{"run"}, args...)...)
+	run.untilSaid("needs approval")
+	run.until("the other step's apply", hold.begun)
+	return run, hold, w.status().Steps[0].Approval.Digest
+}
+
+func TestApproveStartWaitsForTheRunThatIsStillFinishing(t *testing.T) {
+	w := newWorld(t)
+	run, hold, digest := w.waitsBesideABusyStep()
+	approver := w.otherMachine().start(on("approve", "net", digest, "--start")...)
+	approver.untilSaid("to end")
+	hold.open()
+	run.wait().exited(3)
+	approver.wait().exited(0)
+	equal(t, "resources", w.resources("net"), []string{"item"})
+}
+
+func TestARejectionStopsAnApprovedPlanThatWaitsForASlot(t *testing.T) {
+	w := newWorld(t)
+	run, hold, digest := w.waitsBesideABusyStep("--wait", "1h", "--jobs", "1")
+	w.ok("approve", "net", digest)
+	run.untilSaid("waiting for its turn")
+	w.ok("reject", "net")
+	hold.open()
+	run.wait().exited(1).says("said no")
+	equal(t, "resources", w.resources("net"), nil)
+}
+
+func TestALocalModuleThatIsEditedDuringARunIsNotApplied(t *testing.T) {
+	w := newWorld(t)
+	hold := w.newLatch()
+	w.write("own/modules/test/own/main.tf", appModule)
+	w.configureWith("  - url: ./own", step("net", "app", hold.input()), step("mine", "own", ""))
+	run := w.start("run")
+	run.until("the first apply", hold.begun)
+	w.write("own/modules/test/own/more.tf", `resource "terraform_data" "more" {}`)
+	hold.open()
+	run.wait().exited(1).says("changed while terrace was running")
+	equal(t, "resources", w.resources("mine"), nil)
+}

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -75,4 +77,29 @@ func TestAStepThatLeftTheConfigIsOrphanedUntilDestroyedOrForgotten(t *testing.T)
 	w.ok("run").omits("orphaned")
 	equal(t, "steps", len(w.status().Steps), 1)
 	w.ok("history").says("forget")
+}
+
+func TestDestroyTakesNoMoreThanWasConfirmed(t *testing.T) {
+	w := newWorld(t)
+	state := w.object("dev-net/terraform.tfstate")
+	w.configure(step("net", "app", "items: 2", "manual_approve_run: never"))
+	w.ok("run")
+	larger := w.read(state)
+	w.configure(step("net", "app", "items: 1", "manual_approve_run: never"))
+	w.ok("run")
+
+	destroy, keyboard := w.onTerminal(nil, "destroy")
+	destroy.untilSaid("(yes/no)")
+	w.check(os.WriteFile(state, []byte(larger), 0o600))
+	_, err := keyboard.WriteString("yes\n")
+	w.check(err)
+	destroy.wait().exited(1).says("has grown by module.m.terraform_data.item[1]")
+
+	// The Infralib agent leaves only a state after a first apply that failed.
+	w.check(errors.Join(os.RemoveAll(w.object("terrace")), os.Remove(w.object("state.yaml"))))
+	unsure := w.command("destroy", "--yes")
+	unsure.Env = append([]string{"STEPS="}, unsure.Env...)
+	w.launch(unsure).wait().exited(1).says("$STEPS")
+	equal(t, "destroy", w.roll(0, "destroy", "--yes"), "net:destroyed")
+	equal(t, "resources", w.resources("net"), nil)
 }

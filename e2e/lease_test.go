@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 )
@@ -131,4 +133,28 @@ func TestAHeldStateLockNamesItsHolderAndTheCommandThatFreesIt(t *testing.T) {
 		t.Errorf("no command that frees the lock:\n%s", said)
 	}
 	w.ok("plan")
+}
+
+func TestAStoredConfigThatIsReplacedDuringTheStartIsNotApplied(t *testing.T) {
+	w := newWorld(t)
+	var pause atomic.Bool
+	paused, resume := make(chan struct{}), make(chan struct{})
+	w.url = w.repo.Serve(http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		if pause.CompareAndSwap(true, false) {
+			close(paused)
+			<-resume
+		}
+		w.repo.Handler().ServeHTTP(reply, request)
+	}))
+	w.configure(step("net", "app", "value: old", "manual_approve_run: never"))
+	w.ok("run")
+
+	pause.Store(true)
+	slow := w.otherMachine().start(on("run")...)
+	<-paused
+	w.configure(step("net", "app", "value: new", "manual_approve_run: never"))
+	w.start("run").wait()
+	close(resume)
+	slow.wait().exited(1).says("stored a new config")
+	equal(t, "output", w.output("net"), "new")
 }

@@ -72,6 +72,8 @@ func TestAPlantedSecretIsInNoOutput(t *testing.T) {
 		run(0, append(args, "--json")...)
 	}
 	run(0, "exec", "web", "--", "state", "pull")
+	run(0, "exec", "web", "--json", "--", "state", "pull").says("lineage")
+	run(0, "logs", "web").omits("lineage")
 	run(0, "approve", "net", w.status().Steps[0].Approval.Digest, "--reason", "rotated to "+second)
 	equal(t, "with --show-sensitive", decode[map[string]string](w.ok("output", "--json", "--show-sensitive", "net")), map[string]string{"m__value": first, "m__token": made})
 

@@ -162,3 +162,28 @@ func TestRollbackEndsAFailedRelease(t *testing.T) {
 	equal(t, "resources", w.resources("net"), []string{"item"})
 	w.ok("update").says("Nothing to update")
 }
+
+func TestAHoldEndsWhenAForcedVersionMovesTheModule(t *testing.T) {
+	w := newWorld(t)
+	w.release("v1.1.0", nil)
+	w.configure(step("net", "app", ""))
+	w.ok("run")
+	w.exits(3, "rollback", "net", "--to", "v1.0.0")
+	w.ok("approve", "net", w.status().Steps[0].Approval.Digest, "--start")
+	w.configureWith("    version: v1.1.0\n    force_version: true", step("net", "app", ""))
+	w.ok("run")
+	w.configure(step("net", "app", ""))
+	w.ok("run")
+	equal(t, "versions", w.versions(), "v1.1.0")
+}
+
+func TestARenamedModuleKeepsItsVersion(t *testing.T) {
+	w := newWorld(t)
+	w.configure(step("net", "app", ""))
+	w.ok("run")
+	w.release("v2.0.0", extra("app", "more"))
+	w.configure(strings.Replace(step("net", "app", ""), "name: m,", "name: renamed,", 1))
+	w.write("config/net/include/moved.tf", "moved {\n  from = module.m\n  to = module.renamed\n}\n")
+	w.ok("run")
+	equal(t, "versions", w.versions(), "v1.0.0")
+}

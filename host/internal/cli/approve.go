@@ -2,10 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/approval"
@@ -83,7 +80,7 @@ func answer(ctx context.Context, c *call, approved bool) error {
 		// With --start, standard output belongs to the command that resumes.
 		if resume != nil {
 			view.Answer(c.stderr, record)
-			return nil
+			return awaitEnd(ctx, c, env, waiting.Run)
 		}
 		return show(c, answered{event.Format, record}, func(s view.Screen, a answered) { view.Answer(s, a.Record) })
 	})
@@ -129,36 +126,4 @@ func newAnswer(ctx context.Context, c *call, env *environment.Environment, appro
 		waiting = nil
 	}
 	return record, waiting, nil
-}
-
-// resumption returns the command line that resumes a waiting command, or nil
-// if that command is still running and will see the approval itself.
-func resumption(ctx context.Context, c *call, env *environment.Environment, waiting *ledger.Waiting) ([]string, error) {
-	if waiting == nil {
-		return nil, errors.New("no command waits for this digest, so --start has nothing to resume; approve without it, then use run or update")
-	}
-	if len(waiting.Command) == 0 || !slices.Contains([]string{"run", "update", "rollback"}, waiting.Command[0]) {
-		return nil, errors.New("the waiting plan names no command that this terrace can resume; approve without --start")
-	}
-	holder, err := env.Ledger.Holder(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if holder != nil && holder.Run == waiting.Run && !holder.Abandoned() {
-		c.stderr.Line(view.Plain, "%s is still running, so nothing is started.", holder)
-		return nil, nil
-	}
-	line := append(slices.Clone(waiting.Command), "--prefix", env.Prefix, "--cloud", env.Cloud)
-	if path := c.configPath(); path != "" {
-		line = append(line, "--config", path)
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.backendFlags)) {
-		line = append(line, "--"+name+"="+c.backendFlags[name])
-	}
-	for _, f := range append([]flag{jsonFlag}, commonFlags...) {
-		if c.origins[f.name] == fromLine {
-			line = append(line, "--"+f.name+"="+c.text(f.name))
-		}
-	}
-	return line, nil
 }

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
@@ -17,6 +19,11 @@ func destroyCommand() *command {
 		flags:    onEnvironment(slices.Concat([]flag{yesFlag, stepsFlag, eventsFlag}, workFlags)...),
 		backend:  true,
 		run: func(ctx context.Context, c *call) error {
+			for _, name := range stepsFlag.env {
+				if _, set := os.LookupEnv(name); set && len(c.list("steps")) == 0 {
+					return fmt.Errorf("$%s is set and names no step; name some, or unset it to destroy all", name)
+				}
+			}
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
 				return c.roll(ctx, env, job{
 					resume: c.withSteps("destroy"), steps: c.list("steps"),

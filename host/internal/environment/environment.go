@@ -9,11 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
+	"reflect"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/event"
@@ -78,7 +81,9 @@ type Environment struct {
 	Secrets     *mask.Masker
 	Home        string
 
-	options    Options
+	options Options
+	// stored is the config as it was read from the bucket, if it was.
+	stored     bundle.Files
 	backend    sdk.Backend
 	settings   map[string]json.RawMessage
 	parameters memo.Map[string, *sdk.Parameter]
@@ -164,6 +169,7 @@ func (e *Environment) readStored(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
+	e.stored = maps.Clone(tree.Files)
 	if err := e.parse(tree, e.Prefix); err != nil {
 		return fmt.Errorf("the config stored in %s is not valid; get it with `terrace pull`, and upload a corrected one with `terrace run --config FILE`:\n%w", e.Identity.Bucket, err)
 	}
@@ -176,6 +182,19 @@ func (e *Environment) readStored(ctx context.Context) error {
 		return err
 	}
 	return e.Connect(ctx)
+}
+
+// CheckStoredConfig refuses to go on with a config from the bucket that another
+// run has replaced since, and whose changes this one would undo.
+func (e *Environment) CheckStoredConfig(ctx context.Context) error {
+	if e.stored == nil {
+		return nil
+	}
+	tree, err := e.Ledger.Config(ctx)
+	if err == nil && !reflect.DeepEqual(tree.Files, e.stored) {
+		err = errors.New("another run stored a new config while this one was starting; run the command again")
+	}
+	return err
 }
 
 // NoStoredConfig is the error for a bucket without a config.

@@ -126,7 +126,7 @@ func stepStatus(env *environment.Environment, records *ledger.Records, schedule 
 		step.State = Applied
 	}
 	for _, module := range configured.Modules {
-		one := ModuleStatus{Name: module.Name, Source: module.Source.Value, AppliedVersion: entry.AppliedVersion(module.Name), HeldVersion: record.Holds[module.Name]}
+		one := ModuleStatus{Name: module.Name, Source: module.Source.Value, AppliedVersion: entry.AppliedVersion(module.Name), HeldVersion: records.Held(name, module.Name)}
 		if record.Attempt != nil {
 			one.AttemptedVersion = record.Attempt.Version(module.Name)
 		}

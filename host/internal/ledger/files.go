@@ -74,6 +74,16 @@ func (l *Ledger) StateOutputs(ctx context.Context, access sdk.StateAccess) (plan
 	return outputs, nil
 }
 
+// StateHasResources is true for a state that it cannot read, such as an encrypted one.
+func (l *Ledger) StateHasResources(ctx context.Context, access sdk.StateAccess) (bool, error) {
+	content, _, err := l.get(ctx, access.Key)
+	if errors.Is(err, sdk.ErrNotFound) || err == nil && len(content) == 0 {
+		return false, nil
+	}
+	var state struct{ Resources *[]struct{} }
+	return json.Unmarshal(content, &state) != nil || state.Resources == nil || len(*state.Resources) > 0, err
+}
+
 // PublishFiles makes a step's folder in the bucket hold exactly these files.
 func (w *Writer) PublishFiles(ctx context.Context, step string, files bundle.Files) error {
 	prefix := "steps/" + Folder(w.prefix, step) + "/"

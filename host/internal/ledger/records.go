@@ -109,6 +109,20 @@ func (r *Records) Deployed(step string) bool {
 	return r.steps[step] != nil && (r.steps[step].Latest() != nil || r.State.Step(step).Applied())
 }
 
+// Held returns the version at which a rollback keeps a module, or "". A hold
+// ends when anything else, such as a forced version, has moved the module.
+func (r *Records) Held(step, module string) string {
+	record := r.steps[step]
+	inUse := r.State.Step(step).AppliedVersion(module)
+	if record.Attempt != nil {
+		inUse = record.Attempt.Version(module)
+	}
+	if record.Holds[module] != inUse {
+		return ""
+	}
+	return inUse
+}
+
 // Unfinished returns a module's version in the release that an update did not finish.
 func (r *Records) Unfinished(step, module string) string { return r.progress.Steps[step][module] }
 

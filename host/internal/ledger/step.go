@@ -113,6 +113,8 @@ type Waiting struct {
 	Plan    *plan.Plan            `json:"plan"`
 	Run     string                `json:"run"`
 	Since   time.Time             `json:"since"`
+	// WatchedUntil is when its run stops looking for an answer, if it looks at all.
+	WatchedUntil time.Time `json:"watched_until,omitzero"`
 	// Overruled is the ID of a rejection that was already there when this plan was made.
 	Overruled string `json:"overruled,omitempty"`
 }

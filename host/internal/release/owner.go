@@ -99,6 +99,11 @@ func (s *Schedule) unknownModule(ctx context.Context, t *track) error {
 func (t *track) setFloor() error {
 	l := t.lane
 	t.start = t.ceiling
+	for _, name := range t.position.Replaces {
+		if i := l.versions.find(name); i != none && i <= t.start && t.isNew() {
+			t.start, t.floor = i, i
+		}
+	}
 	for _, name := range []string{t.position.Attempted, t.position.Applied} {
 		if name == "" {
 			continue

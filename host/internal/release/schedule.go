@@ -37,6 +37,9 @@ type Position struct {
 	Held string
 	// Unfinished is its version in a release that an update did not finish.
 	Unfinished string
+	// Replaces holds the versions of modules that are leaving its step. A new
+	// module may be one of those under another name.
+	Replaces []string
 }
 
 // Schedule knows every module's source and the versions open to it.
@@ -73,6 +76,8 @@ type track struct {
 func (t *track) walks() bool { return t.lane != nil && t.lane.forced == "" }
 
 func (t *track) moves() bool { return t.walks() && t.position.Held == "" }
+
+func (t *track) isNew() bool { return t.position.Applied == "" && t.position.Attempted == "" }
 
 // New schedules a config. The sources are in the config's order. If only some
 // modules are at fault, it returns the schedule of the others with the error.
@@ -209,9 +214,14 @@ func (l *lane) ordinary(i int) bool { return !l.skipped[i] && l.versions[i].Prer
 
 func (l *lane) layOutWalk(tracks []*track) {
 	start, end, named := len(l.versions), none, map[int]bool{}
+	// A held module matters only as the oldest version in use, at which new ones start.
+	newcomers := slices.ContainsFunc(tracks, func(t *track) bool { return t.lane == l && t.isNew() })
 	for _, t := range tracks {
+		if t.lane == l && t.walks() && (t.moves() || newcomers) {
+			start = min(start, t.start)
+		}
 		if t.lane == l && t.moves() {
-			start, end, named[t.ceiling] = min(start, t.start), max(end, t.ceiling), true
+			end, named[t.ceiling] = max(end, t.ceiling), true
 		}
 	}
 	for i := start; i <= end; i++ {

@@ -116,7 +116,9 @@ func TestTheWalk(t *testing.T) {
 		{"a failed update stays on its release", []*shelf{source(four)}, []use{{"", Position{Applied: "v1.2.0", Attempted: "v1.9.0", Unfinished: "v1.9.0"}}, {"", Position{Applied: "v1.2.0", Unfinished: "v1.9.0"}}}, "v1.9.0,v1.2.0", "v1.9.0,v1.9.0 v1.10.0,v1.10.0"},
 		{"a failed run is finished before an update", []*shelf{source(four)}, []use{{"", Position{Attempted: "v1.9.0"}}}, "v1.9.0", "v1.9.0 v1.10.0"},
 		{"an unfinished release that is skipped now", []*shelf{source(four, skipping("v1.9.0"))}, []use{{"", Position{Applied: "v1.2.0", Unfinished: "v1.9.0"}}}, "v1.2.0", "v1.10.0"},
-		{"a hold", []*shelf{source(four)}, []use{{"", Position{Applied: "v1.9.0", Held: "v1.0.0"}}, applied("v1.9.0"), {}}, "v1.0.0,v1.9.0,v1.9.0", "v1.0.0,v1.10.0,v1.10.0"},
+		{"a hold", []*shelf{source(four)}, []use{{"", Position{Applied: "v1.9.0", Held: "v1.0.0"}}, applied("v1.9.0")}, "v1.0.0,v1.9.0", "v1.0.0,v1.10.0"},
+		{"a new module joins a held one", []*shelf{source(four)}, []use{{"", Position{Applied: "v1.9.0", Held: "v1.9.0"}}, {}}, "v1.9.0,v1.9.0", "v1.9.0,v1.10.0"},
+		{"a renamed module keeps its version", []*shelf{source(four)}, []use{{"", Position{Replaces: []string{"v1.9.0"}}}, {"v1.0.0", Position{Applied: "v1.0.0"}}}, "v1.9.0,v1.0.0", "v1.10.0,v1.0.0"},
 	} {
 		cfg, s, err := schedule(c.shelves, c.uses)
 		if err != nil {
@@ -163,6 +165,35 @@ func TestToAndStepsLimitTheWalk(t *testing.T) {
 	}
 	if _, _, err := s.Rollback(cfg.Steps[0], nil, "v1.9.0"); err == nil {
 		t.Error("a rollback goes forward")
+	}
+}
+
+func TestToHoldsEverySourceThatHasTheReleaseAndCanBeRepeated(t *testing.T) {
+	for _, c := range []struct {
+		second string
+		uses   []use
+		want   string
+	}{
+		{four, []use{applied("v1.2.0"), applied("v1.0.0")}, "v1.9.0,v1.2.0 v1.9.0,v1.9.0"},
+		{four, []use{applied("v1.9.0"), applied("v1.2.0")}, "v1.9.0,v1.9.0"},
+		{"v5.0.0 v5.1.0 v5.2.0", []use{applied("v1.2.0"), applied("v5.0.0")}, "v1.9.0,v5.1.0"},
+		{"v5.0.0 v5.1.0 v5.2.0", []use{applied("v1.9.0"), {"", Position{Applied: "v5.0.0", Unfinished: "v5.1.0"}}}, "v1.9.0,v5.1.0"},
+		{"v5.0.0 v5.1.0 v5.2.0", []use{applied("v1.9.0"), applied("v5.1.0")}, ""},
+	} {
+		cfg, s, _ := schedule([]*shelf{source(four, lacking("b@")), source(c.second)}, c.uses)
+		if ahead, err := s.Ahead(everyStep, "v1.9.0"); err != nil || describe(cfg, ahead...) != c.want {
+			t.Errorf("%v: got %q (%v), want %q", c.uses, describe(cfg, ahead...), err, c.want)
+		}
+	}
+}
+
+func TestAPartlyAppliedModuleCanBeTakenForward(t *testing.T) {
+	cfg, s, _ := schedule([]*shelf{source(four, upTo("v1.9.0"))}, []use{{"", Position{Attempted: "v1.0.0"}}})
+	if r, _, err := s.Rollback(cfg.Steps[0], nil, "v1.2.0"); err != nil || describe(cfg, r) != "v1.2.0" {
+		t.Errorf("got %v", err)
+	}
+	if _, _, err := s.Rollback(cfg.Steps[0], nil, "v1.10.0"); err == nil {
+		t.Error("it goes past its ceiling")
 	}
 }
 

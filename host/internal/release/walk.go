@@ -70,14 +70,14 @@ func (s *Schedule) Ahead(selected func(*config.Step) bool, to string) ([]Release
 		return nil, err
 	}
 	var ahead []Release
-	previous, unfinished := s.resume(selected, last)
+	previous, unfinished := s.resume(selected, to)
 	if unfinished {
 		ahead = append(ahead, s.release(previous))
 	}
 	for position := 1; position <= last; position++ {
 		next := maps.Clone(previous)
 		for t := range next {
-			if selected(t.step) {
+			if selected(t.step) && t.at(position) <= t.limit(to) {
 				next[t] = max(next[t], t.at(position))
 			}
 		}
@@ -90,7 +90,7 @@ func (s *Schedule) Ahead(selected func(*config.Step) bool, to string) ([]Release
 
 // resume returns where the walk stands, and whether work is left there. A
 // release is a barrier even for steps whose own versions did not move in it.
-func (s *Schedule) resume(selected func(*config.Step) bool, last int) (c cut, unfinished bool) {
+func (s *Schedule) resume(selected func(*config.Step) bool, to string) (c cut, unfinished bool) {
 	c = s.start()
 	for _, t := range s.tracks {
 		if !selected(t.step) {
@@ -99,39 +99,40 @@ func (s *Schedule) resume(selected func(*config.Step) bool, last int) (c cut, un
 		unfinished = unfinished || t.position.Attempted != ""
 		if !t.moves() {
 			unfinished = unfinished || t.position.Unfinished != ""
-		} else if i := t.lane.versions.find(t.position.Unfinished); i != none && i <= t.at(last) && (i <= c[t] || !t.lane.skipped[i]) {
+		} else if i := t.lane.versions.find(t.position.Unfinished); i != none && i <= t.limit(to) && (i <= c[t] || !t.lane.skipped[i]) {
 			c[t], unfinished = max(c[t], i), true
 		}
 	}
 	return c, unfinished
 }
 
-func (s *Schedule) lastPosition(to string) (int, error) {
-	if to == "" {
-		longest := 0
-		for _, l := range s.lanes {
-			longest = max(longest, len(l.walk)-1)
-		}
-		return longest, nil
+// limit is the highest release that an update which stops at to gives the module.
+func (t *track) limit(to string) int {
+	if i := t.lane.versions.find(to); i != none {
+		return min(i, t.ceiling)
 	}
+	return t.ceiling
+}
+
+// lastPosition is where the last source that has the release to reaches it.
+func (s *Schedule) lastPosition(to string) (int, error) {
 	err := fmt.Errorf("--to %s: no source that moves has that release; `terrace update --preview` lists the releases ahead", to)
-	behind := false
+	last := none
 	for _, l := range s.lanes {
-		i := l.versions.find(to)
-		switch {
+		switch i := l.versions.find(to); {
+		case to == "":
+			last = max(last, len(l.walk)-1, 0)
 		case i == none || len(l.walk) == 0:
-		case i <= l.walk[0]:
-			behind = true
-		case slices.Contains(l.walk, i):
-			return slices.Index(l.walk, i), nil
+		case i <= l.walk[0] || slices.Contains(l.walk, i):
+			last = max(last, slices.Index(l.walk, i), 0)
 		default:
 			err = fmt.Errorf("--to %s: the config keeps %s from that release; raise its version or change skip_versions", to, l.url())
 		}
 	}
-	if behind {
-		return 0, nil
+	if last == none {
+		return 0, err
 	}
-	return 0, err
+	return last, nil
 }
 
 // Rollback returns the current release with a step's modules, or only the
@@ -162,14 +163,17 @@ func (t *track) backTo(to string) (int, error) {
 	if !t.walks() {
 		return none, fmt.Errorf("the config sets the version of %s itself: change it there and use `terrace run`", t.name())
 	}
-	if t.position.Applied == "" && t.position.Attempted == "" {
+	if t.isNew() {
 		return none, fmt.Errorf("%s was never applied: use `terrace run`", t.name())
 	}
 	l := t.lane
 	switch i := l.versions.find(to); {
 	case i == none:
 		return none, fmt.Errorf("source %s has no release %q; %s", l.url(), to, l.versions.around(to))
-	case i > t.at(0):
+	case i > t.at(0) && i > t.ceiling:
+		return none, fmt.Errorf("%s is above %s, the highest version that the config allows %s", to, l.versions[t.ceiling].name(), t.name())
+	// A partly applied step may also go forward, since an update cannot take it there.
+	case i > t.at(0) && t.position.Attempted == "":
 		return none, fmt.Errorf("%s is ahead of %s, at which %s stands: use `terrace update --to %s`", to, l.versions[t.at(0)].name(), t.name(), to)
 	default:
 		return i, nil

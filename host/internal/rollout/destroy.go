@@ -11,6 +11,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/graph"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/plan"
 	"github.com/terrace-iac/terrace/host/internal/worker"
 )
 
@@ -26,7 +27,7 @@ func (r *Rollout) Destroy(ctx context.Context, confirmed bool) (*event.Summary, 
 			return err
 		}
 		r.warnOfOrphans()
-		removals, err := r.removals(w)
+		removals, err := r.removals(ctx, w)
 		if err != nil {
 			return err
 		}
@@ -65,7 +66,7 @@ type removal struct {
 }
 
 // removals returns the deployed steps among the selected, in the order to destroy them.
-func (r *Rollout) removals(w *wave) ([]*removal, error) {
+func (r *Rollout) removals(ctx context.Context, w *wave) ([]*removal, error) {
 	listed := r.env.StepNames()
 	if w.pass != nil {
 		listed = w.pass.Graph.Order
@@ -74,8 +75,11 @@ func (r *Rollout) removals(w *wave) ([]*removal, error) {
 	var staying []string
 	for _, name := range slices.Concat(listed, r.env.Orphans(r.records)) {
 		chosen := slices.Contains(r.Steps, name) || len(r.Steps) == 0 && r.env.Config.Step(name) != nil
+		deployed, err := r.hasResources(ctx, name)
 		switch {
-		case !r.records.Deployed(name):
+		case err != nil:
+			return nil, err
+		case !deployed:
 		case chosen:
 			node := graph.Node{Name: name}
 			for _, need := range r.appliedWith(w, name).Needs {
@@ -98,6 +102,19 @@ func (r *Rollout) removals(w *wave) ([]*removal, error) {
 		removals = append(removals, &removal{bench: r.storedBench(name, 0), configured: w.turn(name)})
 	}
 	return removals, nil
+}
+
+// hasResources also looks in the state, since the Infralib agent records
+// nothing of a first apply that failed.
+func (r *Rollout) hasResources(ctx context.Context, name string) (bool, error) {
+	if r.records.Deployed(name) {
+		return true, nil
+	}
+	access, err := r.env.State(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	return r.env.Ledger.StateHasResources(ctx, access)
 }
 
 // appliedWith says what a step read and needed when it was applied. For one
@@ -171,12 +188,14 @@ func (rm *removal) plan(ctx context.Context) (err error) {
 }
 
 func (rm *removal) destroy(ctx context.Context) error {
-	shown := rm.result.Digest
+	confirmed := rm.result.Plan
 	if err := rm.plan(ctx); err != nil {
 		return err
 	}
-	if rm.result.Digest != shown {
+	if confirmed == nil {
 		rm.publish(event.Planned)
+	} else if err := checkWithin(rm.result.Plan, confirmed); err != nil {
+		return err
 	}
 	if !rm.result.Plan.Empty() {
 		if err := rm.openAttempt(ctx, rm.work, rm.packed, true, func(*ledger.StepRecord) {}); err != nil {
@@ -187,4 +206,15 @@ func (rm *removal) destroy(ctx context.Context) error {
 		}
 	}
 	return rm.writer.Drop(context.WithoutCancel(ctx), rm.records, rm.name())
+}
+
+// checkWithin refuses a plan that goes beyond the confirmed one. It may do
+// less, because destroying one step can take resources of another along.
+func checkWithin(planned, confirmed *plan.Plan) error {
+	for _, change := range planned.Resources {
+		if !slices.ContainsFunc(confirmed.Resources, func(shown plan.Change) bool { return shown.Address == change.Address && shown.Action == change.Action }) {
+			return fmt.Errorf("the plan has grown by %s since it was confirmed; run destroy again to see it", change.Address)
+		}
+	}
+	return nil
 }

@@ -92,6 +92,9 @@ func (t *turn) seekApproval(ctx context.Context, earlier *approval.Record) (*app
 		Digest: t.result.Digest, Command: t.Command, Release: t.wave.release.Sources,
 		Reason: t.result.Reason, Plan: t.result.Plan, Run: t.Run, Since: time.Now().UTC(),
 	}
+	if t.Wait > 0 {
+		waiting.WatchedUntil = waiting.Since.Add(t.Wait)
+	}
 	switch old := t.record.Waiting; {
 	case t.standing(earlier) == approval.Rejected:
 		waiting.Overruled = earlier.ID
@@ -116,10 +119,15 @@ func (t *turn) seekApproval(ctx context.Context, earlier *approval.Record) (*app
 		get = func(ctx context.Context) (*approval.Record, error) { return t.awaitAnswer(ctx, earlier) }
 	}
 	answer, err := get(ctx)
-	if err == nil && t.standing(answer) == approval.Approved {
-		err = t.sit(ctx, t.rank)
+	if err != nil || t.standing(answer) != approval.Approved {
+		return answer, err
 	}
-	return answer, err
+	t.phase("waiting for its turn")
+	if err := t.sit(ctx, t.rank); err != nil {
+		return nil, err
+	}
+	// The wait for a slot can be long enough for a rejection.
+	return t.writer.LastAnswer(ctx, t.name(), t.result.Digest)
 }
 
 func (t *turn) askPerson(ctx context.Context) (*approval.Record, error) {

@@ -19,7 +19,17 @@ const keptRuns = 30
 type stepLog struct {
 	path    string
 	file    *os.File
-	publish func(line string)
+	publish lineWriter
+}
+
+// lineWriter takes whole lines, and hands on each without its end.
+type lineWriter func(line string)
+
+func (w lineWriter) Write(lines []byte) (int, error) {
+	for line := range strings.Lines(string(lines)) {
+		w(strings.TrimRight(line, "\r\n"))
+	}
+	return len(lines), nil
 }
 
 func (r *Rollout) openLog(step string) (*stepLog, error) {
@@ -50,10 +60,7 @@ func pruneLogs(dir string) {
 // Write never fails: a full disk must not end an apply.
 func (l *stepLog) Write(lines []byte) (int, error) {
 	_, _ = l.file.Write(lines)
-	for line := range strings.Lines(string(lines)) {
-		l.publish(strings.TrimRight(line, "\r\n"))
-	}
-	return len(lines), nil
+	return l.publish.Write(lines)
 }
 
 func (l *stepLog) writePlan(planned *plan.Plan) {

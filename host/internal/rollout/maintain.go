@@ -50,7 +50,8 @@ func (b *bench) exec(ctx context.Context, configured *turn, args []string, stdin
 	}
 	b.phase("")
 	if stdout == nil {
-		lines := b.env.Secrets.Writer(b.log)
+		// It may print the whole state, which has no place in a stored log.
+		lines := b.env.Secrets.Writer(b.log.publish)
 		defer lines.Close()
 		stdout, stderr = lines, lines
 	}

@@ -85,6 +85,9 @@ func (r *Rollout) lock(ctx context.Context) (err error) {
 	if err := r.writer.Note(ctx, r.historyEntry()); err != nil {
 		return err
 	}
+	if err := r.env.CheckStoredConfig(ctx); err != nil {
+		return err
+	}
 	if r.key, err = r.writer.DigestKey(ctx); err != nil {
 		return err
 	}

@@ -5,93 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"net/url"
 	"strings"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
-	"github.com/terrace-iac/terrace/host/internal/bundle"
-	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/machine"
 	"github.com/terrace-iac/terrace/host/internal/plan"
 	"github.com/terrace-iac/terrace/sdk"
 )
-
-// apply opens an attempt, applies the saved plan and records the result.
-func (t *turn) apply(ctx context.Context, granted *approval.Record) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	spent, err := t.spend(ctx, granted, false)
-	if err != nil {
-		return err
-	}
-	if err := t.wave.checkpoint(ctx); err != nil {
-		return err
-	}
-	if t.wave.holds != nil {
-		// An update must not resume at the release that this step is leaving.
-		if err := t.writer.SaveProgress(ctx, t.records, t.wave.versions(false)); err != nil {
-			return err
-		}
-	}
-	err = t.openAttempt(ctx, t.work(), t.packed, false, func(next *ledger.StepRecord) {
-		next.Spent, next.Holds = spent, t.holdsAfter()
-	})
-	if err != nil {
-		return err
-	}
-	outputs, err := t.session.Apply(ctx)
-	if err != nil {
-		return err
-	}
-	// The apply is done, so an interrupt must not keep it out of the records.
-	ctx = context.WithoutCancel(ctx)
-	if t.result.Plan.Empty() && t.result.Type != config.TypeTerraform {
-		if outputs, err = t.currentOutputs(ctx); err != nil {
-			return err
-		}
-	}
-	if err := t.saveOutputs(ctx, outputs); err != nil {
-		return err
-	}
-	if t.state, err = t.stateVersion(ctx); err != nil {
-		return err
-	}
-	return t.recordReceipt(ctx, event.Applied)
-}
-
-func (t *turn) holdsAfter() map[string]string {
-	holds := map[string]string{}
-	maps.Copy(holds, t.record.Holds)
-	maps.Copy(holds, t.wave.holds)
-	maps.DeleteFunc(holds, func(module, _ string) bool { return t.step.Config.Module(module) == nil })
-	return holds
-}
-
-// openAttempt records, in one conditional write, that an apply begins.
-func (b *bench) openAttempt(ctx context.Context, work ledger.Work, packed *bundle.Bundle, destroy bool, also func(*ledger.StepRecord)) error {
-	if err := b.storeBundle(ctx, work.Bundle, packed); err != nil {
-		return err
-	}
-	if err := b.writer.Confirm(ctx); err != nil {
-		return err
-	}
-	return b.writer.UpdateStep(ctx, b.record, func(next *ledger.StepRecord) {
-		next.Type, next.Waiting, next.ProviderLock = b.result.Type, nil, b.providerLock
-		next.Attempt = &ledger.Attempt{Work: work, Destroy: destroy, Process: machine.Self(), Folder: b.folder}
-		also(next)
-	})
-}
-
-func (b *bench) storeBundle(ctx context.Context, stored ledger.Bundle, packed *bundle.Bundle) error {
-	if latest := b.record.Latest(); latest != nil && latest.Bundle == stored {
-		return nil
-	}
-	return b.writer.SaveBundle(ctx, b.name(), stored.ID, packed.Path)
-}
 
 // recordClean records an empty plan.
 func (t *turn) recordClean(ctx context.Context) error {
@@ -145,13 +67,17 @@ func (t *turn) recordReceipt(ctx context.Context, status event.Status) error {
 			return err
 		}
 	}
+	spent, err := t.spend(ctx, nil, true)
+	if err != nil {
+		return err
+	}
 	t.advanceVersions(status == event.Applied)
 	if err := t.writer.SaveState(ctx, t.records.State); err != nil {
 		return err
 	}
 	err = t.writer.UpdateStep(ctx, t.record, func(next *ledger.StepRecord) {
 		next.Type, next.Receipt, next.Attempt, next.ProviderLock = t.result.Type, receipt, nil, t.providerLock
-		next.Last, next.Holds = t.outcome(status), t.holdsAfter()
+		next.Last, next.Holds, next.Spent = t.outcome(status), t.holdsAfter(), spent
 		// A clean `run` says nothing about a plan that waits in an update.
 		if next.Waiting != nil && next.Waiting.Command[0] == t.Command[0] {
 			next.Waiting = nil
@@ -206,7 +132,7 @@ func (t *turn) advanceVersions(applied bool) {
 		entry.AppliedAt = time.Now().UTC()
 	}
 	for _, module := range t.step.Modules {
-		state := ledger.ModuleState{Name: module.Name, Version: module.Pin.Version, AppliedVersion: module.Pin.Version, Source: module.URL}
+		state := ledger.ModuleState{Name: module.Name, Version: module.Pin.Version, AppliedVersion: module.Pin.Version, Source: withoutLogin(module.URL)}
 		if module.Config.External() {
 			state.Source, state.Type = module.Config.Source.Value, ledger.ExternalType
 		}
@@ -275,4 +201,14 @@ func (b *bench) recordFailure(ctx context.Context) {
 	if err := b.recordOutcome(ctx, b.result.Status); err != nil && !errors.Is(err, ledger.ErrLeaseLost) {
 		b.bus.Publish(event.Event{Type: event.Warning, Step: b.name(), Text: fmt.Sprintf("the failure is not recorded: %v", err)})
 	}
+}
+
+// withoutLogin drops a URL's user, which may be a token. SSH needs its user, and takes no token.
+func withoutLogin(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.User == nil || parsed.Scheme == "ssh" {
+		return address
+	}
+	parsed.User = nil
+	return parsed.String()
 }

@@ -68,7 +68,7 @@ func (r *Rollout) Release(ctx context.Context, step *config.Step, only *config.M
 		}
 		record := r.records.Step(step.Name)
 		if record.Attempt != nil {
-			return fmt.Errorf("%s is partly applied; finish that first with `terrace run --steps %[1]s %s`", step.Name, r.Target)
+			return fmt.Errorf("%s is partly applied; finish that first with `terrace run --steps %[1]s %s`, or with a rollback to a release that works", step.Name, r.Target)
 		}
 		left, err := remaining()
 		if err != nil {

@@ -134,7 +134,17 @@ func (s *Source) ReadTop(ctx context.Context, revision, dir string, wanted func(
 
 // Archive writes a tree as a tar.
 func (s *Source) Archive(ctx context.Context, revision string, tree Tree, w io.Writer) error {
-	return s.failure(s.repo.Archive(ctx, revision, tree.paths, w))
+	if err := s.repo.Archive(ctx, revision, tree.paths, w); err != nil || !s.entry.Local() {
+		return s.failure(err)
+	}
+	// A folder has no revisions, so what was packed may not be what the digest covers.
+	for _, name := range tree.paths {
+		first, _ := s.stat(ctx, revision, name)
+		if now, err := s.repo.Stat(ctx, revision, name); err != nil || now.Digest != first.Digest {
+			return s.failure(fmt.Errorf("%s changed while terrace was running; run the command again", name))
+		}
+	}
+	return nil
 }
 
 func (s *Source) stat(ctx context.Context, revision, name string) (sdk.Entry, error) {

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+// watchMargin is how long a waiting run must still be looking for it to see an answer.
+const watchMargin = 10 * time.Second
+
+// resumption returns the command line that resumes a waiting command, or nil
+// if that command is still running and will see the approval itself.
+func resumption(ctx context.Context, c *call, env *environment.Environment, waiting *ledger.Waiting) ([]string, error) {
+	if waiting == nil {
+		return nil, errors.New("no command waits for this digest, so --start has nothing to resume; approve without it, then use run or update")
+	}
+	if len(waiting.Command) == 0 || !slices.Contains([]string{"run", "update", "rollback"}, waiting.Command[0]) {
+		return nil, errors.New("the waiting plan names no command that this terrace can resume; approve without --start")
+	}
+	holder, err := env.Ledger.Holder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if holder != nil && holder.Run == waiting.Run && !holder.Abandoned() && time.Until(waiting.WatchedUntil) > watchMargin {
+		c.stderr.Line(view.Plain, "%s is waiting for this approval, so nothing is started.", holder)
+		return nil, nil
+	}
+	line := append(slices.Clone(waiting.Command), "--prefix", env.Prefix, "--cloud", env.Cloud)
+	if path := c.configPath(); path != "" {
+		line = append(line, "--config", path)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.backendFlags)) {
+		line = append(line, "--"+name+"="+c.backendFlags[name])
+	}
+	for _, f := range append([]flag{jsonFlag}, commonFlags...) {
+		if c.origins[f.name] == fromLine {
+			line = append(line, "--"+f.name+"="+c.text(f.name))
+		}
+	}
+	return line, nil
+}
+
+// awaitEnd waits while a run finishes the steps that the waiting plan does not hold back.
+func awaitEnd(ctx context.Context, c *call, env *environment.Environment, run string) error {
+	for told := false; ; told = true {
+		holder, err := env.Ledger.Holder(ctx)
+		if err != nil || holder == nil || holder.Run != run || holder.Abandoned() {
+			return err
+		}
+		if !told {
+			c.stderr.Line(view.Plain, "Waiting for %s to end.", holder)
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(time.Second):
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/machine"
+)
+
+// apply opens an attempt, applies the saved plan and records the result.
+func (t *turn) apply(ctx context.Context, granted *approval.Record) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	spent, err := t.spend(ctx, granted, false)
+	if err != nil {
+		return err
+	}
+	if err := t.wave.checkpoint(ctx); err != nil {
+		return err
+	}
+	if t.wave.holds != nil {
+		// An update must not resume at the release that this step is leaving.
+		if err := t.writer.SaveProgress(ctx, t.records, t.wave.versions(false)); err != nil {
+			return err
+		}
+	}
+	err = t.openAttempt(ctx, t.work(), t.packed, false, func(next *ledger.StepRecord) {
+		next.Spent, next.Holds = spent, t.holdsAfter()
+	})
+	if err != nil {
+		return err
+	}
+	outputs, err := t.session.Apply(ctx)
+	if err != nil {
+		return err
+	}
+	// The apply is done, so an interrupt must not keep it out of the records.
+	ctx = context.WithoutCancel(ctx)
+	if t.result.Plan.Empty() && t.result.Type != config.TypeTerraform {
+		if outputs, err = t.currentOutputs(ctx); err != nil {
+			return err
+		}
+	}
+	if err := t.saveOutputs(ctx, outputs); err != nil {
+		return err
+	}
+	if t.state, err = t.stateVersion(ctx); err != nil {
+		return err
+	}
+	return t.recordReceipt(ctx, event.Applied)
+}
+
+func (t *turn) holdsAfter() map[string]string {
+	holds := map[string]string{}
+	for _, module := range t.step.Modules {
+		if held := cmp.Or(t.wave.holds[module.Name], t.record.Holds[module.Name]); held != "" && held == module.Pin.Version {
+			holds[module.Name] = held
+		}
+	}
+	return holds
+}
+
+// openAttempt records, in one conditional write, that an apply begins.
+func (b *bench) openAttempt(ctx context.Context, work ledger.Work, packed *bundle.Bundle, destroy bool, also func(*ledger.StepRecord)) error {
+	if err := b.storeBundle(ctx, work.Bundle, packed); err != nil {
+		return err
+	}
+	if err := b.writer.Confirm(ctx); err != nil {
+		return err
+	}
+	return b.writer.UpdateStep(ctx, b.record, func(next *ledger.StepRecord) {
+		next.Type, next.Waiting, next.ProviderLock = b.result.Type, nil, b.providerLock
+		next.Attempt = &ledger.Attempt{Work: work, Destroy: destroy, Process: machine.Self(), Folder: b.folder}
+		also(next)
+	})
+}
+
+func (b *bench) storeBundle(ctx context.Context, stored ledger.Bundle, packed *bundle.Bundle) error {
+	if latest := b.record.Latest(); latest != nil && latest.Bundle == stored {
+		return nil
+	}
+	return b.writer.SaveBundle(ctx, b.name(), stored.ID, packed.Path)
+}
