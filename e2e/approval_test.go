@@ -74,6 +74,7 @@ func TestAChangeAfterAnApprovalAppliesNothing(t *testing.T) {
 			change(w)
 			w.exits(3, "run").says("terraform_data.item[0]", "no longer the one that waited")
 			equal(t, "output", w.output("net"), "a")
+			equal(t, "a reason for the replacement", strings.Contains(w.ok("approvals").stdout, "tainted"), name == "the live state")
 		})
 	}
 }

@@ -70,6 +70,18 @@ func TestATerminalHasALiveLineForARunningStep(t *testing.T) {
 	}
 }
 
+func TestAQuestionThatNobodyCouldSeeIsNotAsked(t *testing.T) {
+	w := newWorld(t)
+	w.configure(step("net", "app", "", "manual_approve_run: always"))
+	keyboard, terminal, err := pty.Open()
+	w.check(err)
+	defer keyboard.Close()
+	defer terminal.Close()
+	cmd := w.command("run")
+	cmd.Stdin = terminal
+	w.launch(cmd).wait().exited(3).omits("(yes/no)")
+}
+
 func TestWithoutATerminalAPipedYesApprovesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.configure(step("net", "app", "", "manual_approve_run: always"))

@@ -64,7 +64,7 @@ func (a App) newCall(command *command, line commandLine, parsed *urfave.Context,
 	if level == hclog.Info || level == hclog.NoLevel {
 		level = hclog.Warn
 	}
-	c.logger = hclog.New(&hclog.LoggerOptions{Name: "terrace", Level: level, Output: secrets.Writer(a.Stderr)})
+	c.logger = hclog.New(&hclog.LoggerOptions{Name: "terrace", Level: level, DisableTime: level >= hclog.Warn, Output: secrets.Writer(a.Stderr)})
 	return c, nil
 }
 
@@ -136,11 +136,14 @@ func shellQuote(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-// interactive says whether a person can answer a question.
+// interactive says whether a person can see a question and answer it.
 func (c *call) interactive() bool {
-	file, ok := c.app.Stdin.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	in, _ := c.app.Stdin.(*os.File)
+	out, _ := c.app.Stderr.(*os.File)
+	return isTerminal(in) && isTerminal(out)
 }
+
+func isTerminal(file *os.File) bool { return file != nil && term.IsTerminal(int(file.Fd())) }
 
 func (c *call) warn(text string) { c.stderr.Line(view.Yellow, "warning: %s", c.secrets.String(text)) }
 

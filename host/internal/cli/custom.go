@@ -164,7 +164,7 @@ func (c *call) parameterValue(ctx context.Context) (string, error) {
 // readSecret reads standard input, without an echo on a terminal.
 func (c *call) readSecret(ctx context.Context) (secret []byte, err error) {
 	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(c.stdin, largestParameter+2)) }
-	if file, ok := c.app.Stdin.(*os.File); ok && c.interactive() {
+	if file, ok := c.app.Stdin.(*os.File); ok && isTerminal(file) {
 		descriptor := int(file.Fd())
 		state, err := term.GetState(descriptor)
 		if err != nil {

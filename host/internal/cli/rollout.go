@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -170,6 +171,11 @@ func (c *call) rolloutOptions(env *environment.Environment, j job) (rollout.Opti
 	}
 	if c.chosen("offline-trust-bundle") {
 		diags.Add(diag.Pos{}, "--offline-trust-bundle is not available in this version", "leave it out")
+	}
+	if dir := options.LogsDir; dir != "" {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			diags.Add(diag.Pos{}, "--logs-path: "+err.Error(), "name a folder that you can write")
+		}
 	}
 	for _, path := range c.list("report") {
 		diags.Include(diag.Pos{}, report.Check(path))

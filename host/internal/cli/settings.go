@@ -108,6 +108,9 @@ func (f flag) check(g given, diags *diag.List) {
 		if len(f.choices) > 0 && !slices.Contains(f.choices, strings.ToLower(g.text)) {
 			err, fix = strconv.ErrSyntax, diag.Suggest(g.text, f.choices)
 		}
+		if f.name == "cloud" && g.text != strings.ToLower(g.text) {
+			err, fix = strconv.ErrSyntax, "write "+strings.ToLower(g.text)
+		}
 	}
 	if err != nil {
 		diags.Add(g.pos, fmt.Sprintf("%s cannot be %q", g.name, g.text), fix)

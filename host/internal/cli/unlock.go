@@ -36,7 +36,7 @@ func unlock(ctx context.Context, c *call, env *environment.Environment) error {
 	holder, err := env.Ledger.Holder(ctx)
 	switch {
 	case ledger.IsDamaged(err):
-		holder = &ledger.Holder{Command: "unknown", Principal: "unknown"}
+		holder = &ledger.Holder{}
 	case err != nil:
 		return err
 	case holder != nil && !holder.Abandoned() && !c.on("force"):

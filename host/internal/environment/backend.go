@@ -94,6 +94,9 @@ func (e *Environment) CheckFlags() error {
 		if slices.Contains(known, name) {
 			continue
 		}
+		if slices.Contains(selection.HostFlags, name) {
+			return diag.Errorf(diag.Pos{}, "drop it, or choose its backend with --cloud", "--%s belongs to another backend than %s", name, e.Cloud)
+		}
 		fix := "--help lists this command's flags"
 		if nearest := diag.Nearest(name, slices.Concat(selection.HostFlags, known)); nearest != "" {
 			fix = "did you mean --" + nearest + "?"

@@ -72,7 +72,10 @@ func (b *Bus) Subscribe(subscriber func(Event)) {
 
 // Publish stamps an event and delivers it.
 func (b *Bus) Publish(e Event) {
-	e.Format, e.Text = Format, b.secrets.String(e.Text)
+	// The text of these two is terrace's own word, which a secret may happen to equal.
+	if e.Format = Format; e.Type != Phase && e.Type != Started {
+		e.Text = b.secrets.String(e.Text)
+	}
 	if e.Result != nil {
 		snapshot := *e.Result
 		e.Step, e.Result = snapshot.Name, &snapshot

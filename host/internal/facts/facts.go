@@ -67,7 +67,9 @@ func (f *File) readScalar(entry value.Entry, diags *diag.List) {
 	}
 	switch text := text(entry.Value, entry.Key, diags); entry.Key {
 	case "cloud":
-		f.Cloud = text
+		if f.Cloud = text; text != strings.ToLower(text) {
+			diags.Add(entry.Pos, fmt.Sprintf("cloud cannot be %q", text), "write "+strings.ToLower(text))
+		}
 	case "account_id":
 		f.identity.Account = text
 	case "region":

@@ -30,6 +30,9 @@ type Holder struct {
 }
 
 func (h Holder) String() string {
+	if h.Command == "" {
+		return "an unknown holder"
+	}
 	return fmt.Sprintf("`terrace %s` by %s (%s, since %s)", h.Command, h.Principal, h.Process, h.Since.Format(time.RFC3339))
 }
 

@@ -23,6 +23,7 @@ type trueChange struct {
 	Before, After value
 
 	replacePaths [][]step
+	tainted      bool
 }
 
 // Unchanged returns the plan that does nothing.
@@ -43,7 +44,7 @@ func build(resources, outputs, drift []trueChange, secrets *mask.Masker) *Plan {
 		p.Resources = append(p.Resources, change.masked(differ{secrets: secrets}))
 	}
 	for _, change := range outputs {
-		p.Outputs = append(p.Outputs, change.masked(differ{secrets: secrets}))
+		p.Outputs = append(p.Outputs, change.masked(differ{secrets: secrets, output: true}))
 	}
 	for _, change := range drift {
 		shown := change.masked(differ{secrets: secrets, lenient: true})
@@ -78,6 +79,7 @@ func (c trueChange) masked(d differ) Change {
 		Action:     c.Action,
 		MovedFrom:  maskAddress(c.MovedFrom, d.secrets),
 		Imported:   c.Import != "",
+		Tainted:    c.tainted,
 		Attributes: d.attributes,
 	}
 }

@@ -20,6 +20,8 @@ type differ struct {
 	replacePaths [][]step
 	// lenient takes null and an empty value as equal.
 	lenient bool
+	// output starts every path at the whole value.
+	output bool
 
 	attributes []Attribute
 }
@@ -109,7 +111,7 @@ func (d *differ) pathText(path []step) string {
 			text.WriteString("[" + toJSON(key) + "]")
 		}
 	}
-	if attribute, ok := strings.CutPrefix(text.String(), "."); ok {
+	if attribute, ok := strings.CutPrefix(text.String(), "."); ok && !d.output {
 		return attribute
 	}
 	return wholeValue + text.String()

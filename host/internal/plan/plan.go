@@ -40,10 +40,12 @@ type Plan struct {
 
 // Change is one resource's or output's part of a plan.
 type Change struct {
-	Address    string      `json:"address"`
-	Action     Action      `json:"action"`
-	MovedFrom  string      `json:"moved_from,omitempty"`
-	Imported   bool        `json:"imported,omitempty"`
+	Address   string `json:"address"`
+	Action    Action `json:"action"`
+	MovedFrom string `json:"moved_from,omitempty"`
+	Imported  bool   `json:"imported,omitempty"`
+	// Tainted says that an earlier failure is the reason for a replacement.
+	Tainted    bool        `json:"tainted,omitempty"`
 	Attributes []Attribute `json:"attributes,omitempty"`
 }
 

@@ -42,6 +42,9 @@ func (c Change) Describe() string {
 	if c.Action != Keep {
 		parts = append(parts, string(c.Action))
 	}
+	if c.Tainted {
+		parts = append(parts, "because it is tainted")
+	}
 	if c.MovedFrom != "" {
 		parts = append(parts, "moved from "+c.MovedFrom)
 	}

@@ -77,6 +77,7 @@ func resourceChanges(all []tfjson.ResourceChange) []trueChange {
 			continue
 		}
 		change := fromTool(resource.Address, *resource.Change)
+		change.tainted = resource.ActionReason == tfjson.ActionReasonReplaceBecauseTainted
 		if resource.DeposedKey != "" {
 			change.Address += " (deposed " + resource.DeposedKey + ")"
 		}

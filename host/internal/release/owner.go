@@ -85,14 +85,29 @@ func (s *Schedule) unknownModule(ctx context.Context, t *track) error {
 			return diag.Errorf(t.module.Source.Pos, fmt.Sprintf("change include or exclude at %s", l.Config().Pos),
 				"module %q is only in source %s, which leaves it out", t.module.Source.Value, l.url())
 		}
+		if last := l.lastWith(ctx, t); last != "" {
+			return diag.Errorf(t.module.Source.Pos, "give the module version: "+last+", or replace it",
+				"source %s dropped the module %q after %s", l.url(), t.module.Source.Value, last)
+		}
 		for _, sibling := range l.Siblings(ctx, ref) {
-			if name, ok := strings.CutPrefix(sibling, folder); ok {
+			// The folder of charts lies among the other modules.
+			if name, ok := strings.CutPrefix(sibling, folder); ok && !strings.HasPrefix(name, "k8s/") {
 				candidates = append(candidates, name)
 			}
 		}
 	}
 	fix := cmp.Or(diag.Suggest(t.module.Source.Value, candidates), "add a source that has the folder "+dir)
 	return diag.Errorf(t.module.Source.Pos, fix, "no source has the module %q", t.module.Source.Value)
+}
+
+// lastWith names the newest release below the ceiling that has a module, or is empty.
+func (l *lane) lastWith(ctx context.Context, t *track) string {
+	for i := l.ceiling; i >= 0 && l.forced == "" && l.admits(t); i-- {
+		if found, _ := l.HasDir(ctx, l.versions[i].tag, t.module.Dir(t.step)); found {
+			return l.versions[i].name()
+		}
+	}
+	return ""
 }
 
 // setFloor keeps a module from going below what was applied or attempted.

@@ -145,6 +145,7 @@ func TestRefusals(t *testing.T) {
 		"it would jump to v1.10.0":               {source(four), applied("v1.1.0")},
 		`no source has the module "a"`:           {source(four, lacking("a@")), use{}},
 		`the module "a" at v1.0.0`:               {source(four, upTo("v1.0.0"), lacking("a@v1.0.0")), use{}},
+		`dropped the module "a" after v1.9.0`:    {source(four, lacking("a@v1.10.0")), use{}},
 		"which leaves it out":                    {source(four, func(s *shelf) { s.entry.Exclude = []string{"a"} }), use{}},
 	} {
 		if _, _, err := schedule([]*shelf{c.shelf}, []use{c.use}); err == nil || !strings.Contains(err.Error(), want) {

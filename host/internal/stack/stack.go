@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
@@ -102,6 +103,9 @@ func (s *Stack) openSource(ctx context.Context, written *config.Source) (*source
 	}
 	if entry.Local() {
 		repo, err := source.OpenFolder(s.env.Dir, entry.URL.Value)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = errors.New("there is no such folder")
+		}
 		if err != nil {
 			return nil, diag.Errorf(entry.URL.Pos, "a path starts at the config's folder, or at the current one for a stored config", "source %s: %v", entry.URL.Value, err)
 		}

@@ -59,10 +59,17 @@ func (p *Progress) erase(w io.Writer) {
 func (p *Progress) drawLive(frame *bytes.Buffer) {
 	width, height := p.screen.size()
 	for _, a := range p.running[:min(len(p.running), max(height-2, 1))] {
-		line := []rune(strings.Join(strings.Fields(fmt.Sprintf("%s · %s · %s %s", a.step, a.phase, time.Since(a.since).Truncate(time.Second), a.detail)), " "))
-		frame.WriteString("\x1b[?7l" + p.screen.Paint(Dim, "  "+string(line[:min(len(line), max(width-3, 1))])) + "\x1b[?7h\n")
+		line := fmt.Sprintf("%s · %s · %s %s", cut(a.step, width/2-3), a.phase, time.Since(a.since).Truncate(time.Second), a.detail)
+		frame.WriteString("\x1b[?7l" + p.screen.Paint(Dim, "  "+cut(strings.Join(strings.Fields(line), " "), width-3)) + "\x1b[?7h\n")
 		p.drawn++
 	}
+}
+
+func cut(text string, width int) string {
+	if runes := []rune(text); len(runes) > width {
+		return string(runes[:max(width-1, 0)]) + "…"
+	}
+	return text
 }
 
 // Ask puts a yes-or-no question, one at a time, and holds other output back
@@ -78,13 +85,16 @@ func (p *Progress) Ask(ctx context.Context, in *bufio.Reader, question string, a
 		p.show(p.plan(about)...)
 	}
 	p.erase(p.screen)
+	if len(p.running) > 1 {
+		p.screen.Line(Dim, "Other steps go on meanwhile, and their output follows the answer.")
+	}
 	p.held = &bytes.Buffer{}
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		_, _ = p.screen.Write(p.held.Bytes())
-		p.held, p.onTop = nil, ""
+		p.held = nil
 	}()
 	return Confirm(ctx, p.screen, in, question)
 }

@@ -166,7 +166,7 @@ func (p *Progress) track(e event.Event) {
 	case e.Type == event.StepFinished, e.Type == event.Phase && e.Text == "":
 		p.running = slices.Delete(p.running, i, i+1)
 	case e.Type == event.Phase:
-		p.running[i].phase, p.running[i].detail = e.Text, ""
+		p.running[i] = &activity{step: e.Step, phase: e.Text, since: e.Time}
 	case e.Type == event.Log:
 		p.running[i].detail = e.Text
 	}

@@ -63,7 +63,7 @@ func Summary(s Screen, summary *event.Summary) {
 	}
 	for _, step := range summary.Steps {
 		if step.Status == event.Waiting {
-			s.Line(Plain, "\nTo apply the plan of %s, approve it and run this command again:\n  %s", step.Name, step.ApproveCommand)
+			s.Line(Plain, "\nTo apply the plan of %s, approve it and run this command again (only a terminal is asked):\n  %s", step.Name, step.ApproveCommand)
 		}
 	}
 }

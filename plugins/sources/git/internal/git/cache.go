@@ -39,7 +39,7 @@ func newCache(server *remote, config sdk.SourceConfig) (*cache, error) {
 	if config.RepoPath != "" && !isRepository(config.RepoPath) {
 		parent = config.RepoPath
 	} else if config.RepoPath != "" {
-		slog.New(slog.NewJSONHandler(os.Stderr, nil)).Warn("repo_path " + config.RepoPath + " is somebody's clone and is left alone; the cache is in " + parent)
+		warn("repo_path " + config.RepoPath + " is somebody's clone and is left alone; the cache is in " + parent)
 	}
 	if parent == "" {
 		return nil, errors.New("no folder is given for the cache")
@@ -47,6 +47,9 @@ func newCache(server *remote, config sdk.SourceConfig) (*cache, error) {
 	parent, err := filepath.Abs(parent)
 	return &cache{server, filepath.Join(parent, server.address.cacheName()+dotGit)}, err
 }
+
+// warn reaches the user, because the host shows JSON warnings.
+func warn(text string) { slog.New(slog.NewJSONHandler(os.Stderr, nil)).Warn(text) }
 
 func isRepository(dir string) bool {
 	exists := func(name string) bool {

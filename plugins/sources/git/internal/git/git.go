@@ -29,6 +29,9 @@ func (source) Open(_ context.Context, config sdk.SourceConfig) (sdk.Repository, 
 	}
 	opened := &repository{address: where, turn: make(chan struct{}, 1)}
 	if where.scheme == "file" {
+		if config.RepoPath != "" {
+			warn("repo_path has no effect on " + config.URL + ", which is read in place")
+		}
 		opened.origin = inPlace{where.path}
 		return opened, nil
 	}
