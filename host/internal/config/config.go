@@ -80,6 +80,7 @@ type Config struct {
 
 	root       *value.Value
 	parameters []string
+	broken     broken
 }
 
 // Step returns the step of that name, or nil.

@@ -106,7 +106,7 @@ func (p *parser) dropStrayFiles() {
 			continue
 		}
 		delete(tree.Files, path.Join(StepsDir, name))
-		if !p.dropped && !isNote(name) {
+		if p.config.broken.empty() && !isNote(name) {
 			p.mistakes.Warn(diag.Pos{File: tree.Name(path.Join(StepsDir, stray))}, message, fix)
 		}
 	}

@@ -21,9 +21,6 @@ type parser struct {
 	// step owns the tags that are being read, and is nil outside steps.
 	step *Step
 	uses []tagUse
-	// dropped says that a step or a module was left out, so that a name which
-	// is not found may be no mistake of its own.
-	dropped bool
 }
 
 // Parse checks a config and reports all of its mistakes. Unless the main file
@@ -53,9 +50,7 @@ func Parse(tree Tree, prefixOverride string) (*Config, diag.List) {
 func (o *object) readRoot(prefixOverride string) {
 	c := o.config
 	o.readPrefix(prefixOverride)
-	if cloud := o.word("cloud"); o.fits(cloud, "cloud", pluginName) {
-		c.Cloud = cloud
-	}
+	o.readCloud()
 	c.CloudSettings = o.settings("cloud_settings", tags.Static)
 	o.readPlugins()
 	c.Graph = o.choice("ordering", "graph", "list") == "graph"
@@ -94,6 +89,16 @@ func (o *object) readPrefix(override string) {
 		o.mistakes.Warn(prefix.Pos, fmt.Sprintf("the prefix is cut to its first %d characters, %q", maxPrefixLength, normal), "write it that way")
 	}
 	o.config.Prefix = normal
+}
+
+// readCloud keeps a refused name, since with none the default backend would be started.
+func (o *object) readCloud() {
+	cloud, rule := o.word("cloud"), pluginName
+	o.config.Cloud = cloud
+	if lower := strings.ToLower(cloud.Value); rule.pattern.MatchString(lower) {
+		o.config.Cloud.Value, rule.fix = lower, "write it in lower-case letters: "+lower
+	}
+	o.fits(cloud, "cloud", rule)
 }
 
 func (o *object) readPlugins() {

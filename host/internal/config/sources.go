@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/tags"
@@ -49,15 +50,24 @@ func (o *object) readSource() {
 	}
 	o.require("url", "the source", "add the address of a repository, or a path that starts with ./ or ../")
 	sound := o.checkSourceVersion(source)
-	if holdsPassword(source.URL.Value) {
+	switch {
+	case holdsPassword(source.URL.Value):
 		o.mistakes.Add(source.URL.Pos, "the URL holds a password, which would be written into every step's files",
 			`move the login to the source's username and password, as in password: "{{ .output-custom.git-password }}"`)
-	} else if source.URL.Value != "" {
+	case isBare(source):
+		o.mistakes.Add(source.URL.Pos, fmt.Sprintf("%q is neither a URL nor a path that starts with ./, ../ or /", source.URL.Value),
+			fmt.Sprintf("write ./%s for a folder, or the repository's whole URL, as in https://example.org/modules.git", source.URL.Value))
+	case source.URL.Value != "":
 		if !sound {
 			source.Version, source.ForceVersion = Text{}, false
 		}
 		o.config.Sources = append(o.config.Sources, source)
 	}
+}
+
+// isBare reports a url that is no folder and lacks the colon of a scheme or of git@host:path.
+func isBare(source *Source) bool {
+	return source.URL.Value != "" && !source.Local() && !hasTags(source.URL) && !strings.Contains(source.URL.Value, ":")
 }
 
 func (o *object) checkSourceVersion(source *Source) bool {

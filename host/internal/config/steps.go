@@ -34,7 +34,7 @@ func (o *object) readSteps() {
 		if sound {
 			o.config.Steps = append(o.config.Steps, step)
 		} else {
-			o.dropped = true
+			o.config.broken.addStep(step)
 		}
 	})
 	if steps := o.value.Get("steps"); steps.Absent() || steps.Kind == value.List && len(steps.Items) == 0 {
@@ -85,10 +85,10 @@ func (o *object) readStep(step *Step) {
 
 	taken := names{}
 	o.each("modules", func(o *object) {
-		if module := o.readModule(step, taken); module != nil {
+		if module, sound := o.readModule(step, taken); sound {
 			step.Modules = append(step.Modules, module)
 		} else {
-			o.dropped = true
+			o.config.broken.modules = append(o.config.broken.modules, Target{step, module})
 		}
 	})
 	o.readIncludes(step)
@@ -114,7 +114,7 @@ func (o *object) readTypeSettings(step *Step) {
 	}
 }
 
-func (o *object) readModule(step *Step, taken names) *Module {
+func (o *object) readModule(step *Step, taken names) (*Module, bool) {
 	name := o.word("name")
 	module := &Module{Pos: o.pos, Name: name.Value, Source: o.word("source"), Version: o.word("version"), Default: o.flag("default_module", false)}
 	module.HTTPUsername, module.HTTPPassword = o.readLogin("http_username", "http_password")
@@ -136,10 +136,7 @@ func (o *object) readModule(step *Step, taken names) *Module {
 	}
 	sound := o.fits(name, "a module's name", nameRule) && taken.claim(o.parser, name, "module")
 	o.readInputs(step, module)
-	if !o.checkModuleSource(step, module) || !sound {
-		return nil
-	}
-	return module
+	return module, o.checkModuleSource(step, module) && sound
 }
 
 func (o *object) checkModuleSource(step *Step, module *Module) bool {
@@ -161,7 +158,7 @@ func (p *parser) checkDependsOn() {
 			other := p.config.Step(name.Value)
 			if other == step {
 				p.mistakes.Add(name.Pos, "a step cannot depend on itself", "remove it from depends_on")
-			} else if other == nil && !p.dropped {
+			} else if other == nil && !p.config.broken.mayHaveStep(name.Value) {
 				p.mistakes.Add(name.Pos, fmt.Sprintf("depends_on names %q, and there is no such step", name.Value), diag.Suggest(name.Value, p.config.stepNames()))
 			}
 			return other == nil || other == step

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ func (p *parser) foresee(use tagUse, lookup tags.Lookup) tags.Answer {
 	if lookup.Subject == tags.Config {
 		return p.config.Field(lookup)
 	}
-	if !p.dropped && (lookup.Step != "" || lookup.Type != "") {
+	if lookup.Step != "" || lookup.Type != "" {
 		if target, missing := p.config.Target(lookup, use.step); target.Module == nil {
 			if lookup.Optional && lookup.Step != "" && strings.HasPrefix(missing.Fix, "did you mean") {
 				warning := use.tag.Mistake(missing.Cause+", so this lookup never has a value", missing.Fix)
@@ -113,16 +114,25 @@ type Target struct {
 }
 
 // Target finds the module that a lookup in a step names. If there is none,
-// the answer says why.
-func (c *Config) Target(lookup tags.Lookup, from *Step) (Target, tags.Answer) {
+// the answer says why, or is Unknown if a broken entry may be the reason.
+func (c *Config) Target(lookup tags.Lookup, from *Step) (target Target, missing tags.Answer) {
 	if lookup.Type != "" {
-		return c.targetOfType(lookup, from)
+		target, missing = c.targetOfType(lookup, from)
+	} else {
+		target, missing = c.targetOfName(lookup)
 	}
-	step := c.Step(lookup.Step)
+	if target.Module == nil && c.broken.mayAnswer(lookup, from, missing.Fault) {
+		missing = tags.Answer{Value: &value.Value{Kind: value.Unknown}}
+	}
+	return target, missing
+}
+
+func (c *Config) targetOfName(lookup tags.Lookup) (Target, tags.Answer) {
+	step := cmp.Or(c.Step(lookup.Step), c.broken.step(lookup.Step))
 	if step == nil {
 		return Target{}, tags.Answer{Where: "the config's steps", Cause: fmt.Sprintf("there is no step %q", lookup.Step), Fix: diag.Suggest(lookup.Step, c.stepNames())}
 	}
-	if module := step.Module(lookup.Module); module != nil {
+	if module := step.Module(lookup.Module); module != nil && slices.Contains(c.Steps, step) {
 		return Target{step, module}, tags.Answer{}
 	}
 	var names []string
