@@ -20,8 +20,15 @@ type declarations struct {
 	// complete says that the module has files, and that all of them were understood.
 	complete bool
 	outputs  []string
-	// variables maps a name to the first word of its type, such as "string" or "map".
-	variables map[string]string
+	// outputFiles maps an output to the name of its file.
+	outputFiles  map[string]string
+	variables    map[string]variable
+	hasResources bool
+}
+
+type variable struct {
+	shape      shape
+	hasDefault bool
 }
 
 func isTofuFile(name string) bool {
@@ -33,35 +40,48 @@ func isIdentifier(name string) bool {
 	return hclsyntax.ValidIdentifier(name)
 }
 
-// declarations passes over a file that it cannot parse, which is for OpenTofu to judge.
 func (m *moduleFiles) declarations() *declarations {
-	if m.declared != nil {
-		return m.declared
-	}
-	m.declared = &declarations{variables: map[string]string{}}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(m.Files)), func(name string) bool { return !isTofuFile(name) })
-	m.declared.complete = len(names) > 0
-	for _, name := range names {
-		body, mistakes := parseHCL(m.Files[name])
-		m.declared.complete = m.declared.complete && len(mistakes) == 0
-		for _, block := range labelled(body, "output") {
-			m.declared.outputs = append(m.declared.outputs, block.Labels[0])
-		}
-		for _, block := range labelled(body, "variable") {
-			m.declared.variables[block.Labels[0]] = typeWord(block.Body.Attributes["type"])
-		}
+	if m.declared == nil {
+		m.declared = declarationsOf(m.Module)
 	}
 	return m.declared
 }
 
-func typeWord(attribute *hclsyntax.Attribute) string {
-	if attribute == nil {
-		return "any"
+// declarationsOf passes over a file that it cannot parse, which is for OpenTofu to judge.
+func declarationsOf(m Module) *declarations {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(m.Files)), func(name string) bool { return !isTofuFile(name) })
+	declared := &declarations{complete: len(names) > 0, outputFiles: map[string]string{}, variables: map[string]variable{}}
+	for _, name := range names {
+		body, mistakes := parseHCL(m.Files[name])
+		declared.complete = declared.complete && len(mistakes) == 0
+		declared.hasResources = declared.hasResources || len(blocks(body, "resource")) > 0
+		for _, block := range labelled(body, "output") {
+			declared.outputs, declared.outputFiles[block.Labels[0]] = append(declared.outputs, block.Labels[0]), name
+		}
+		for _, block := range labelled(body, "variable") {
+			// An override file declares a variable again, in part.
+			v := declared.variables[block.Labels[0]]
+			if kind := block.Body.Attributes["type"]; kind != nil && (v.shape.word == "" || isOverride(name)) {
+				v.shape = shapeOf(kind.Expr)
+			}
+			v.hasDefault = v.hasDefault || block.Body.Attributes["default"] != nil
+			declared.variables[block.Labels[0]] = v
+		}
 	}
-	if call, isCall := attribute.Expr.(*hclsyntax.FunctionCallExpr); isCall {
-		return call.Name
-	}
-	return hcl.ExprAsKeyword(attribute.Expr)
+	return declared
+}
+
+func isOverride(name string) bool {
+	return strings.HasSuffix("_"+strings.TrimSuffix(name, path.Ext(name)), "_override")
+}
+
+// exports returns the outputs of a module that its step stores.
+func exports(m Module) ([]*hclsyntax.Block, diag.List) {
+	body, mistakes := parseHCL(m.Files[outputsFile])
+	// A root module cannot have an ephemeral output.
+	return slices.DeleteFunc(labelled(body, "output"), func(block *hclsyntax.Block) bool {
+		return isSet(block, "ephemeral") || !isIdentifier(block.Labels[0])
+	}), mistakes
 }
 
 // parseHCL returns an empty body for a file that is absent or broken.

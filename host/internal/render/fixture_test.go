@@ -53,6 +53,16 @@ func lastStep(t *testing.T, more string, others files) Input {
 		}
 		in.Modules[module.Name] = loaded
 	}
+	in.AllModules = map[*config.Module]Module{}
+	for _, step := range cfg.Steps {
+		for _, module := range step.Modules {
+			if content, found := others[module.Dir(step)+"/"+outputsFile]; found {
+				in.AllModules[module] = Module{Files: map[string]SourceFile{
+					outputsFile: {Content: []byte(content)}, "main.tf": {Content: []byte(others[module.Dir(step)+"/main.tf"])},
+				}}
+			}
+		}
+	}
 	for _, name := range ProviderFiles(in.Modules) {
 		if content, found := others["providers/"+name]; found {
 			in.Providers[name] = SourceFile{Name: "providers/" + name, Content: []byte(content)}

@@ -16,6 +16,9 @@ type Input struct {
 	Backend sdk.BackendDescription
 	// Modules holds the step's modules by name.
 	Modules map[string]Module
+	// AllModules holds the modules of every step that could be read, to check
+	// the tags that name their outputs.
+	AllModules map[*config.Module]Module
 	// Providers holds the sources' providers/ folder by file name, such as "base.tf".
 	Providers map[string]SourceFile
 	// Versions holds the version of every module of the config, for .agent.version.

@@ -63,8 +63,8 @@ func (r *renderer) files(module *config.Module) *moduleFiles {
 	for _, layer := range files.layers {
 		files.inputs = value.Merge(files.inputs, layer)
 	}
-	if path := r.prefixPath(); path != nil && files.inputs.Get(path...).Absent() {
-		// A null takes the prefix back to terrace's own, since no module can do without one.
+	if path := r.prefixPath(); r.Step.Type.Value == config.TypeArgoCD && files.inputs.Get(path...).Absent() {
+		// A null takes a chart's prefix back to terrace's own, since Helm minds no spare value.
 		if holder := files.inputs.Get(path[:len(path)-1]...); holder.Absent() || holder.Kind == value.Map {
 			files.inputs = value.Merge(files.inputs, layers[0])
 		} else if holder.Kind != value.Unknown {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -15,6 +16,9 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/value"
 	"github.com/terrace-iac/terrace/sdk"
 )
+
+// plainWord needs no quotes in a shell.
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // remember asks for each fact once, so that all passes see the same.
 func remember(facts Facts) *Facts {
@@ -127,7 +131,7 @@ func (r *renderer) parameter(tag *tags.Tag, lookup tags.Lookup, name, shown stri
 	var unfit sdk.Problems
 	switch {
 	case errors.Is(err, sdk.ErrNotFound):
-		answer.Cause, answer.Fix = "there is no "+answer.Where, "add it with: terrace add-custom --key "+shown
+		answer.Cause, answer.Fix = "there is no "+answer.Where, "add it with: terrace add-custom --key "+shown+r.environmentFlag()
 	case errors.As(err, &unfit):
 		answer.Cause, answer.Fix = "the backend cannot hold a "+answer.Where, "choose a shorter or plainer name"
 	case err != nil:
@@ -143,6 +147,20 @@ func (r *renderer) parameter(tag *tags.Tag, lookup tags.Lookup, name, shown stri
 		answer.Value = value.Of(parameter.Value)
 	}
 	return answer
+}
+
+// environmentFlag makes a suggested command work away from the config's folder.
+func (r *renderer) environmentFlag() string {
+	switch path := r.Config.Tree.Path; {
+	case plainWord.MatchString(path):
+		return " --config " + path
+	case path != "":
+		return " --config '" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	case r.Config.Cloud.Value != "":
+		return " --cloud " + r.Config.Cloud.Value
+	default:
+		return ""
+	}
 }
 
 func outputName(key string) string {
@@ -172,10 +190,13 @@ func (r *renderer) reference(tag *tags.Tag, lookup tags.Lookup, module *config.M
 
 // output reads a stored output, or else the parameter that stands in for it.
 func (r *renderer) output(tag *tags.Tag, lookup tags.Lookup, target config.Target) tags.Answer {
-	name, step := target.Module.Name+"__"+outputName(lookup.Key), target.Step.Name
+	name, step := storedName(target.Module, lookup.Key), target.Step.Name
 	answer := tags.Answer{Where: fmt.Sprintf("output %s of step %s", name, step)}
 	if target.Step != r.Step {
 		answer.Step = step
+	}
+	if r.facts == nil && answer.Step != "" {
+		r.checkOutput(tag, lookup, target)
 	}
 	if r.facts == nil || r.rehearsing {
 		answer.Value = unknown()
@@ -204,11 +225,10 @@ func (r *renderer) output(tag *tags.Tag, lookup tags.Lookup, target config.Targe
 	fallback.Pending = answer.Step != ""
 	fallback.Cause = fmt.Sprintf("step %q has no output %s, and there is no %s", step, name, fallback.Where)
 	fallback.Where = answer.Where + ", then " + fallback.Where
-	fallback.Fix = fmt.Sprintf("apply step %q first", step)
 	if answer.Step == "" {
 		fallback.Fix = "only the modules of a terraform step can read each other's outputs: move the module to an earlier step"
-	} else if nearest := diag.Nearest(name, slices.Sorted(maps.Keys(outputs))); nearest != "" && nearest != name {
-		fallback.Fix += ", or check the key: it has " + nearest
+	} else if !lookup.Optional {
+		fallback.Fix = r.missingOutputFix(lookup, target, outputs)
 	}
 	return fallback
 }

@@ -151,7 +151,7 @@ func TestMissingOutputs(t *testing.T) {
 	if !errors.As(err, &missing) || !slices.Equal(missing.Steps, []string{"base", "data"}) || !errors.As(err, &mistakes) || len(mistakes) != 2 {
 		t.Fatalf("got %#v", err)
 	}
-	if got := mistakes[1].String(); !strings.HasPrefix(got, `config/app/web.yaml:4: {{ .output.base.lan.subnet }}: step "base"`) || !strings.Contains(got, "it has lan__subnets") {
+	if got := mistakes[1].String(); !strings.HasPrefix(got, `config/app/web.yaml:4: {{ .output.base.lan.subnet }}: step "base"`) || !strings.Contains(got, `did you mean "subnets"`) {
 		t.Errorf("got %q", got)
 	}
 

@@ -17,8 +17,10 @@ const backendPlaceholder = "TYPE"
 
 func (r *renderer) providerFile() []byte {
 	var texts []string
+	allSound := true
 	for _, name := range ProviderFiles(r.Modules) {
-		texts = append(texts, r.filledProviderFile(name))
+		text, sound := r.filledProviderFile(name)
+		texts, allSound = append(texts, text), allSound && sound
 	}
 	requirements, _ := requirementsOf(SourceFile{Name: r.Providers[baseFile].Name, Content: []byte(texts[0])})
 	for _, module := range r.Step.Modules {
@@ -34,21 +36,25 @@ func (r *renderer) providerFile() []byte {
 	}
 	r.completeTerraformBlock(file.Body(), r.requiredProviders(requirements))
 	r.applyProviderSettings(file.Body())
+	if allSound {
+		r.checkProviderInputs(file.Body())
+		r.checkProviderBlocks(file.Body(), requirements)
+	}
 	return r.finishHCL("provider.tf", string(file.Bytes()))
 }
 
 // filledProviderFile is empty for a file that is absent or has mistakes.
-func (r *renderer) filledProviderFile(name string) string {
+func (r *renderer) filledProviderFile(name string) (text string, sound bool) {
 	source, mistakes := value.File(r.Providers[name].Name, r.Providers[name].Content)
 	if r.report(mistakes); source == nil {
-		return ""
+		return "", len(mistakes) == 0
 	}
 	template, values := r.parse(scope{place: tags.InStep}, source)
-	text, mistakes := template.HCLFile(values)
+	text, mistakes = template.HCLFile(values)
 	if r.report(mistakes); len(mistakes) > 0 {
-		return ""
+		return "", false
 	}
-	return strings.TrimRight(text, " \r\n")
+	return strings.TrimRight(text, " \r\n"), true
 }
 
 // spreadBlocks breaks up the blocks that are written on one line, since

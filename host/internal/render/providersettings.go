@@ -1,7 +1,6 @@
 package render
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/tags"
 	"github.com/terrace-iac/terrace/host/internal/value"
 )
@@ -32,6 +30,10 @@ var providerSettings = []providerSetting{
 	{provider: "kubernetes"},
 }
 
+func (s providerSetting) path() []string {
+	return strings.Fields(s.provider + " " + s.block)
+}
+
 // providerField returns the step's value of a field, else the config's, else nil.
 func (r *renderer) providerField(path ...string) *value.Value {
 	for _, settings := range []*value.Value{r.Step.Provider, r.Config.Provider} {
@@ -49,7 +51,7 @@ func isHollow(v *value.Value) bool {
 func (r *renderer) applyProviderSettings(file *hclwrite.Body) {
 	r.setVariableDefaults(file)
 	for _, setting := range providerSettings {
-		field := r.providerField(strings.Fields(setting.provider + " " + setting.block)...)
+		field := r.providerField(setting.path()...)
 		for _, block := range file.Blocks() {
 			if field != nil && block.Type() == "provider" && slices.Equal(block.Labels(), []string{setting.provider}) {
 				setting.apply(block.Body(), mapScalars(r.resolve(scope{place: tags.InStep}, field), asString))
@@ -70,21 +72,13 @@ func (r *renderer) setVariableDefaults(file *hclwrite.Body) {
 	if inputs == nil {
 		return
 	}
-	var variables []string
 	for _, block := range file.Blocks() {
 		if block.Type() != "variable" || len(block.Labels()) != 1 {
 			continue
 		}
-		variables = append(variables, block.Labels()[0])
 		if input := inputs.Get(block.Labels()[0]); !input.Absent() {
 			resolved := mapScalars(r.resolve(scope{place: tags.InStep, hcl: true}, input), keepDigits)
 			block.Body().SetAttributeRaw("default", code(resolved.HCL()))
-		}
-	}
-	// The config's own inputs are for all steps, and few of them have every provider.
-	for _, entry := range inputs.Entries {
-		if inputs == r.Step.Provider.Get("inputs") && !slices.Contains(variables, entry.Key) {
-			r.diagnostics.Warn(entry.Pos, fmt.Sprintf("no provider file of step %q has a variable %s", r.Step.Name, value.QuoteKey(entry.Key)), diag.Suggest(entry.Key, variables))
 		}
 	}
 }

@@ -33,7 +33,9 @@ type renderer struct {
 	needs       map[string]Need
 
 	modules map[*config.Module]*moduleFiles
-	leaves  map[leafKey]*leaf
+	// exported caches exportedBy, with nil for a module whose files do not tell.
+	exported map[*config.Module][]string
+	leaves   map[leafKey]*leaf
 	// open holds the leaves that are being resolved, the innermost last.
 	open     []*leaf
 	filledIn int
@@ -72,7 +74,10 @@ type resolvedTag struct {
 }
 
 func newRenderer(in Input, facts *Facts) *renderer {
-	return &renderer{Input: in, facts: facts, needs: map[string]Need{}, modules: map[*config.Module]*moduleFiles{}, leaves: map[leafKey]*leaf{}}
+	return &renderer{
+		Input: in, facts: facts, needs: map[string]Need{}, leaves: map[leafKey]*leaf{},
+		modules: map[*config.Module]*moduleFiles{}, exported: map[*config.Module][]string{},
+	}
 }
 
 func unknown() *value.Value {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
@@ -13,18 +14,22 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/value"
 )
 
-var collectionTypes = []string{"list", "set", "tuple", "map", "object"}
-
 func (r *renderer) mainFile() []byte {
 	var out strings.Builder
 	exported := map[string]*config.Module{}
 	for _, module := range r.Step.Modules {
 		fmt.Fprintf(&out, "module %s {\nsource = %s\n", value.QuoteHCL(module.Name), value.QuoteHCL(r.address(module)))
-		for _, argument := range r.arguments(module) {
+		arguments := r.arguments(module)
+		for _, argument := range arguments {
 			fmt.Fprintf(&out, "%s = %s\n", argument.Key, argument.Value.HCL())
 		}
 		out.WriteString("}\n\n")
-		r.writeOutputs(&out, module, exported)
+		r.checkVariables(module, arguments)
+		outputs, mistakes := exports(r.Modules[module.Name])
+		if r.report(mistakes); len(outputs) > 0 {
+			r.refuseRepeaters(module, arguments)
+		}
+		r.writeOutputs(&out, module, outputs, exported)
 	}
 	return r.finishHCL("main.tf", out.String())
 }
@@ -59,8 +64,9 @@ func (r *renderer) arguments(module *config.Module) []value.Entry {
 		case !isIdentifier(entry.Key):
 			r.diagnostics.Add(entry.Pos, value.QuoteKey(written.Key)+" cannot be the name of an input", "use the name of one of the module's variables, with a space after the colon")
 		default:
-			entry.Value = r.fitVariable(module, entry.Key, written.Value, entry.Value)
-			arguments = append(arguments, entry)
+			if entry.Value = r.fitVariable(module, entry.Key, written.Value, entry.Value); entry.Value != nil {
+				arguments = append(arguments, entry)
+			}
 		}
 	}
 	rank := func(entry value.Entry) string {
@@ -73,39 +79,9 @@ func (r *renderer) arguments(module *config.Module) []value.Entry {
 	return arguments
 }
 
-// fitVariable settles what an input's spelling leaves open by the type of its variable.
-func (r *renderer) fitVariable(module *config.Module, name string, written, resolved *value.Value) *value.Value {
-	kind, declared := r.files(module).declarations().variables[name]
-	if written.Kind == value.String && slices.Contains(collectionTypes, kind) {
-		// No text would fit the variable, so a lone tag passes its list or map whole.
-		if whole := r.leaf(r.scopeOf(module), written).whole; whole != nil && (whole.Kind == value.List || whole.Kind == value.Map) {
-			return whole
-		}
-	}
-	if module.External() || declared && kind != "number" {
-		return mapScalars(resolved, keepDigits)
-	}
-	return withoutNulls(resolved)
-}
-
-// keepDigits is for a variable that may want text. OpenTofu would make "1.1"
-// of the number 1.10, but it takes "1.10" where it wants a number.
-func keepDigits(scalar *value.Value) *value.Value {
-	if scalar.LosesDigits() {
-		return value.Of(scalar.Text)
-	}
-	return scalar
-}
-
-func (r *renderer) writeOutputs(out *strings.Builder, module *config.Module, exported map[string]*config.Module) {
-	body, mistakes := parseHCL(r.Modules[module.Name].Files[outputsFile])
-	r.report(mistakes)
-	for _, block := range labelled(body, "output") {
-		// A root module cannot have an ephemeral output.
-		if isSet(block, "ephemeral") || !isIdentifier(block.Labels[0]) {
-			continue
-		}
-		name := module.Name + "__" + block.Labels[0]
+func (r *renderer) writeOutputs(out *strings.Builder, module *config.Module, outputs []*hclsyntax.Block, exported map[string]*config.Module) {
+	for _, block := range outputs {
+		name := storedName(module, block.Labels[0])
 		if other := exported[name]; other != nil {
 			r.diagnostics.Add(module.Pos, fmt.Sprintf("module %q already has an output that is stored as %s", other.Name, name), "rename one of the modules, leaving out __")
 		}

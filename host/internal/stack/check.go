@@ -20,11 +20,9 @@ func Check(ctx context.Context, env *environment.Environment, parameters Paramet
 	if diags.Include(diag.Pos{}, err); schedule == nil {
 		return diags
 	}
-	pass, err := s.At(ctx, schedule.Current())
-	if diags.Include(diag.Pos{}, err); err == nil {
-		diags = append(diags, pass.Warnings...)
-	}
-	return diags
+	_, found := s.read(ctx, schedule.Current())
+	diags.Include(diag.Pos{}, ctx.Err())
+	return append(diags, found...)
 }
 
 // Rehearse reports what would stop these steps whatever other steps output.

@@ -47,12 +47,22 @@ func (s *Stack) Current(ctx context.Context, records *ledger.Records) (*Pass, er
 
 // At reads the steps of a release, and reports every mistake that shows without facts.
 func (s *Stack) At(ctx context.Context, r release.Release) (*Pass, error) {
+	pass, diags := s.read(ctx, r)
+	if err := cmp.Or(ctx.Err(), diags.Err()); err != nil {
+		return nil, err
+	}
+	return pass, nil
+}
+
+// read returns no pass if there are mistakes, but the warnings all the same.
+func (s *Stack) read(ctx context.Context, r release.Release) (*Pass, diag.List) {
 	versions := map[*config.Module]string{}
 	for module, pin := range r.Modules {
 		versions[module] = pin.Version
 	}
 	var diags diag.List
-	var nodes []graph.Node
+	var inOrder []*Step
+	allModules := map[*config.Module]render.Module{}
 	steps := map[string]*Step{}
 	for _, configured := range s.env.Config.Steps {
 		// Only validation goes on past a module that has no source.
@@ -64,13 +74,20 @@ func (s *Stack) At(ctx context.Context, r release.Release) (*Pass, error) {
 			diags.Include(configured.Pos, err)
 			continue
 		}
+		for _, module := range configured.Modules {
+			allModules[module] = step.input.Modules[module.Name]
+		}
+		step.input.AllModules, inOrder, steps[step.Name] = allModules, append(inOrder, step), step
+	}
+	var nodes []graph.Node
+	for _, step := range inOrder {
 		node, found := step.node(s.env.Config.Graph)
-		diags, nodes, steps[step.Name] = append(diags, found...), append(nodes, node), step
+		diags, nodes = append(diags, found...), append(nodes, node)
 	}
 	ordered, found := graph.New(nodes)
 	diags = append(diags, found...)
-	if err := cmp.Or(ctx.Err(), diags.Err()); err != nil {
-		return nil, err
+	if diags.Err() != nil {
+		return nil, diags
 	}
 	pass := &Pass{Graph: ordered, Warnings: diags.Warnings()}
 	for _, name := range ordered.Order {
@@ -84,7 +101,7 @@ func (s *Stack) At(ctx context.Context, r release.Release) (*Pass, error) {
 			pass.Sources = append(pass.Sources, event.SourceVersion{URL: s.env.Secrets.String(s.sources[pin.Source].Config().URL.Value), Version: pin.Version})
 		}
 	}
-	return pass, nil
+	return pass, diags
 }
 
 func (s *Stack) readStep(ctx context.Context, configured *config.Step, r release.Release, versions map[*config.Module]string) (*Step, error) {

@@ -42,6 +42,8 @@ type Value struct {
 	Pos     diag.Pos
 	// Block says that Text starts on the line after Pos and keeps the file's lines.
 	Block bool
+	// Plain says that YAML held Text with no quotes and no type.
+	Plain bool
 }
 
 // Entry is one key of a map.

@@ -87,7 +87,7 @@ func (r *reader) read(node *yaml.Node, depth int) *Value {
 		return list
 	default:
 		block := node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0
-		return &Value{Kind: scalarKind(node), Text: node.Value, Pos: r.pos(node), Block: block}
+		return &Value{Kind: scalarKind(node), Text: node.Value, Pos: r.pos(node), Block: block, Plain: node.Style == 0}
 	}
 	return &Value{Kind: Unknown}
 }
