@@ -108,10 +108,12 @@ func (d *document) Headline() string {
 	switch {
 	case d.Status == event.Interrupted:
 		return "Interrupted before the end"
-	case d.Status == event.Failed && len(d.Broken()) == 0:
-		return "Failed"
+	case len(d.With(event.Failed)) > 0:
+		return steps(event.Failed) + " failed"
+	case len(d.With(event.Rejected)) > 0:
+		return count(len(d.With(event.Rejected)), "plan") + " rejected"
 	case d.Status == event.Failed:
-		return "Stopped at " + count(len(d.Broken()), "failed or rejected step")
+		return "Failed"
 	case d.Status == event.Waiting:
 		return count(len(d.With(event.Waiting)), "plan") + " waiting for approval"
 	case d.Status == event.Drifted:

@@ -14,8 +14,9 @@ import (
 const (
 	margin     = 4
 	columnGap  = 56
-	nodeGap    = 10
-	laneHeight = 4
+	slotGap    = 4
+	nodeInset  = 3
+	laneHeight = 2
 	// letterWidth is that of the monospaced names, and labelInset the room around them.
 	letterWidth = 8
 	labelInset  = 52
@@ -33,7 +34,7 @@ type picture struct {
 	NodeWidth, NodeHeight int
 	Roomy                 bool
 	Nodes                 []*node
-	// Edges are SVG paths. Arrows end at a step, and Lanes carry on past a column.
+	// Arrows are SVG paths that end at a step, and Lanes those that carry on past a column.
 	Arrows, Lanes []string
 	Statuses      []event.Status
 }
@@ -113,7 +114,7 @@ func shorten(text string, letters int) string {
 // assignColumns returns the number of columns. It keeps them short, so that many
 // steps with the same needs make a block and not a tower.
 func assignColumns(nodes []*node) int {
-	tallest := max(3, int(math.Sqrt(float64(len(nodes)))))
+	tallest := max(3, int(1.3*math.Sqrt(float64(len(nodes)))))
 	waiting, placed := map[string]*node{}, map[string]*node{}
 	for _, n := range nodes {
 		waiting[n.Name] = n
@@ -154,11 +155,11 @@ func (p *picture) place(column int, entries map[string]int) map[string]int {
 	x, y := margin+column*(p.NodeWidth+columnGap), margin
 	exits := map[string]int{}
 	for _, s := range p.slots(column, entries) {
-		height := p.NodeHeight
+		height := p.NodeHeight + 2*nodeInset
 		if s.lane {
 			height = laneHeight
 		} else {
-			s.node.X, s.node.Y = x, y
+			s.node.X, s.node.Y = x, y+nodeInset
 		}
 		middle := y + height/2
 		for _, from := range s.from {
@@ -169,9 +170,9 @@ func (p *picture) place(column int, entries map[string]int) map[string]int {
 				p.Arrows = append(p.Arrows, fmt.Sprintf("%sH%d", curve, x-1))
 			}
 		}
-		exits[s.node.Name], y = middle, y+height+nodeGap
+		exits[s.node.Name], y = middle, y+height+slotGap
 	}
-	p.Width, p.Height = x+p.NodeWidth+margin, max(p.Height, y-nodeGap+margin)
+	p.Width, p.Height = x+p.NodeWidth+margin, max(p.Height, y)
 	return exits
 }
 

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
-	"fmt"
 	"html/template"
 	"slices"
 	"strings"
@@ -85,19 +84,12 @@ func mark(status event.Status) string { return marks[status] }
 // chip is one count of a plan.
 type chip struct {
 	Kind   string
-	number int
-}
-
-func (c chip) String() string {
-	if c.Kind == "output" {
-		return count(c.number, c.Kind)
-	}
-	return fmt.Sprint(c.number, " ", c.Kind)
+	Number int
 }
 
 func chips(c plan.Counts) []chip {
 	return slices.DeleteFunc([]chip{
 		{"add", c.Add}, {"change", c.Change}, {"replace", c.Replace}, {"destroy", c.Destroy},
-		{"import", c.Import}, {"move", c.Move}, {"forget", c.Forget}, {"other", c.Other}, {"output", c.Outputs},
-	}, func(c chip) bool { return c.number == 0 })
+		{"import", c.Import}, {"move", c.Move}, {"forget", c.Forget}, {"other", c.Other}, {"outputs", c.Outputs},
+	}, func(c chip) bool { return c.Number == 0 })
 }

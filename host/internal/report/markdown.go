@@ -26,7 +26,7 @@ type markdown struct {
 }
 
 // asMarkdown shortens the longest blocks first, so that one huge plan does not push out the others.
-func asMarkdown(summary *event.Summary) ([]byte, error) {
+func asMarkdown(summary *event.Summary) ([]byte, error) { //nolint:unparam // Every format has this signature.
 	d := newDocument(summary)
 	for limit := largestComment; ; limit = limit * 3 / 4 {
 		m := &markdown{largestBlock: limit}

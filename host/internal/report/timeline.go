@@ -87,8 +87,8 @@ func percent(share float64) string { return fmt.Sprintf("%.2f%%", share*100) }
 // tickStep returns a round time that parts the length into five or fewer.
 func tickStep(length time.Duration) time.Duration {
 	for _, unit := range []time.Duration{time.Millisecond, 10 * time.Millisecond, time.Second, time.Minute, time.Hour} {
-		for _, times := range []time.Duration{1, 2, 5, 10, 20, 30} {
-			if step := unit * times; 5*step >= length {
+		for _, times := range []int{1, 2, 5, 10, 20, 30} {
+			if step := unit * time.Duration(times); 5*step >= length {
 				return step
 			}
 		}
