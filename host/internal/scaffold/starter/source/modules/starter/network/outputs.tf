@@ -1,0 +1,1 @@
+output "subnet" { value = terraform_data.subnet.input.cidr }

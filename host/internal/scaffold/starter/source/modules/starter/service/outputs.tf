@@ -1,0 +1,1 @@
+output "addresses" { value = terraform_data.server[*].input.address }

@@ -1,0 +1,128 @@
+// Package schema describes config.yaml to editors. The parser has the last
+// word: a test here fails when the two disagree about a key.
+package schema
+
+import (
+	"encoding/json"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+)
+
+// JSON returns the JSON Schema, in draft 7, which editors know best.
+func JSON() (json.RawMessage, error) {
+	content, err := json.MarshalIndent(root(), "", "  ")
+	return append(content, '\n'), err
+}
+
+func root() *node {
+	destinations := list(unavailable, nil)
+	destinations.MaxItems = new(0)
+	n := object("One environment: its module sources and the steps that terrace rolls out.", keys{
+		"prefix":          text("Names the environment: letters, digits and -. It is lower-cased and cut to 10 characters. Required, unless --prefix replaces it."),
+		"cloud":           text("The backend plugin, such as local."),
+		"cloud_settings":  mapOf("The backend's settings, which the backend checks.", nil),
+		"plugins":         mapOf(`Version constraints by plugin name, such as slack: "~> 1.2".`, text("A version constraint.")),
+		"ordering":        choice("With list, the default, a changed step waits for all steps above it. With graph, only for those that its tags and depends_on name.", "graph", "list"),
+		"enable_opentofu": toggle("With false, steps run with Terraform."),
+		"provider":        provider("Provider settings for every terraform step."),
+		"sources":         list("Where modules come from. A module is taken from the first source that has it.", source()),
+		"steps":           list("What to roll out, from the top down.", step()),
+		"notifications":   list("Who is told of approvals, failures and other events.", notification()),
+
+		"destinations":       destinations,
+		"schedule":           object(unavailable, keys{"update_cron": unbuilt()}),
+		"agent_version":      unbuilt(),
+		"base_image_source":  unbuilt(),
+		"base_image_version": unbuilt(),
+		"use_oci_proxy":      unbuilt(),
+	}, "sources")
+	n.Draft, n.Title, n.Type = "http://json-schema.org/draft-07/schema#", "terrace config", []string{"object"}
+	n.Patterns = keys{"^x-": {Description: "Free, for anchors and for .config tags."}}
+	return n
+}
+
+func source() *node {
+	return object("A repository or a folder of modules.", keys{
+		"url":           text("A repository, or a folder: an absolute path or one that starts with ./ or ../. It cannot hold a password."),
+		"version":       text("The highest release to use. The default, stable, is the newest."),
+		"force_version": toggle("Use version as it is for every module. It can then be any tag, branch or commit."),
+		"skip_versions": list("Releases that update steps over.", text("A version, such as v1.2.3.")),
+		"include":       list("Take only these modules from here.", text("A module's source, such as aws/vpc.")),
+		"exclude":       list("Never take these modules from here. It wins over include.", text("A module's source, such as aws/vpc.")),
+		"username":      text("The login's name. Set it together with password."),
+		"password":      text(`The login's password. Keep it in a parameter: "{{ .output-custom.git-password }}".`),
+		"ca_file":       text("A file in " + config.CertificatesDir + "/ to trust for this source."),
+		"insecure":      toggle("Do not check the server's certificate."),
+		"repo_path":     text("Where to keep this source's cache."),
+		"settings":      mapOf("Settings that the source's plugin checks.", nil),
+
+		"use_oci_digests":  unbuilt(),
+		"verify_signature": unbuilt(),
+	}, "url")
+}
+
+func step() *node {
+	approval := func(description string) *node {
+		return choice(description+" With reject, a plan with changes fails the step.", "always", "changes", "removes", "never", "reject")
+	}
+	kind := choice("What runs the step: terraform, argocd-apps, or the name of an engine plugin.", config.TypeTerraform, config.TypeArgoCD)
+	kind.AnyOf = append(kind.AnyOf, text(""))
+	return object("One OpenTofu root with a state of its own, or one set of Argo CD Applications.", keys{
+		"name":                    text("Up to 63 letters, digits, - and _. Unique, whatever the case."),
+		"type":                    kind,
+		"modules":                 list("The step's modules.", module()),
+		"depends_on":              list("The steps that it needs beyond those whose outputs it reads. With this key, even an empty one, no other step holds it back.", text("A step's name.")),
+		"manual_approve_run":      approval("When run asks for approval. The default is changes."),
+		"manual_approve_update":   approval("When update asks for approval. The default is removes."),
+		"approve":                 choice("The older approval key. It cannot stand beside manual_approve_run or manual_approve_update.", "minor", "major", "never", "always", "force", "reject"),
+		"provider":                provider("For a terraform step: provider settings that replace the top-level ones."),
+		"kubernetes_cluster_name": text("For an argocd-apps step: the cluster that Argo CD runs in."),
+		"argocd_namespace":        text("For an argocd-apps step: Argo CD's namespace."),
+		"settings":                mapOf("For an engine's step: settings that the engine checks.", nil),
+
+		"base_image_source":  unbuilt(),
+		"base_image_version": unbuilt(),
+		"vpc":                object(unavailable, keys{"attach": unbuilt(), "id": unbuilt(), "subnet_ids": unbuilt(), "security_group_ids": unbuilt()}),
+	}, "name", "type")
+}
+
+func module() *node {
+	return object("One use of a module.", keys{
+		"name":           text("Unique in its step. It names the OpenTofu module block, or the Application and its namespace."),
+		"source":         text("A folder below a source's modules/, such as aws/vpc, or a repository that starts with git:: or git@."),
+		"version":        text("stable or the highest release to use, in place of the source's. Any ref for an external module."),
+		"http_username":  text("The login's name for an external module."),
+		"http_password":  text("The login's password for an external module."),
+		"default_module": toggle("Among several modules of one type, the one that tags mean."),
+		"inputs":         mapOf("The module's variables, or the chart's values. They can hold tags.", nil),
+	}, "name", "source")
+}
+
+func provider(description string) *node {
+	texts := func(description string) *node { return list(description, text("")) }
+	return object(description, keys{
+		"inputs": mapOf("Defaults for the variables in the source's provider files.", nil),
+		"aws": object("Settings for each aws provider.", keys{
+			"default_tags": object("Tags for every resource.", keys{"tags": mapOf("Merged into the provider's own tags.", text(""))}),
+			"endpoints":    mapOf("URLs by service, such as s3.", text("")),
+			"ignore_tags": object("Tags that the provider leaves alone.", keys{
+				"keys":         texts("Whole keys, appended to the provider's own."),
+				"key_prefixes": texts("Beginnings of keys, appended to the provider's own."),
+			}),
+		}),
+		"kubernetes": object("Settings for the kubernetes provider.", keys{
+			"ignore_annotations": texts("Patterns of annotations to leave alone, appended to the provider's own."),
+			"ignore_labels":      texts("Patterns of labels to leave alone, appended to the provider's own."),
+		}),
+	})
+}
+
+func notification() *node {
+	n := object("One notifier. One further key names its plugin, such as slack, and holds its settings.", keys{
+		"name":          text("Unique among the notifications."),
+		"context":       text("Text that goes with every message."),
+		"message_types": list("What to send. The default is approvals and failure.", choice("", "started", "success", "failure", "progress", "approvals", "drift")),
+	}, "name")
+	n.Others = mapOf("The settings of the notifier plugin that this key names.", nil)
+	return n
+}
