@@ -48,6 +48,8 @@ func commands() []*command {
 	return []*command{
 		validateCommand(),
 		renderCommand(),
+		explainCommand(),
+		graphCommand(),
 		planCommand(),
 		runCommand(),
 		updateCommand(),
@@ -69,6 +71,10 @@ func commands() []*command {
 		getCustomCommand(),
 		deleteCustomCommand(),
 		listCustomCommand(),
+		initCommand(),
+		doctorCommand(),
+		schemaCommand(),
+		completionCommand(),
 		pluginCommand(),
 	}
 }

@@ -1,0 +1,96 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestInitThenItsNextCommands(t *testing.T) {
+	w := newWorld(t)
+	type initialized struct {
+		Format      int
+		Prefix      string
+		Files, Next []string
+	}
+	made := decode[initialized](w.ok("init", "dev", "--json"))
+	files := w.tree(w.dir)
+	equal(t, "format, files", []int{made.Format, len(made.Files)}, []int{1, len(files)})
+	equal(t, "the schema", files["dev/config.schema.json"], w.ok("schema").stdout)
+	w.ok("schema", "--json").says(`"format": 1`, `"$schema"`)
+	w.exits(1, "init", "dev").says("nothing was written")
+	equal(t, "the files", w.tree(w.dir), files)
+
+	top := w.dir
+	for _, next := range made.Next {
+		if words := strings.Fields(next); words[0] == "cd" {
+			w.dir = filepath.Join(w.dir, words[1])
+		} else {
+			w.ok(words[1:]...).omits("warning")
+		}
+	}
+	equal(t, "servers", w.resources("apps"), []string{"server", "server"})
+	w.ok("output", "apps").says("10.0.0.11")
+	equal(t, "a second run", w.roll(0, "run"), "net:unchanged apps:unchanged")
+
+	w.dir = top
+	equal(t, "a name that is taken", decode[initialized](w.ok("init", "more/dev", "--json")).Prefix, "dev2")
+	w.exits(1, "init", "third", "--prefix", "dev").says("already an environment dev")
+	w.exits(1, "init", "third", "--prefix", "a b").says("prefix")
+	equal(t, "the refused folder", exists(filepath.Join(top, "third")), false)
+}
+
+// checkup runs doctor, and returns each check with its status.
+func (w *world) checkup(code int, args ...string) string {
+	w.t.Helper()
+	report := decode[struct {
+		Format  int
+		Healthy bool
+		Checks  []struct{ Name, Status, Detail, Fix string }
+	}](w.exits(code, append([]string{"doctor", "--json"}, args...)...))
+	equal(w.t, "format and health", report.Format == 1 && report.Healthy == (code == 0), true)
+	var outcomes []string
+	for _, check := range report.Checks {
+		if outcomes = append(outcomes, check.Name+":"+check.Status); check.Status == "failed" && check.Fix == "" {
+			w.t.Errorf("no way out of: %s", check.Detail)
+		}
+	}
+	return strings.Join(outcomes, " ")
+}
+
+func TestDoctorChangesNothing(t *testing.T) {
+	w := newWorld(t)
+	const healthy = "tool:ok home:ok config:ok plugin:ok plugin:ok credentials:ok bucket:ok source:ok modules:ok"
+	equal(t, "no config", w.checkup(0), "tool:ok home:ok config:skipped plugin:ok plugin:ok credentials:skipped bucket:skipped")
+	w.configureWith("    repo_path: ./clone", step("net", "app", ""))
+	equal(t, "before a run", w.checkup(0), healthy)
+	equal(t, "home, buckets, clone", []bool{exists(w.home), exists(w.object("")), exists(filepath.Join(w.dir, "clone"))}, []bool{false, false, false})
+
+	w.ok("run")
+	bucket, home := w.tree(w.buckets), w.tree(w.home)
+	equal(t, "the stored config", w.checkup(0, "--prefix", "dev", "--cloud", "local"), healthy)
+	w.ok("doctor").says("tofu 1.", "nobody holds its lease", "No check failed")
+	equal(t, "the bucket", w.tree(w.buckets), bucket)
+	equal(t, "the home", w.tree(w.home), home)
+}
+
+func TestDoctorGoesOnAfterFailures(t *testing.T) {
+	w := newWorld(t)
+	w.configure(step("net", "ap", ""))
+	w.exits(1, "doctor").says("test/app", "1 check failed")
+	equal(t, "an unknown prefix", w.checkup(1, "--prefix", "nope", "--cloud", "local"), "tool:ok home:ok config:failed plugin:ok credentials:ok bucket:skipped")
+	equal(t, "no such config", w.checkup(1, "--config", "nope.yaml"), "tool:ok home:ok config:failed plugin:ok plugin:ok credentials:skipped bucket:skipped")
+	equal(t, "a backend that does not open", w.checkup(1, "--local-dir", "config.yaml"),
+		"tool:ok home:ok config:ok plugin:ok plugin:ok credentials:failed bucket:skipped source:ok modules:failed")
+
+	const password = "git-Password-77ab"
+	w.withInput(password, "add-custom", "--key", "login").exited(0)
+	w.configureWith(`  - {url: "`+w.url+`/{{ .output-custom.login }}/missing.git"}
+  - url: ./missing
+notifications: [{name: ops, pager: {}}]`, step("net", "app", "", "aprove: never"))
+	w.write("bin/tofu", "not a program")
+	w.env = append(w.env, "PATH="+filepath.Join(w.dir, "bin"), "LOGGING=debug")
+	equal(t, "everything at once", w.checkup(1),
+		"tool:failed home:ok config:failed plugin:ok plugin:ok plugin:failed credentials:ok bucket:ok source:ok source:failed source:failed modules:skipped")
+	w.exits(1, "doctor").says("install OpenTofu", `did you mean "approve"?`, "terrace-plugin-pager is not installed", "5 checks failed").omits(password)
+}

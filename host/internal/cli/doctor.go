@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/terrace-iac/terrace/host/internal/doctor"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+func doctorCommand() *command {
+	return &command{
+		name: "doctor", group: groupSetup, summary: "check the tool, plugins, credentials, bucket and sources",
+		details:  "Goes on after a failure, and says how to mend each. It changes nothing, and exits with 1 if a\ncheck failed. With no config it checks this machine alone.",
+		examples: []string{"terrace doctor", "terrace doctor --prefix dev --cloud local --json"},
+		flags:    onEnvironment(jsonFlag), backend: true,
+		run: func(ctx context.Context, c *call) error {
+			findings := doctor.Examine(ctx, c.environmentOptions(environment.NeedAccount))
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if err := show(c, findings, view.Checkup); err != nil || !findings.Healthy {
+				return cmp.Or[error](err, exitStatus(exitFailed))
+			}
+			return nil
+		},
+	}
+}

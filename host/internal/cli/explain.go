@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/explain"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+func explainCommand() *command {
+	return &command{
+		name: "explain", group: groupConfig, args: "STEP[.MODULE[.INPUT]]", summary: "show where an input's value comes from",
+		details: "Shows each module's source and version, and for each input its value, the file and line that\n" +
+			"set it, what it overrode, and how its tags resolved. INPUT is a dotted path, or the start of one.",
+		examples: []string{"terrace explain net.main.cidr", "terrace explain apps --facts facts.yaml --json"},
+		flags:    onEnvironment(factsFlag, jsonFlag), backend: true,
+		run: func(ctx context.Context, c *call) error {
+			return c.withCurrent(ctx, func(now current) error { return explainAddress(c, now) })
+		},
+	}
+}
+
+func explainAddress(c *call, now current) error {
+	parts := strings.SplitN(c.args[0], ".", 3)
+	step, _, err := findModule(now.env.Config, strings.Join(parts[:min(len(parts), 2)], "."))
+	if err != nil {
+		return err
+	}
+	parts = append(parts, "", "")
+	result, err := explain.Of(now.pass.Step(step.Name), parts[1], parts[2], now.facts, c.secrets)
+	if err != nil {
+		return err
+	}
+	return show(c, result, view.Explanation)
+}

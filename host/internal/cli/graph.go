@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/outline"
+	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+var graphFormats = map[string]func(view.Screen, *outline.Graph){"text": view.Graph, "mermaid": view.Mermaid, "dot": view.DOT}
+
+func graphCommand() *command {
+	return &command{
+		name: "graph", group: groupConfig, summary: "show which steps wait for which",
+		details: "Shows what each step needs, through tags or depends_on, apart from what only stands above it\n" +
+			"in the list. For a config on disk it opens the backend only for a parameter that a source needs.",
+		examples: []string{"terrace graph", "terrace graph --format dot | dot -Tsvg > steps.svg"},
+		flags: onEnvironment(
+			flag{name: "format", fallback: "text", choices: []string{"text", "mermaid", "dot"}, usage: "the `FORMAT`: text, mermaid or dot"},
+			factsFlag, jsonFlag),
+		backend: true,
+		run:     showGraph,
+	}
+}
+
+func showGraph(ctx context.Context, c *call) error {
+	if c.on("json") && c.chosen("format") {
+		return errors.New("--json and --format ask for different output; give one of them")
+	}
+	draw := func(pass *stack.Pass) error {
+		return show(c, outline.Of(pass), graphFormats[strings.ToLower(c.text("format"))])
+	}
+	if c.configPath() == "" || c.text("facts") != "" {
+		return c.withCurrent(ctx, func(now current) error { return draw(now.pass) })
+	}
+	return c.withEnvironment(ctx, environment.NeedDescription, func(env *environment.Environment) error {
+		if err := cmp.Or(env.Diagnostics.Err(), env.CheckFlags()); err != nil {
+			return err
+		}
+		connect := sync.OnceValue(func() error { return env.Connect(ctx) })
+		opened, err := stack.Open(ctx, env, func(name string) (sdk.Parameter, error) {
+			if err := connect(); err != nil {
+				return sdk.Parameter{}, err
+			}
+			return env.Facts(ctx).Parameter(name)
+		})
+		if err != nil {
+			return err
+		}
+		pass, err := opened.Current(ctx, nil)
+		if err != nil {
+			return err
+		}
+		c.warnAll(slices.Concat(env.Diagnostics, pass.Warnings))
+		return draw(pass)
+	})
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/schema"
+)
+
+func schemaCommand() *command {
+	return &command{
+		name: "schema", group: groupSetup, summary: "print a JSON Schema of config.yaml, for editors",
+		details:  "An editor with a YAML language server finds it through a first line in the config:\n`# yaml-language-server: $schema=config.schema.json`",
+		examples: []string{"terrace schema > config.schema.json"},
+		flags:    []flag{{name: "json", kind: switchFlag, usage: "wrap the schema in an object with a format field"}},
+		run: func(_ context.Context, c *call) error {
+			content, err := schema.JSON()
+			if err != nil {
+				return err
+			}
+			if c.on("json") {
+				return writeJSON(c.stdout, wrappedSchema{event.Format, content})
+			}
+			_, err = c.stdout.Write(content)
+			return err
+		},
+	}
+}
+
+// wrappedSchema exists because "format" is a keyword within a schema.
+type wrappedSchema struct {
+	Format int             `json:"format"`
+	Schema json.RawMessage `json:"schema"`
+}
