@@ -51,11 +51,14 @@ tasks:
       - scripts/check-generated.sh {{.TOOLS}}/buf
 
   generate:
-    desc: Generate Go code from proto/
+    desc: Generate Go code from proto/, and docs/commands.md
     cmds:
       - go run ./scripts/install buf
       - "{{.TOOLS}}/buf generate"
+      - REGENERATE=1 go test -count=1 -run TestCommandReferenceIsCurrent ./host/internal/cli
 
   test-tools:
     internal: true
-    cmd: go run ./scripts/install tofu terraform providers
+    cmds:
+      - go run ./scripts/install tofu terraform providers
+      - scripts/install-chromium.sh
