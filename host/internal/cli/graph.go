@@ -6,13 +6,11 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/outline"
 	"github.com/terrace-iac/terrace/host/internal/stack"
 	"github.com/terrace-iac/terrace/host/internal/view"
-	"github.com/terrace-iac/terrace/sdk"
 )
 
 var graphFormats = map[string]func(view.Screen, *outline.Graph){"text": view.Graph, "mermaid": view.Mermaid, "dot": view.DOT}
@@ -45,13 +43,7 @@ func showGraph(ctx context.Context, c *call) error {
 		if err := cmp.Or(env.Diagnostics.Err(), env.CheckFlags()); err != nil {
 			return err
 		}
-		connect := sync.OnceValue(func() error { return env.Connect(ctx) })
-		opened, err := stack.Open(ctx, env, func(name string) (sdk.Parameter, error) {
-			if err := connect(); err != nil {
-				return sdk.Parameter{}, err
-			}
-			return env.Facts(ctx).Parameter(name)
-		})
+		opened, err := stack.Open(ctx, env, env.LazyParameter(ctx))
 		if err != nil {
 			return err
 		}

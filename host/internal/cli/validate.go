@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
@@ -13,7 +12,6 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/notify"
 	"github.com/terrace-iac/terrace/host/internal/stack"
 	"github.com/terrace-iac/terrace/host/internal/view"
-	"github.com/terrace-iac/terrace/sdk"
 )
 
 func validateCommand() *command {
@@ -69,15 +67,9 @@ func validate(ctx context.Context, c *call) error {
 func checkEnvironment(ctx context.Context, env *environment.Environment) diag.List {
 	diags := slices.Clone(env.Diagnostics)
 	diags.Include(diag.Pos{}, env.CheckFlags())
-	connect := sync.OnceValue(func() error { return env.Connect(ctx) })
-	parameters := func(name string) (sdk.Parameter, error) {
-		if err := connect(); err != nil {
-			return sdk.Parameter{}, err
-		}
-		return env.Facts(ctx).Parameter(name)
-	}
+	parameters := env.LazyParameter(ctx)
 	if !env.Config.CloudSettings.IsZero() {
-		if mistakes := (diag.List{}); errors.As(connect(), &mistakes) {
+		if mistakes := (diag.List{}); errors.As(env.Connect(ctx), &mistakes) {
 			diags = append(diags, mistakes...)
 		}
 	}

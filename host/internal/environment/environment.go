@@ -90,6 +90,9 @@ type Environment struct {
 	outputs    memo.Map[string, Outputs]
 	states     memo.Map[string, sdk.StateAccess]
 
+	connecting sync.Once
+	connectErr error
+
 	scratchMu sync.Mutex
 	scratch   string
 }
@@ -115,7 +118,7 @@ func (e *Environment) open(ctx context.Context) error {
 	if err := e.start(ctx); err != nil || e.options.Need == NeedDescription {
 		return err
 	}
-	if err := e.Connect(ctx); err != nil || e.Prefix == "" || e.Config != nil && !e.options.Stored {
+	if err := e.connect(ctx); err != nil || e.Prefix == "" || e.Config != nil && !e.options.Stored {
 		return err
 	}
 	return e.readStored(ctx)
@@ -181,7 +184,7 @@ func (e *Environment) readStored(ctx context.Context) error {
 	if err := e.start(ctx); err != nil {
 		return err
 	}
-	return e.Connect(ctx)
+	return e.connect(ctx)
 }
 
 // CheckStoredConfig refuses to go on with a config from the bucket that another
@@ -232,8 +235,14 @@ func (e *Environment) start(ctx context.Context) error {
 	return err
 }
 
-// Connect opens the backend, which Open leaves out for NeedDescription.
+// Connect opens the backend, which Open leaves out for NeedDescription. Later
+// calls return the first one's result.
 func (e *Environment) Connect(ctx context.Context) error {
+	e.connecting.Do(func() { e.connectErr = e.connect(ctx) })
+	return e.connectErr
+}
+
+func (e *Environment) connect(ctx context.Context) error {
 	settings, err := e.backendSettings()
 	if err != nil {
 		return err

@@ -36,6 +36,16 @@ func (e *Environment) Facts(ctx context.Context) render.Facts {
 	}
 }
 
+// LazyParameter reads a parameter for a command that opens the backend only if it must.
+func (e *Environment) LazyParameter(ctx context.Context) func(name string) (sdk.Parameter, error) {
+	return func(name string) (sdk.Parameter, error) {
+		if err := e.Connect(ctx); err != nil {
+			return sdk.Parameter{}, err
+		}
+		return e.parameter(ctx, name)
+	}
+}
+
 func (e *Environment) parameter(ctx context.Context, name string) (sdk.Parameter, error) {
 	found, err := e.parameters.Get(name, func() (*sdk.Parameter, error) {
 		parameter, err := e.Backend.Parameter(ctx, name)

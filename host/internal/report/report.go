@@ -10,8 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
@@ -77,10 +75,5 @@ func asJSON(summary *event.Summary) ([]byte, error) {
 // printable also replaces the marks that turn text around, with which a value
 // could pass for another.
 func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.Is(unicode.Bidi_Control, r) {
-			return utf8.RuneError
-		}
-		return r
-	}, view.Printable(strings.ReplaceAll(text, "\r\n", "\n")))
+	return view.Printable(strings.ReplaceAll(text, "\r\n", "\n"))
 }

@@ -71,11 +71,11 @@ func (s Screen) Line(color Color, format string, args ...any) {
 	fmt.Fprintln(s, s.Paint(color, fmt.Sprintf(format, args...)))
 }
 
-// Printable replaces control characters, with which a module's output could
-// redraw the plan that a person is about to approve.
+// Printable replaces control characters and direction marks, with which a
+// module's output could redraw the plan that a person is about to approve.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && unicode.IsControl(r) {
+		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
 			return utf8.RuneError
 		}
 		return r
