@@ -22,7 +22,7 @@ func Replace(dir string, folders map[string]bundle.Files) ([]string, error) {
 	var written []string
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
 		folder := filepath.Join(dir, name)
-		if err := Prune(folder, folders[name]); err != nil {
+		if err := prune(folder, folders[name]); err != nil {
 			return written, err
 		}
 		if err := os.MkdirAll(folder, 0o700); err != nil {
@@ -36,9 +36,7 @@ func Replace(dir string, folders map[string]bundle.Files) ([]string, error) {
 	return written, nil
 }
 
-// Prune deletes the files below dir that are not among the kept ones. It
-// leaves hidden files and state.
-func Prune(dir string, kept bundle.Files) error {
+func prune(dir string, kept bundle.Files) error {
 	surplus, err := Surplus(dir, kept)
 	for _, path := range surplus {
 		err = errors.Join(err, os.Remove(path))
@@ -46,7 +44,8 @@ func Prune(dir string, kept bundle.Files) error {
 	return err
 }
 
-// Surplus lists what Prune would delete.
+// Surplus lists the files below dir that are not among the kept ones, leaving
+// out hidden files and state.
 func Surplus(dir string, kept bundle.Files) ([]string, error) {
 	var surplus []string
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {

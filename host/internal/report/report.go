@@ -72,8 +72,6 @@ func asJSON(summary *event.Summary) ([]byte, error) {
 	return append(content, '\n'), err
 }
 
-// printable also replaces the marks that turn text around, with which a value
-// could pass for another.
 func printable(text string) string {
 	return view.Printable(strings.ReplaceAll(text, "\r\n", "\n"))
 }

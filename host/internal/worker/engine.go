@@ -35,12 +35,6 @@ func (e *engine) plan(ctx context.Context, options PlanOptions) (*plan.Plan, err
 	if err != nil {
 		return nil, err
 	}
-	if options.RefreshOnly {
-		// An engine keeps no state, so whatever it would change has drifted.
-		drift := plan.Unchanged()
-		drift.Drift = result.Resources
-		return drift, nil
-	}
 	e.saved = planned
 	return result, nil
 }

@@ -48,9 +48,6 @@ func TestEngineGetsTheStepAndItsOwnPlan(t *testing.T) {
 	s := engineStep(t, engine)
 	session := s.open()
 
-	drift, err := session.Plan(t.Context(), worker.PlanOptions{RefreshOnly: true})
-	must(t, err)
-	equal(t, "empty, with drift", fmt.Sprint(drift.Empty(), len(drift.Drift)), "true 1")
 	result, err := session.Plan(t.Context(), worker.PlanOptions{Destroy: true})
 	must(t, err)
 	equal(t, "plan", result.Counts(), plan.Counts{Add: 1})

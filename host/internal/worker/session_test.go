@@ -118,19 +118,6 @@ func TestFingerprintFollowsTheChangesAlone(t *testing.T) {
 	equal(t, "equal for another state", string(s.plan().Fingerprint) == first, false)
 }
 
-func TestRefreshOnlyAlwaysReadsThePlan(t *testing.T) {
-	s := newStep(t)
-	s.set(data("a", "1"))
-	s.apply()
-	// No provider of the tests can drift, so the drift is put into the real plan's JSON.
-	s.wrapTool(`if [ "$1" = show ]; then "$REAL" "$@" | sed 's/^{/{"resource_drift":[{"address":"a.b","mode":"managed","change":{"actions":["update"],"before":{"n":1},"after":{"n":2}}}],/'; exit; fi`)
-	s.set(data("a", "2"))
-	result, err := s.open().Plan(t.Context(), worker.PlanOptions{RefreshOnly: true})
-	must(t, err)
-	equal(t, "empty", result.Empty(), true)
-	equal(t, "drifted", len(result.Drift), 1)
-}
-
 func TestReadOnlyWritesNoState(t *testing.T) {
 	bothTools(t, func(t *testing.T, s *step) {
 		s.job.ReadOnly = true

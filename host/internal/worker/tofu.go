@@ -78,11 +78,8 @@ func (t *tofu) plan(ctx context.Context, options PlanOptions) (*plan.Plan, error
 		return nil, errors.New(t.unsavedState(t.folder.path(unsavedStateFile)))
 	}
 	c := command{args: t.withLocking("plan", "-json", "-input=false", "-detailed-exitcode", "-out="+planFile), success: exitChanges}
-	switch {
-	case options.Destroy:
+	if options.Destroy {
 		c.args = append(c.args, "-destroy")
-	case options.RefreshOnly:
-		c.args = append(c.args, "-refresh-only")
 	}
 	code, err := t.stream(ctx, c)
 	// Something that the folder's record cannot see has changed, such as the
@@ -97,7 +94,7 @@ func (t *tofu) plan(ctx context.Context, options PlanOptions) (*plan.Plan, error
 	if err != nil {
 		return nil, err
 	}
-	if code != exitChanges && !options.RefreshOnly {
+	if code != exitChanges {
 		return plan.Unchanged(), nil
 	}
 	shown, err := t.capture(ctx, "show", "-json", "-no-color", planFile)

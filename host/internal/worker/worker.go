@@ -62,8 +62,6 @@ func (j *Job) logLine(text string) {
 // PlanOptions choose another kind of plan than the usual one.
 type PlanOptions struct {
 	Destroy bool
-	// RefreshOnly looks only for drift.
-	RefreshOnly bool
 }
 
 // Versions says what runs a step. It is zero for an engine.
@@ -142,9 +140,6 @@ func (s *Session) Plan(ctx context.Context, options PlanOptions) (*plan.Plan, er
 	s.planned = false
 	if err := s.usable(ctx); err != nil {
 		return nil, err
-	}
-	if options.Destroy && options.RefreshOnly {
-		return nil, errors.New("a plan cannot both destroy and only refresh")
 	}
 	s.job.Phase(PhasePlan)
 	result, err := s.runner.plan(ctx, options)
