@@ -34,6 +34,8 @@ func TestAnApprovalFromAnotherMachineIsUsedOnce(t *testing.T) {
 
 	other.exits(1, on("approve", "net", digest[:12])...).says("no change digest")
 	other.exits(1, on("approve", "nte", digest)...).says(`"net"`)
+	other.exits(1, on("approve", "web", digest)...).says("a plan of net")
+	other.exits(1, "approvals", "--prefix", "dve", "--cloud", "local", "--json").says("no stored config", `"error"`)
 	before := w.tree(w.object(""))
 	other.ok(on("approve", "net", digest, "--reason", "change 1182")...)
 	for key, content := range w.tree(w.object("")) {
@@ -111,13 +113,14 @@ func TestAChangedSecretChangesTheDigestAndEnvironmentsDiffer(t *testing.T) {
 func TestAnApprovalExpiresAndRejectRevokesIt(t *testing.T) {
 	w := newWorld(t)
 	digest := w.waiting()
-	w.ok("approve", "net", digest, "--expires", "0s")
+	w.ok("approve", "net", digest, "--expires", "1ns")
 	w.exits(3, "run").says("has expired")
 
 	w.ok("approve", "net", digest)
 	equal(t, "status", decode[waitingList](w.ok("approvals", "--json")).Approvals[0].Status, "approved")
 	w.ok("reject", "net", "--reason", "the freeze")
 	w.ok("approvals").says("No plan waits")
+	equal(t, "last result", w.status().Steps[0].Last.Status, "rejected")
 	w.exits(3, "run").says("the freeze")
 	w.ok("approvals").says(digest)
 	equal(t, "output", w.output("net"), "a")
@@ -221,4 +224,11 @@ func TestALocalModuleThatIsEditedDuringARunIsNotApplied(t *testing.T) {
 	hold.open()
 	run.wait().exited(1).says("changed while terrace was running")
 	equal(t, "resources", w.resources("mine"), nil)
+}
+
+func TestAFirstPlanCanBeApprovedAheadOfAnyRun(t *testing.T) {
+	w := newWorld(t)
+	w.configure(step("net", "app", "", "manual_approve_run: always"))
+	w.otherMachine().ok(on("approve", "net", w.plan().Steps[0].Digest)...).says("no step net yet")
+	equal(t, "run", w.roll(0, "run"), "net:applied")
 }

@@ -36,6 +36,8 @@ func TestInitThenItsNextCommands(t *testing.T) {
 	w.dir = top
 	equal(t, "a name that is taken", decode[initialized](w.ok("init", "more/dev", "--json")).Prefix, "dev2")
 	w.exits(1, "init", "third", "--prefix", "dev").says("already an environment dev")
+	equal(t, "a name that is taken and was never run", decode[initialized](w.ok("init", "again/dev", "--json")).Prefix, "dev3")
+	w.exits(1, "init", "third", "--prefix", "production-eu").says("cut to production")
 	w.exits(1, "init", "third", "--prefix", "a b").says("prefix")
 	equal(t, "the refused folder", exists(filepath.Join(top, "third")), false)
 }

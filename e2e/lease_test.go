@@ -120,7 +120,10 @@ func TestAHeldStateLockNamesItsHolderAndTheCommandThatFreesIt(t *testing.T) {
 	w.configure(step("net", "app", ""))
 	w.ok("run")
 	w.ok("exec", "net", "--", "state", "list").says("module.m.terraform_data.item[0]")
-	w.exits(1, "exec", "net", "--", "state", "show", "no.such")
+	w.exits(1, "exec", "net", "--", "state", "show", "no.such").omits("\x1b[")
+	for _, args := range [][]string{{"plan", "-no-color"}, {"version"}, {"providers"}, {"output", "-json"}, {"graph"}, {"workspace", "list"}} {
+		w.ok(append([]string{"exec", "net", "--"}, args...)...).omits("\x1b[")
+	}
 
 	state, err := os.OpenFile(w.object("dev-net/terraform.tfstate"), os.O_RDWR, 0)
 	w.check(err)

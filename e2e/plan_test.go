@@ -28,7 +28,7 @@ func TestPlanWaitsForOutputsThatDoNotExistYet(t *testing.T) {
 	equal(t, "uncertain", changed.Steps[1].MayChangeAfter, []string{"net"})
 
 	w.configure(steps[0], step("web", "other", `value: "{{ .output.net.m.valeu }}"`))
-	w.exits(1, "plan").says("config.yaml:8", "m__value")
+	w.exits(1, "plan").says("config.yaml:8", `did you mean "value"?`)
 }
 
 func TestCommandsThatOnlyReadChangeNothing(t *testing.T) {

@@ -18,11 +18,13 @@ import (
 func (w *world) buildOutside(name, mainGo string, buildFlags ...string) (binary string) {
 	w.t.Helper()
 	dir, root := w.t.TempDir(), testkit.Root(w.t)
+	// With every requirement listed, go needs no go.mod file that the cache may lack.
+	_, requirements, _ := strings.Cut(w.repoFile("go.mod"), "\n")
 	for file, content := range map[string]string{
 		"main.go": mainGo,
 		"go.sum":  w.read(filepath.Join(root, "go.sum")),
-		"go.mod": fmt.Sprintf("module example.org/terrace-plugin-%s\n\ngo 1.26.0\n\nrequire %[2]s v0.0.0\n\nreplace %[2]s => %[3]q\n",
-			name, "github.com/terrace-iac/terrace", root),
+		"go.mod": fmt.Sprintf("module example.org/terrace-plugin-%s\n%s\nrequire %[3]s v0.0.0\n\nreplace %[3]s => %[4]q\n",
+			name, requirements, "github.com/terrace-iac/terrace", root),
 	} {
 		w.check(os.WriteFile(filepath.Join(dir, file), []byte(content), 0o644))
 	}
@@ -67,6 +69,7 @@ func TestTheExampleNotifierWorksFromAModuleOfItsOwn(t *testing.T) {
 	w.exits(1, "run").says("config.yaml:8", "the plugin mattermost is not installed", w.home, "terrace plugin install mattermost")
 	w.ok("plugin", "install", w.buildOutside("mattermost", w.repoFile("examples/notifier/main.go"))).says("mattermost", "1.0.0", "installed")
 	w.exits(1, "validate").says("config.yaml:10", `did you mean "channel"?`)
+	w.exits(1, "doctor").says(`did you mean "channel"?`)
 
 	w.configureWith(notifies(url)+"\n      channel: deploys", step("net", "app", ""))
 	w.ok("plugin", "lock")

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -147,4 +148,23 @@ func TestTheStrippedHostIsUnder30MB(t *testing.T) {
 	if info.Size() >= 30_000_000 {
 		t.Errorf("the host has %d bytes", info.Size())
 	}
+}
+
+func TestAStoredLockWhoseBackendIsGoneCanBeRepaired(t *testing.T) {
+	w := newWorld(t)
+	w.configure(step("net", "app", ""))
+	w.ok("plugin", "lock")
+	w.ok("run")
+	lock := regexp.MustCompile(`sha256: .*`).ReplaceAllString(w.read(w.object("terrace.lock")), "sha256: "+strings.Repeat("a", 64))
+	w.check(os.WriteFile(w.object("terrace.lock"), []byte(lock), 0o600))
+
+	other := w.otherMachine()
+	other.exits(1, on("status")...)
+	other.ok(on("pull")...)
+	other.ok("plugin", "lock", "--upgrade")
+	other.ok("run")
+	other.ok(on("status")...)
+
+	other.check(os.Remove(filepath.Join(other.dir, "terrace.lock")))
+	other.ok("run").says("no longer pinned")
 }

@@ -96,7 +96,9 @@ func TestBadInputChangesNothing(t *testing.T) {
 	w.configure(step("net", "app", ""), step("web", "ohter", ""))
 	w.exits(1, "run").says("config.yaml:8", "test/ohter")
 	w.configure(step("net", "app", ""), step("db", "app", `value: "{{ .output-custom.absent }}"`))
-	w.exits(1, "run").says("config.yaml:8", "add-custom --key absent")
+	for _, command := range []string{"run", "plan", "doctor"} {
+		w.exits(1, command).says("config.yaml:8", "add-custom --key absent")
+	}
 	w.configure(step("net", "app", ""))
 	w.exits(1, "run", "--dry-run").says("--dry-run")
 	w.exits(1, "run", "--setps", "net").says("--steps")

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/inspect"
@@ -88,7 +91,7 @@ func answer(ctx context.Context, c *call, approved bool) error {
 		return err
 	}
 	app := c.app
-	app.resumed = true
+	app.resumed, c.resumes = true, true
 	return app.dispatch(ctx, resume, c.secrets)
 }
 
@@ -100,16 +103,21 @@ func newAnswer(ctx context.Context, c *call, env *environment.Environment, appro
 	if err != nil {
 		return record, nil, err
 	}
-	if err := environment.CheckSteps(c.args[:1], records.Names()); err != nil {
+	if err := checkAnswered(c, records); err != nil {
 		return record, nil, err
 	}
 	// An approver may lack the right to read secrets, and then cannot have pasted one from here.
 	_ = env.LoadSecrets(ctx, records)
 	record.Reason = c.secrets.String(c.text("reason"))
-	if approved {
+	if approved && c.duration("expires") == 0 {
+		return record, nil, errors.New("--expires cannot be 0; give a time such as 2h")
+	} else if approved {
 		record.Expires = now.Add(c.duration("expires"))
 	}
-	waiting := records.Step(record.Step).Waiting
+	var waiting *ledger.Waiting
+	if known := records.Step(record.Step); known != nil {
+		waiting = known.Waiting
+	}
 	switch {
 	case len(c.args) > 1:
 		record.Digest = c.args[1]
@@ -126,4 +134,25 @@ func newAnswer(ctx context.Context, c *call, env *environment.Environment, appro
 		waiting = nil
 	}
 	return record, waiting, nil
+}
+
+var stepName = regexp.MustCompile(`^[\w-]+$`)
+
+// checkAnswered refuses a slip of the pen. It lets an unknown step pass, since a
+// plan can come from a config that is not stored yet.
+func checkAnswered(c *call, records *ledger.Records) error {
+	step := c.args[0]
+	for _, name := range records.Names() {
+		if waiting := records.Step(name).Waiting; waiting != nil && name != step && waiting.Digest == c.args[len(c.args)-1] {
+			return diag.Errorf(diag.Pos{}, fmt.Sprintf("did you mean %q?", name), "that digest is of a plan of %s, not of %s", name, step)
+		}
+	}
+	switch {
+	case records.Step(step) != nil:
+		return nil
+	case len(c.args) == 1 || !stepName.MatchString(step):
+		return environment.CheckSteps([]string{step}, records.Names())
+	}
+	c.warn(fmt.Sprintf("the environment has no step %s yet, so this counts only for a config that adds it", step))
+	return nil
 }

@@ -3,10 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -34,6 +31,8 @@ type call struct {
 	// rest is what followed "--".
 	rest         []string
 	backendFlags map[string]string
+	// resumes is set once another command has taken over the output.
+	resumes bool
 
 	home           string
 	stdin          *bufio.Reader
@@ -151,25 +150,6 @@ func (c *call) warnAll(diags diag.List) {
 	for _, warning := range diags.Warnings() {
 		c.warn(warning.String())
 	}
-}
-
-// show prints a result as JSON if that was asked for, and else through its view.
-func show[T any](c *call, result T, draw func(view.Screen, T)) error {
-	if c.on("json") {
-		return writeJSON(c.stdout, result)
-	}
-	draw(c.stdout, result)
-	return nil
-}
-
-func writeJSON[T any](w io.Writer, result T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(result); err != nil {
-		return fmt.Errorf("write JSON: %w", err)
-	}
-	return nil
 }
 
 // findModule reads STEP or STEP.MODULE. The module is nil if none is named.

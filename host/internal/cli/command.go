@@ -89,7 +89,7 @@ func (a App) dispatchTo(ctx context.Context, all []*command, args []string, secr
 			if err != nil {
 				return err
 			}
-			return c.run(ctx, call)
+			return call.runCommand(ctx)
 		}
 	}
 	app := &urfave.App{

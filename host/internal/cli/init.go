@@ -40,6 +40,9 @@ func initialize(ctx context.Context, c *call) (err error) {
 	if result.Files, err = scaffold.Write(dir, result.Prefix); err != nil {
 		return err
 	}
+	if err := (scaffold.Claims{Home: c.home}).Add(result.Prefix, dir); err != nil {
+		c.warn("a later init may choose the same prefix: " + err.Error())
+	}
 	if dir != "." {
 		result.Next = []string{"cd " + shellQuote(dir)}
 	}
@@ -60,12 +63,15 @@ func (c *call) newPrefix(ctx context.Context, dir string) (string, error) {
 			found = env.Config != nil
 			return nil
 		})
-		return found
+		return found || scaffold.Claims{Home: c.home}.Taken(prefix)
 	}
 	if !c.chosen("prefix") {
 		return scaffold.Prefix(dir, taken), ctx.Err()
 	}
-	prefix, _, err := config.NormalizePrefix(c.text("prefix"))
+	prefix, cut, err := config.NormalizePrefix(c.text("prefix"))
+	if err == nil && cut {
+		err = diag.Errorf(diag.Pos{}, "choose a shorter one", "the prefix %s would be cut to %s", c.text("prefix"), prefix)
+	}
 	if err == nil && taken(prefix) {
 		err = diag.Errorf(diag.Pos{}, "choose another --prefix, or get its config with `terrace pull --prefix "+prefix+" --cloud "+scaffold.Cloud+"`",
 			"there is already an environment %s on this machine", prefix)

@@ -33,6 +33,8 @@ func pullCommand() *command {
 
 func pull(ctx context.Context, c *call) error {
 	options := c.environmentOptions(environment.NeedBucket)
+	// Pulling is the way to repair a lock whose binaries are not to be had.
+	options.Unpinned = true
 	path := cmp.Or(options.ConfigPath, config.MainFile)
 	if _, err := os.Stat(path); err != nil {
 		options.ConfigPath = ""

@@ -77,6 +77,7 @@ func Examine(ctx context.Context, options environment.Options) *Report {
 	}
 	if v.checkBackend(ctx); v.env != nil && v.env.Config != nil {
 		cfg = v.env.Config
+		v.checkNotifiers(ctx)
 		v.checkSources(ctx)
 	}
 	v.checkTool(ctx, cfg)

@@ -9,6 +9,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/notify"
 	"github.com/terrace-iac/terrace/host/internal/plugin"
 )
 
@@ -70,6 +71,16 @@ func whyUnusable(name string, listed []plugin.Listed, verified []plugin.Outcome)
 		return errors.New(listed[i].Problem)
 	default:
 		return diag.Errorf(diag.Pos{}, "install a version that it allows with `terrace plugin install`", "the config's plugins: key does not allow version %s", listed[i].Version)
+	}
+}
+
+// checkNotifiers starts them, unless one is known to be missing.
+func (v *visit) checkNotifiers(ctx context.Context) {
+	if slices.ContainsFunc(v.env.Config.Notifications, func(entry *config.Notification) bool { return !v.usable[entry.Plugin.Value] }) {
+		return
+	}
+	if _, err := notify.Open(ctx, v.env, v.parameter(ctx)); err != nil {
+		v.fail(pluginCheck, "notifications", err, "correct the notifier's settings, or install another version of it")
 	}
 }
 

@@ -37,10 +37,26 @@ func (v *visit) checkSources(ctx context.Context) {
 		return
 	}
 	diags := stack.Check(ctx, v.env, v.parameter(ctx))
+	if diags.Err() == nil && v.env.Backend != nil {
+		diags.Include(diag.Pos{}, v.rehearse(ctx))
+	}
 	if diags.Err() == nil {
 		v.note(modulesCheck, "", OK, "the sources have the config's modules")
 	}
 	v.include(modulesCheck, "", slices.DeleteFunc(diags, func(d diag.Diagnostic) bool { return slices.Contains(v.env.Diagnostics, d) }), "check the module's source and version")
+}
+
+// rehearse finds missing parameters, and external modules that cannot be fetched.
+func (v *visit) rehearse(ctx context.Context) error {
+	opened, err := stack.Open(ctx, v.env, v.parameter(ctx))
+	if err != nil {
+		return err
+	}
+	pass, err := opened.Current(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return stack.Rehearse(ctx, pass.Steps)
 }
 
 func (v *visit) checkSource(ctx context.Context, source *config.Source) bool {

@@ -48,8 +48,10 @@ type Options struct {
 	ConfigPath string
 	// Stored takes the config from the bucket, though ConfigPath names the environment.
 	Stored bool
-	Prefix string
-	Cloud  Selection
+	// Unpinned keeps the installed backend, whatever the stored config pins.
+	Unpinned bool
+	Prefix   string
+	Cloud    Selection
 
 	Home       string
 	PluginDirs []string
@@ -165,14 +167,17 @@ func (e *Environment) parse(tree config.Tree, prefix string) error {
 func (e *Environment) readStored(ctx context.Context) error {
 	tree, err := e.Ledger.Config(ctx)
 	switch {
-	case errors.Is(err, sdk.ErrNotFound) && e.options.Need != NeedConfig:
+	case errors.Is(err, sdk.ErrNotFound) && e.options.Need == NeedAccount,
+		errors.Is(err, sdk.ErrNotFound) && e.options.Need == NeedBucket && e.Ledger.InUse(ctx):
 		return nil
 	case errors.Is(err, sdk.ErrNotFound):
 		return e.NoStoredConfig()
 	case err != nil:
 		return err
 	}
-	e.stored = maps.Clone(tree.Files)
+	if e.stored = maps.Clone(tree.Files); e.options.Unpinned {
+		return nil
+	}
 	if err := e.parse(tree, e.Prefix); err != nil {
 		return fmt.Errorf("the config stored in %s is not valid; get it with `terrace pull`, and upload a corrected one with `terrace run --config FILE`:\n%w", e.Identity.Bucket, err)
 	}

@@ -63,3 +63,16 @@ func (e *Environment) CheckEngines(ctx context.Context, steps []*config.Step) di
 	}
 	return diags
 }
+
+// Holds says, a line for each, which modules a rollback keeps from moving.
+func (e *Environment) Holds(records *ledger.Records) []string {
+	var holds []string
+	for _, step := range e.Config.Steps {
+		for _, module := range step.Modules {
+			if version := records.Held(step.Name, module.Name); version != "" {
+				holds = append(holds, fmt.Sprintf("%s.%s is held at %s, until `terrace rollback %[1]s.%[2]s --release`.", step.Name, module.Name, version))
+			}
+		}
+	}
+	return holds
+}

@@ -14,6 +14,8 @@ import (
 type Preview struct {
 	Format   int              `json:"format"`
 	Releases []PreviewRelease `json:"releases"`
+	// Holds is for people; `terrace status` has the same as data.
+	Holds []string `json:"-"`
 }
 
 // PreviewRelease is what one release would bring.
@@ -57,7 +59,7 @@ func PreviewOf(ctx context.Context, env *environment.Environment, steps []string
 	if err != nil {
 		return nil, err
 	}
-	preview := &Preview{Format: event.Format, Releases: []PreviewRelease{}}
+	preview := &Preview{Format: event.Format, Releases: []PreviewRelease{}, Holds: env.Holds(records)}
 	for i, next := range ahead {
 		pass, err := opened.At(ctx, next)
 		if err != nil {

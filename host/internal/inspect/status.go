@@ -92,6 +92,10 @@ func StatusOf(ctx context.Context, env *environment.Environment, target string, 
 		if step.Approval, err = approvalOf(ctx, env, records.Step(name), target); err != nil {
 			return nil, err
 		}
+		if step.Approval == nil && records.Step(name).Waiting != nil && step.Last != nil && step.Last.Status == event.Waiting {
+			rejected := *step.Last
+			rejected.Status, step.Last = event.Rejected, &rejected
+		}
 		status.Steps = append(status.Steps, step)
 	}
 	return status, ctx.Err()

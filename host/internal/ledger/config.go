@@ -104,15 +104,15 @@ func (l *Ledger) configObjects(ctx context.Context) (map[string]string, error) {
 	return versions, nil
 }
 
-// SaveConfig replaces the stored config as a whole.
-func (w *Writer) SaveConfig(ctx context.Context, tree config.Tree) error {
+// SaveConfig replaces the stored config as a whole, and returns the files that it removed.
+func (w *Writer) SaveConfig(ctx context.Context, tree config.Tree) ([]string, error) {
 	previous, version, err := readRecord[configRecord](ctx, w.Ledger, configKey)
 	if err != nil && !IsDamaged(err) {
-		return err
+		return nil, err
 	}
 	stored, err := w.configObjects(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	next := configRecord{header: current, Uploading: true, Files: map[string]configFile{}}
 	var outdated []string
@@ -125,25 +125,25 @@ func (w *Writer) SaveConfig(ctx context.Context, tree config.Tree) error {
 	}
 	surplus := slices.DeleteFunc(slices.Collect(maps.Keys(stored)), func(key string) bool { _, wanted := tree.Files[key]; return wanted })
 	if len(outdated)+len(surplus) == 0 && !previous.Uploading {
-		return nil
+		return nil, nil
 	}
 
 	if version, err = writeRecord(ctx, w.Ledger, configKey, next, asRead(version)); err != nil {
-		return err
+		return nil, err
 	}
 	for _, key := range surplus {
 		if err := w.delete(ctx, key, sdk.Condition{}); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for _, name := range outdated {
 		file := next.Files[name]
 		if file.Version, err = w.put(ctx, name, file.Content, sdk.Condition{}); err != nil {
-			return err
+			return nil, err
 		}
 		next.Files[name] = file
 	}
 	next.Uploading = false
 	_, err = writeRecord(ctx, w.Ledger, configKey, next, asRead(version))
-	return err
+	return surplus, err
 }

@@ -152,6 +152,12 @@ func asRead(version string) sdk.Condition {
 	return sdk.Condition{Absent: version == "", Version: version}
 }
 
+// InUse says whether any command has left a record, as even a first plan does.
+func (l *Ledger) InUse(ctx context.Context) bool {
+	page, err := l.bucket.List(ctx, "", "")
+	return err != nil || len(page.Objects) > 0 || page.Next != ""
+}
+
 type digestKeyRecord struct {
 	header
 	Key approval.Key `json:"key"`

@@ -31,21 +31,22 @@ func TestAConfigIsUploadedWholeOrNotAtAll(t *testing.T) {
 	for failFrom, finished := 1, false; !finished; failFrom++ {
 		bucket := newMemory()
 		w, ctx, _ := lock(t, bucket, "run")
-		if err := w.SaveConfig(ctx, old); err != nil {
+		if _, err := w.SaveConfig(ctx, old); err != nil {
 			t.Fatal(err)
 		}
 		bucket.failWhen(func(write int, _ bool) bool { return write >= failFrom })
-		finished = w.SaveConfig(ctx, next) == nil
+		_, err := w.SaveConfig(ctx, next)
+		finished = err == nil
 		if got := must(w.Config(ctx)); !cmp.Equal(got, next) && (finished || !cmp.Equal(got, old)) {
 			t.Fatalf("with an outage from write %d, the config is a mix: %v", failFrom, got)
 		}
 
 		bucket.failWhen(func(int, bool) bool { return false })
-		if err := w.SaveConfig(ctx, next); err != nil || len(must(w.configObjects(ctx))) != len(next.Files) {
+		if _, err := w.SaveConfig(ctx, next); err != nil || len(must(w.configObjects(ctx))) != len(next.Files) {
 			t.Fatalf("a second upload leaves %v: %v", must(w.configObjects(ctx)), err)
 		}
 		bucket.failWhen(func(int, bool) bool { return true })
-		if err := w.SaveConfig(ctx, next); err != nil {
+		if _, err := w.SaveConfig(ctx, next); err != nil {
 			t.Fatalf("an equal config is written again: %v", err)
 		}
 	}
@@ -54,7 +55,7 @@ func TestAConfigIsUploadedWholeOrNotAtAll(t *testing.T) {
 func TestAConfigThatAnotherToolReplacedIsTheStoredOne(t *testing.T) {
 	bucket := newMemory()
 	w, ctx, _ := lock(t, bucket, "run")
-	if err := w.SaveConfig(ctx, tree("ours")); err != nil {
+	if _, err := w.SaveConfig(ctx, tree("ours")); err != nil {
 		t.Fatal(err)
 	}
 	bucket.set("config.yaml", "theirs")

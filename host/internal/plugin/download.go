@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -85,7 +86,9 @@ func (h *Host) open(ctx context.Context, from location) (content io.ReadCloser, 
 		return nil, 0, err
 	}
 	response, err := client.Do(request)
-	if err != nil {
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return nil, 0, fmt.Errorf("%w; put the server's CA in ca-certificates/ beside the config, or name it in SSL_CERT_FILE", err)
+	} else if err != nil {
 		return nil, 0, err
 	}
 	if response.StatusCode != http.StatusOK {

@@ -177,7 +177,7 @@ func dispense[T any](ctx context.Context, h *Host, name, kind string, adapt func
 		return none, err
 	}
 	if !slices.Contains(chosen.Kinds, kind) {
-		return none, fmt.Errorf("%s is no %s, but offers: %s: %w", chosen, kind, strings.Join(chosen.Kinds, ", "), sdk.ErrUnsupported)
+		return none, fmt.Errorf("%w: %s is no %s, only a %s; name another plugin there", sdk.ErrUnsupported, chosen, kind, strings.Join(chosen.Kinds, " and a "))
 	}
 	running, err := supervised.acquire(ctx)
 	if err != nil {

@@ -47,6 +47,9 @@ type artifact struct {
 
 func parseLock(name string, content []byte) (pins, error) {
 	root, mistakes := value.ParseYAML(name, content)
+	for i := range mistakes {
+		mistakes[i].Fix = lockFix
+	}
 	if err := mistakes.Err(); err != nil {
 		return nil, err
 	}

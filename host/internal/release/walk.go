@@ -24,6 +24,9 @@ type Release struct {
 	// Sources has, for each source, the highest version of its modules. One
 	// that no module uses stands at its ceiling, and has no Version.
 	Sources []Pin
+	// Names is Sources, but counts only the modules that move where any does. A
+	// module that is ahead of the others does not name their release.
+	Names []Pin
 }
 
 // at returns the module's release at a position of the walk.
@@ -49,7 +52,7 @@ func (s *Schedule) start() cut {
 }
 
 // Current returns what `run` applies, which moves no module that has a version.
-func (s *Schedule) Current() Release { return s.release(s.start()) }
+func (s *Schedule) Current() Release { return s.release(s.start(), nil) }
 
 // Applied is Current with each partly applied module at its last whole version.
 func (s *Schedule) Applied() Release {
@@ -59,7 +62,7 @@ func (s *Schedule) Applied() Release {
 			c[t] = i
 		}
 	}
-	return s.release(c)
+	return s.release(c, nil)
 }
 
 // Ahead returns what `update` applies to the selected steps, in order. It
@@ -72,7 +75,9 @@ func (s *Schedule) Ahead(selected func(*config.Step) bool, to string) ([]Release
 	var ahead []Release
 	previous, unfinished := s.resume(selected, to)
 	if unfinished {
-		ahead = append(ahead, s.release(previous))
+		ahead = append(ahead, s.release(previous, func(t *track) bool {
+			return selected(t.step) && s.pin(t, previous[t]).Version != t.position.Applied
+		}))
 	}
 	for position := 1; position <= last; position++ {
 		next := maps.Clone(previous)
@@ -82,7 +87,8 @@ func (s *Schedule) Ahead(selected func(*config.Step) bool, to string) ([]Release
 			}
 		}
 		if !maps.Equal(next, previous) {
-			ahead, previous = append(ahead, s.release(next)), next
+			ahead = append(ahead, s.release(next, func(t *track) bool { return next[t] != previous[t] }))
+			previous = next
 		}
 	}
 	return ahead, nil
@@ -123,7 +129,7 @@ func (s *Schedule) lastPosition(to string) (int, error) {
 		case to == "":
 			last = max(last, len(l.walk)-1, 0)
 		case i == none || len(l.walk) == 0:
-		case i <= l.walk[0] || slices.Contains(l.walk, i):
+		case !l.skipped[i] && (i <= l.walk[0] || slices.Contains(l.walk, i)):
 			last = max(last, slices.Index(l.walk, i), 0)
 		default:
 			err = fmt.Errorf("--to %s: the config keeps %s from that release; raise its version or change skip_versions", to, l.url())
@@ -156,7 +162,7 @@ func (s *Schedule) Rollback(step *config.Step, only *config.Module, to string) (
 	if len(moved) == 0 {
 		return Release{}, nil, cmp.Or(refusal, fmt.Errorf("step %s has no modules", step.Name))
 	}
-	return s.release(c), moved, nil
+	return s.release(c, func(t *track) bool { return slices.Contains(moved, t.module) }), moved, nil
 }
 
 func (t *track) backTo(to string) (int, error) {
@@ -190,7 +196,7 @@ func (s *Schedule) Available(module *config.Module) (allowed, newest string) {
 	return s.pin(t, t.ceiling).Version, newest
 }
 
-func (s *Schedule) release(c cut) Release {
+func (s *Schedule) release(c cut, moves func(*track) bool) Release {
 	r := Release{Modules: map[*config.Module]Pin{}}
 	for i, l := range s.lanes {
 		r.Sources = append(r.Sources, Pin{Source: i, Ref: l.forced})
@@ -203,6 +209,13 @@ func (s *Schedule) release(c cut) Release {
 		r.Modules[t.module] = pin
 		if t.lane != nil && (r.Sources[pin.Source].Version == "" || pin.After(r.Sources[pin.Source])) {
 			r.Sources[pin.Source] = pin
+		}
+	}
+	r.Names = slices.Clone(r.Sources)
+	named := map[int]bool{}
+	for _, t := range s.tracks {
+		if pin := r.Modules[t.module]; moves != nil && t.walks() && moves(t) && (!named[pin.Source] || pin.After(r.Names[pin.Source])) {
+			r.Names[pin.Source], named[pin.Source] = pin, true
 		}
 	}
 	return r

@@ -26,7 +26,7 @@ func (r *Rollout) Destroy(ctx context.Context, confirmed bool) (*event.Summary, 
 		if err != nil {
 			return err
 		}
-		r.warnOfOrphans()
+		r.warnOfOrphans(false)
 		removals, err := r.removals(ctx, w)
 		if err != nil {
 			return err

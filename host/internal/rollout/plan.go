@@ -29,6 +29,9 @@ func (r *Rollout) Plan(ctx context.Context, update bool, to string) (*event.Summ
 			}
 			at = ahead[0]
 		}
+		if err := r.rehearse(ctx, at); err != nil {
+			return err
+		}
 		w, err := r.newWave(ctx, at, 1, 1)
 		if err != nil {
 			return err
@@ -95,7 +98,7 @@ func (w *wave) noteUncertainty(ctx context.Context) {
 		result := &t.result
 		switch {
 		case result.Status != "":
-			result.MayChangeAfter = slices.DeleteFunc(slices.Clone(t.step.Reads), func(name string) bool { return !moving[name] })
+			result.MayChangeAfter = slices.DeleteFunc(slices.Clone(t.step.Reads), func(name string) bool { return !moving[name] || result.Plan == nil })
 		case t.missing != nil && !slices.ContainsFunc(result.WaitingFor, func(name string) bool { return !settled[name] }):
 			// An output that no apply will produce is a mistake, not something to wait for.
 			result.WaitingFor = nil

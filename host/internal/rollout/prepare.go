@@ -64,7 +64,7 @@ func (r *Rollout) prepareToRead(ctx context.Context) (err error) {
 		r.bus.Warn(fmt.Sprintf("these digests cannot be approved, because the environment has no key for them yet: %v", err))
 		r.key = approval.NewKey()
 	}
-	r.warnOfOrphans()
+	r.warnOfOrphans(false)
 	return r.env.LoadSecrets(ctx, r.records)
 }
 
@@ -130,10 +130,15 @@ func (r *Rollout) awaitAttempts(ctx context.Context) error {
 	return nil
 }
 
-func (r *Rollout) warnOfOrphans() {
+// warnOfOrphans suggests commands that read the stored config, so it says when that is another one.
+func (r *Rollout) warnOfOrphans(configStored bool) {
+	advice := "Remove"
+	if !configStored && r.env.Config.Tree.Path != "" {
+		advice = "Once a run has stored this config, remove"
+	}
 	for _, name := range r.env.Orphans(r.records) {
 		if !slices.Contains(r.Steps, name) {
-			r.bus.Warn(fmt.Sprintf("step %s is orphaned: it left the config, and its resources remain. Remove them with `terrace destroy --steps %[1]s %[2]s`, or keep them with `terrace forget %[1]s %[2]s`", name, r.Target))
+			r.bus.Warn(fmt.Sprintf("step %s is orphaned: it left the config, and its resources remain. %[3]s them with `terrace destroy --steps %[1]s %[2]s`, or keep them with `terrace forget %[1]s %[2]s`", name, r.Target, advice))
 		}
 	}
 }
@@ -168,12 +173,23 @@ func (r *Rollout) historyEntry() ledger.Entry {
 	for _, step := range s.Steps {
 		if step.Status != event.Skipped {
 			entry.Steps = append(entry.Steps, ledger.EntryStep{
-				Name: step.Name, Release: event.Label(s.Releases[step.Release-1].Sources), Status: step.Status,
+				Name: step.Name, Release: versionsOf(step), Status: step.Status,
 				Changes: step.Changes, Digest: step.Digest, ApprovedBy: step.ApprovedBy,
 			})
 		}
 	}
 	return entry
+}
+
+// versionsOf names a step's own versions, which a hold or a ceiling can keep below the release.
+func versionsOf(step event.StepResult) string {
+	var versions []string
+	for _, module := range step.Modules {
+		if module.Version != "" && !slices.Contains(versions, module.Version) {
+			versions = append(versions, module.Version)
+		}
+	}
+	return strings.Join(versions, " + ")
 }
 
 // closeBooks completes the history entry and frees the lease.

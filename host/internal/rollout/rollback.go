@@ -74,7 +74,12 @@ func (r *Rollout) Release(ctx context.Context, step *config.Step, only *config.M
 		if err != nil {
 			return err
 		}
-		if err := r.writer.UpdateStep(ctx, record, func(next *ledger.StepRecord) { next.Holds = left }); err != nil {
+		err = r.writer.UpdateStep(ctx, record, func(next *ledger.StepRecord) {
+			if next.Holds = left; next.Waiting != nil && next.Waiting.Command[0] == r.Command[0] {
+				next.Waiting = nil
+			}
+		})
+		if err != nil {
 			return err
 		}
 		r.bus.Notice(fmt.Sprintf("%s is no longer held: the next update moves it. To step over a bad release, name it in the source's skip_versions.", r.Command[1]))

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/release"
 	"github.com/terrace-iac/terrace/host/internal/stack"
@@ -63,11 +65,15 @@ func (r *Rollout) begin(ctx context.Context, releases func() ([]release.Release,
 		return nil, err
 	}
 	if tree := r.env.Config.Tree; tree.Path != "" {
-		if err := r.writer.SaveConfig(ctx, tree); err != nil {
+		removed, err := r.writer.SaveConfig(ctx, tree)
+		if err != nil {
 			return nil, fmt.Errorf("upload the config: %w", err)
 		}
+		if slices.Contains(removed, config.LockFile) {
+			r.bus.Warn("the environment's plugins are no longer pinned, because this config has no " + config.LockFile + "; `terrace plugin lock` writes one")
+		}
 	}
-	r.warnOfOrphans()
+	r.warnOfOrphans(true)
 	if err := r.storeApprovals(ctx); err != nil {
 		return nil, err
 	}
@@ -112,6 +118,9 @@ func (r *Rollout) walk(ctx context.Context, releases []release.Release, skipped 
 
 func (r *Rollout) nothingNewer() {
 	r.bus.Notice("Nothing to update: there is no newer release to apply.")
+	for _, hold := range r.env.Holds(r.records) {
+		r.bus.Notice(hold)
+	}
 	var unapplied []string
 	for _, step := range r.env.Config.Steps {
 		if r.selected(step) && !r.records.Deployed(step.Name) {

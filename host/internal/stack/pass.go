@@ -96,7 +96,7 @@ func (s *Stack) read(ctx context.Context, r release.Release) (*Pass, diag.List) 
 		step.Reads = slices.DeleteFunc(step.Reads, func(read string) bool { return !slices.Contains(step.Needs, read) })
 		pass.Steps = append(pass.Steps, step)
 	}
-	for _, pin := range r.Sources {
+	for _, pin := range r.Names {
 		if pin.Version != "" {
 			pass.Sources = append(pass.Sources, event.SourceVersion{URL: s.env.Secrets.String(s.sources[pin.Source].Config().URL.Value), Version: pin.Version})
 		}

@@ -45,8 +45,11 @@ func Status(s Screen, status *inspect.Status) {
 			approvalNote(s, *step.Approval)
 		}
 		if step.Last != nil && step.Last.Error != "" {
-			first, _, _ := strings.Cut(step.Last.Error, "\n")
-			s.Line(Red, "%s failed: %s", step.Name, first)
+			first, rest, _ := strings.Cut(step.Last.Error, "\n")
+			if strings.HasSuffix(first, ":") {
+				first, _, _ = strings.Cut(strings.TrimSpace(rest), "\n")
+			}
+			s.Line(Red, "%s failed: %s (more in `terrace logs %[1]s`)", step.Name, first)
 		}
 	}
 	switch lease := status.Lease; {
@@ -115,6 +118,9 @@ func Answer(s Screen, record approval.Record) {
 
 // Preview writes the releases ahead.
 func Preview(s Screen, preview *inspect.Preview) {
+	for _, hold := range preview.Holds {
+		s.Line(Yellow, "%s", hold)
+	}
 	if len(preview.Releases) == 0 {
 		s.Line(Plain, "Nothing to update: there is no newer release to apply.")
 		return

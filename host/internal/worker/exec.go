@@ -25,7 +25,7 @@ func (t *tofu) exec(ctx context.Context, args []string, stdin io.Reader, stdout,
 
 	out := t.job.Secrets.PromptWriter(cmp.Or(stdout, io.Discard))
 	errOut := t.job.Secrets.PromptWriter(cmp.Or(stderr, io.Discard))
-	state, err := t.run(ctx, command{args: args, stdin: input}, out, errOut)
+	state, err := t.run(ctx, command{args: args, stdin: input, env: []string{"TF_CLI_ARGS=-no-color"}}, out, errOut)
 	if err := errors.Join(err, out.Close(), errOut.Close()); err != nil {
 		return 1, err
 	}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/view"
+)
+
+// show prints a result as JSON if that was asked for, and else through its view.
+func show[T any](c *call, result T, draw func(view.Screen, T)) error {
+	if c.on("json") {
+		return writeJSON(c.stdout, result)
+	}
+	draw(c.stdout, result)
+	return nil
+}
+
+func writeJSON[T any](w io.Writer, result T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(result); err != nil {
+		return fmt.Errorf("write JSON: %w", err)
+	}
+	return nil
+}
+
+// runCommand makes sure that a reader of JSON gets some, even if the command
+// fails before it has a result.
+func (c *call) runCommand(ctx context.Context) error {
+	watched := &watchedWriter{Writer: c.stdout.Writer}
+	c.stdout.Writer = watched
+	err := c.command.run(ctx, c)
+	var status exitStatus
+	if err != nil && c.on("json") && !watched.used && !errors.As(err, &status) && !c.resumes {
+		_ = json.NewEncoder(c.stdout).Encode(failure{event.Format, c.secrets.String(err.Error())}) // The message is on standard error too.
+	}
+	return err
+}
+
+type failure struct {
+	Format int    `json:"format"`
+	Error  string `json:"error"`
+}
+
+type watchedWriter struct {
+	io.Writer
+	used bool
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	w.used = true
+	return w.Writer.Write(p)
+}
