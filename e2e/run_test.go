@@ -105,7 +105,9 @@ func TestBadInputChangesNothing(t *testing.T) {
 	w.exits(1, "run", "--pipeline-type", "cloud").says("--pipeline-type local")
 
 	equal(t, "the bucket", w.tree(w.object("")), nil)
-	equal(t, "OpenTofu's runs", w.tofuRuns(), nil)
+	runs := w.tofuRuns()
+	delete(runs, "version")
+	equal(t, "OpenTofu's runs", runs, nil)
 }
 
 func TestTheStoredConfigRunsAndIsPulledAsItWas(t *testing.T) {

@@ -49,6 +49,9 @@ func (b *bench) phase(name string) {
 
 // sit waits for a slot.
 func (b *bench) sit(ctx context.Context, rank int) error {
+	if b.seated {
+		return ctx.Err()
+	}
 	if err := b.slots.acquire(ctx, rank); err != nil {
 		return err
 	}

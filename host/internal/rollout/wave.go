@@ -44,6 +44,10 @@ func (w *wave) roll(ctx context.Context) event.Status {
 		})})
 	}
 	return w.inRelease(w.release, func() []event.StepResult {
+		// The first slot goes by the config's order, not to the quickest goroutine.
+		if len(w.turns) > 0 && !w.maySkip {
+			_ = w.turns[0].sit(ctx, 0) // An interrupt ends its turn anyway.
+		}
 		runNodes(ctx, nodes, w.Jobs > 1 && !w.maySkip)
 		return w.results()
 	})
