@@ -19,12 +19,18 @@ const (
 )
 
 // Policy is a config key and its value, such as manual_approve_run: changes.
+// The value is empty for a step with no approval key, which acts like approve: always.
 type Policy struct {
 	Key   string
 	Value string
 }
 
-func (p Policy) String() string { return p.Key + ": " + p.Value }
+func (p Policy) String() string {
+	if p.Value == "" {
+		return "by default"
+	}
+	return p.Key + ": " + p.Value
+}
 
 const deprecatedKey = "approve"
 
@@ -43,7 +49,7 @@ func (k Keys) ForUpdate() Policy {
 
 func (k Keys) policy(key, value string) Policy {
 	if k.Run == "" && k.Update == "" {
-		return Policy{deprecatedKey, cmp.Or(k.Approve, "always")}
+		return Policy{deprecatedKey, k.Approve}
 	}
 	return Policy{key, value}
 }
