@@ -1,12 +1,18 @@
 package approval
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
 
 // DefaultLifetime is how long an approval lasts unless its giver says otherwise.
 const DefaultLifetime = 24 * time.Hour
+
+// Command is what approves a digest. The target is the flags that name the environment.
+func Command(step, digest, target string) string {
+	return fmt.Sprintf("terrace approve %s %s %s", step, digest, target)
+}
 
 // Record is one person's answer to one change digest. Of several for a
 // digest, the last one counts.

@@ -43,11 +43,7 @@ func showGraph(ctx context.Context, c *call) error {
 		if err := cmp.Or(env.Diagnostics.Err(), env.CheckFlags()); err != nil {
 			return err
 		}
-		opened, err := stack.Open(ctx, env, env.LazyParameter(ctx))
-		if err != nil {
-			return err
-		}
-		pass, err := opened.Current(ctx, nil)
+		pass, err := stack.Current(ctx, env, env.LazyParameter(ctx), nil)
 		if err != nil {
 			return err
 		}

@@ -70,11 +70,7 @@ func (c *call) withCurrent(ctx context.Context, work func(current) error) error 
 		} else if err := env.LoadSecrets(ctx, records); err != nil {
 			return err
 		}
-		opened, err := stack.Open(ctx, env, now.facts.Parameter)
-		if err != nil {
-			return err
-		}
-		if now.pass, err = opened.Current(ctx, records); err != nil {
+		if now.pass, err = stack.Current(ctx, env, now.facts.Parameter, records); err != nil {
 			return err
 		}
 		c.warnAll(slices.Concat(env.Diagnostics, now.pass.Warnings))

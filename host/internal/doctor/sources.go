@@ -48,11 +48,7 @@ func (v *visit) checkSources(ctx context.Context) {
 
 // rehearse finds missing parameters, and external modules that cannot be fetched.
 func (v *visit) rehearse(ctx context.Context) error {
-	opened, err := stack.Open(ctx, v.env, v.parameter(ctx))
-	if err != nil {
-		return err
-	}
-	pass, err := opened.Current(ctx, nil)
+	pass, err := stack.Current(ctx, v.env, v.parameter(ctx), nil)
 	if err != nil {
 		return err
 	}

@@ -101,7 +101,10 @@ type Environment struct {
 
 // Open finds an environment. It changes nothing there.
 func Open(ctx context.Context, options Options) (*Environment, error) {
-	e := &Environment{options: options, Home: options.Home, Secrets: options.Secrets, Dir: filepath.Dir(options.ConfigPath)}
+	e, err := locate(options)
+	if err != nil {
+		return nil, err
+	}
 	if err := e.open(ctx); err != nil {
 		e.Close()
 		return nil, err
@@ -109,14 +112,19 @@ func Open(ctx context.Context, options Options) (*Environment, error) {
 	return e, nil
 }
 
-func (e *Environment) open(ctx context.Context) error {
+// locate reads the config on disk and chooses the backend. It starts nothing.
+func locate(options Options) (e *Environment, err error) {
+	e = &Environment{options: options, Home: options.Home, Secrets: options.Secrets, Dir: filepath.Dir(options.ConfigPath)}
 	if err := e.readLocal(); err != nil {
-		return err
+		return nil, err
 	}
-	var err error
-	if e.Cloud, err = e.options.Cloud.choose(e.Config); err != nil {
-		return err
+	if e.Cloud, err = options.Cloud.choose(e.Config); err != nil {
+		return nil, err
 	}
+	return e, nil
+}
+
+func (e *Environment) open(ctx context.Context) error {
 	if err := e.start(ctx); err != nil || e.options.Need == NeedDescription {
 		return err
 	}
@@ -212,19 +220,11 @@ func (e *Environment) NoStoredConfig() error {
 
 // start launches the backend's plugin, as the config pins it.
 func (e *Environment) start(ctx context.Context) error {
-	options := plugin.Options{
-		Dirs: e.options.PluginDirs, Home: e.Home, Logger: e.options.Logger, Mask: e.Secrets.String,
-		Index: e.options.Index, Mirror: e.options.Mirror, Progress: e.options.Progress,
-	}
 	var pos diag.Pos
-	if cfg := e.Config; cfg != nil {
-		options.Constraints, options.CACertificates = cfg.Plugins, e.Certificates
-		options.Lock, options.LockName = cfg.Tree.Files[config.LockFile].Content, filepath.Join(filepath.Dir(cfg.Tree.Path), config.LockFile)
-		if cfg.Cloud.Value == e.Cloud {
-			pos = cfg.Cloud.Pos
-		}
+	if e.Config != nil && e.Config.Cloud.Value == e.Cloud {
+		pos = e.Config.Cloud.Pos
 	}
-	plugins, err := plugin.NewHost(options)
+	plugins, err := plugin.NewHost(e.pluginOptions())
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,6 @@
 package environment
 
 import (
-	"path/filepath"
-
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/plugin"
 )
@@ -10,26 +8,28 @@ import (
 // OpenPlugins is Open for the commands that manage plugins. It starts none, so
 // it reads no stored config, and it works with no config at all.
 func OpenPlugins(options Options, withLock bool) (*Environment, error) {
-	e := &Environment{options: options, Home: options.Home, Secrets: options.Secrets, Dir: filepath.Dir(options.ConfigPath)}
-	err := e.readLocal()
-	if err == nil {
-		e.Cloud, err = options.Cloud.choose(e.Config)
-	}
+	e, err := locate(options)
 	if err != nil {
 		return nil, err
 	}
-	hostOptions := plugin.Options{
-		Dirs: options.PluginDirs, Home: e.Home, Logger: options.Logger, Mask: e.Secrets.String,
-		Index: options.Index, Mirror: options.Mirror, Progress: options.Progress,
-	}
-	if cfg := e.Config; cfg != nil {
-		hostOptions.Constraints, hostOptions.CACertificates = cfg.Plugins, e.Certificates
-		if withLock {
-			hostOptions.Lock, hostOptions.LockName = cfg.Tree.Files[config.LockFile].Content, cfg.Tree.Name(config.LockFile)
-		}
+	hostOptions := e.pluginOptions()
+	if !withLock {
+		hostOptions.Lock, hostOptions.LockName = nil, ""
 	}
 	e.Plugins, err = plugin.NewHost(hostOptions)
 	return e, err
+}
+
+func (e *Environment) pluginOptions() plugin.Options {
+	options := plugin.Options{
+		Dirs: e.options.PluginDirs, Home: e.Home, Logger: e.options.Logger, Mask: e.Secrets.String,
+		Index: e.options.Index, Mirror: e.options.Mirror, Progress: e.options.Progress,
+	}
+	if cfg := e.Config; cfg != nil {
+		options.Constraints, options.CACertificates = cfg.Plugins, e.Certificates
+		options.Lock, options.LockName = cfg.Tree.Files[config.LockFile].Content, cfg.Tree.Name(config.LockFile)
+	}
+	return options
 }
 
 // PluginNames lists the plugins that the config selects, with repeats.

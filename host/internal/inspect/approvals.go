@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -74,7 +73,7 @@ func approvalOf(ctx context.Context, env *environment.Environment, record *ledge
 		Step: record.Step, Digest: waiting.Digest, Status: answer.Standing(record.Spent, time.Now()),
 		Command: strings.Join(waiting.Command, " "), Release: event.Label(waiting.Release), Sources: waiting.Release,
 		Reason: waiting.Reason, Since: waiting.Since, Run: waiting.Run, Changes: waiting.Plan.Counts(), Plan: waiting.Plan,
-		ApproveCommand: fmt.Sprintf("terrace approve %s %s %s", record.Step, waiting.Digest, target),
+		ApproveCommand: approval.Command(record.Step, waiting.Digest, target),
 	}
 	switch {
 	case one.Status == approval.Rejected && answer.ID != waiting.Overruled:

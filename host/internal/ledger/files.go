@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -59,12 +58,19 @@ func (l *Ledger) StateVersion(ctx context.Context, access sdk.StateAccess) (stri
 	return object.Version, nil
 }
 
+// toolState returns a step's OpenTofu state, which is empty if it has none.
+func (l *Ledger) toolState(ctx context.Context, access sdk.StateAccess) ([]byte, error) {
+	content, _, err := l.get(ctx, access.Key)
+	if errors.Is(err, sdk.ErrNotFound) {
+		return nil, nil
+	}
+	return content, err
+}
+
 // StateOutputs reads a step's outputs from its OpenTofu state, and returns nil if it has none.
 func (l *Ledger) StateOutputs(ctx context.Context, access sdk.StateAccess) (plan.Outputs, error) {
-	content, _, err := l.get(ctx, access.Key)
-	if errors.Is(err, sdk.ErrNotFound) || err == nil && len(content) == 0 {
-		return nil, nil
-	} else if err != nil {
+	content, err := l.toolState(ctx, access)
+	if err != nil || len(content) == 0 {
 		return nil, err
 	}
 	outputs, err := plan.OutputsFromState(content)
@@ -76,12 +82,16 @@ func (l *Ledger) StateOutputs(ctx context.Context, access sdk.StateAccess) (plan
 
 // StateHasResources is true for a state that it cannot read, such as an encrypted one.
 func (l *Ledger) StateHasResources(ctx context.Context, access sdk.StateAccess) (bool, error) {
-	content, _, err := l.get(ctx, access.Key)
-	if errors.Is(err, sdk.ErrNotFound) || err == nil && len(content) == 0 {
-		return false, nil
+	content, err := l.toolState(ctx, access)
+	if err != nil || len(content) == 0 {
+		return false, err
 	}
+	return !listsNoResources(content), nil
+}
+
+func listsNoResources(content []byte) bool {
 	var state struct{ Resources *[]struct{} }
-	return json.Unmarshal(content, &state) != nil || state.Resources == nil || len(*state.Resources) > 0, err
+	return json.Unmarshal(content, &state) == nil && state.Resources != nil && len(*state.Resources) == 0
 }
 
 // PublishFiles makes a step's folder in the bucket hold exactly these files.
@@ -128,11 +138,8 @@ func (w *Writer) SaveBundle(ctx context.Context, step, id, path string) error {
 	return nil
 }
 
-// FetchBundle downloads a stored bundle to path.
+// FetchBundle downloads a stored bundle to a path in a folder that exists.
 func (l *Ledger) FetchBundle(ctx context.Context, step, id, path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err

@@ -47,6 +47,10 @@ func (b *bench) phase(name string) {
 	b.bus.Publish(event.Event{Type: event.Phase, Step: b.name(), Text: name})
 }
 
+func (b *bench) warnOfStep(text string) {
+	b.bus.Publish(event.Event{Type: event.Warning, Step: b.name(), Text: text})
+}
+
 // sit waits for a slot.
 func (b *bench) sit(ctx context.Context, rank int) error {
 	if b.seated {
@@ -151,7 +155,7 @@ func (b *bench) workFolder(ctx context.Context) string {
 func (b *bench) close() {
 	if b.session != nil {
 		if err := b.session.Close(); err != nil {
-			b.bus.Publish(event.Event{Type: event.Warning, Step: b.name(), Text: err.Error()})
+			b.warnOfStep(err.Error())
 		}
 		b.session = nil
 	}

@@ -30,7 +30,7 @@ func (t *turn) judge(planned *plan.Plan) {
 	t.result.Digest = t.digest(operation, t.contentKey, planned)
 	t.result.ApproveCommand = ""
 	if decision.Verdict == approval.Ask {
-		t.result.ApproveCommand = fmt.Sprintf("terrace approve %s %s %s", t.name(), t.result.Digest, t.Target)
+		t.result.ApproveCommand = approval.Command(t.name(), t.result.Digest, t.Target)
 	}
 }
 

@@ -86,6 +86,6 @@ func (b *bench) storeLog(ctx context.Context) {
 		err = b.writer.SaveLog(ctx, b.name(), b.Run, content)
 	}
 	if err != nil {
-		b.bus.Publish(event.Event{Type: event.Warning, Step: b.name(), Text: fmt.Sprintf("the log is not stored: %v", err)})
+		b.warnOfStep(fmt.Sprintf("the log is not stored: %v", err))
 	}
 }

@@ -62,11 +62,7 @@ func (b *bench) exec(ctx context.Context, configured *turn, args []string, stdin
 	if after, err := b.stateVersion(ctx); err != nil {
 		return err
 	} else if after != before && after != "" {
-		outputs, err := b.currentOutputs(ctx)
-		if err == nil {
-			err = b.saveOutputs(ctx, outputs)
-		}
-		if err != nil {
+		if err := b.refreshOutputs(ctx); err != nil {
 			return err
 		}
 	}

@@ -29,13 +29,11 @@ func (r *Rollout) Plan(ctx context.Context, update bool, to string) (*event.Summ
 			}
 			at = ahead[0]
 		}
-		if err := r.rehearse(ctx, at); err != nil {
-			return err
-		}
-		w, err := r.newWave(ctx, at, 1, 1)
+		pass, err := r.rehearse(ctx, at)
 		if err != nil {
 			return err
 		}
+		w := r.waveOf(pass, 1, 1)
 		if err := r.prepareToRead(ctx); err != nil {
 			return err
 		}

@@ -18,11 +18,7 @@ import (
 // recordClean records an empty plan.
 func (t *turn) recordClean(ctx context.Context) error {
 	if !t.outputsCurrent(ctx) {
-		outputs, err := t.currentOutputs(ctx)
-		if err == nil {
-			err = t.saveOutputs(ctx, outputs)
-		}
-		if err != nil {
+		if err := t.refreshOutputs(ctx); err != nil {
 			return err
 		}
 	}
@@ -30,6 +26,14 @@ func (t *turn) recordClean(ctx context.Context) error {
 		return err
 	}
 	return t.recordReceipt(context.WithoutCancel(ctx), event.Unchanged)
+}
+
+func (b *bench) refreshOutputs(ctx context.Context) error {
+	outputs, err := b.currentOutputs(ctx)
+	if err != nil {
+		return err
+	}
+	return b.saveOutputs(ctx, outputs)
 }
 
 // currentOutputs asks the tool. An engine reports outputs only when it applies.
@@ -199,7 +203,7 @@ func (b *bench) recordFailure(ctx context.Context) {
 		b.result.Reason = ""
 	}
 	if err := b.recordOutcome(ctx, b.result.Status); err != nil && !errors.Is(err, ledger.ErrLeaseLost) {
-		b.bus.Publish(event.Event{Type: event.Warning, Step: b.name(), Text: fmt.Sprintf("the failure is not recorded: %v", err)})
+		b.warnOfStep(fmt.Sprintf("the failure is not recorded: %v", err))
 	}
 }
 

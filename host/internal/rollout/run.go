@@ -58,7 +58,7 @@ func (r *Rollout) begin(ctx context.Context, releases func() ([]release.Release,
 	if err != nil {
 		return nil, err
 	}
-	if err := r.rehearse(ctx, append(ahead, r.schedule.Current())[0]); err != nil {
+	if _, err := r.rehearse(ctx, append(ahead, r.schedule.Current())[0]); err != nil {
 		return nil, err
 	}
 	if err := r.lock(ctx); err != nil {
@@ -82,12 +82,12 @@ func (r *Rollout) begin(ctx context.Context, releases func() ([]release.Release,
 
 // rehearse finds what would stop a release half-way and can be known now: a
 // mistake in any step, a missing parameter, a module that cannot be fetched.
-func (r *Rollout) rehearse(ctx context.Context, first release.Release) error {
+func (r *Rollout) rehearse(ctx context.Context, first release.Release) (*stack.Pass, error) {
 	pass, err := r.stack.At(ctx, first)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return stack.Rehearse(ctx, r.selection(pass))
+	return pass, stack.Rehearse(ctx, r.selection(pass))
 }
 
 // walk leaves in skipped the steps whose last turn was a skip.

@@ -77,7 +77,7 @@ func (b *bench) bundleOf(ctx context.Context, configured *turn) (*bundle.Bundle,
 		return nil, ledger.Work{}, fmt.Errorf("terrace has no stored bundle of %s, and cannot render it: %w\nPut the step in the config as it was applied", b.name(), cause)
 	}
 	if configured != nil {
-		b.bus.Publish(event.Event{Type: event.Warning, Step: b.name(), Text: fmt.Sprintf("using the bundle that was last applied: %v", cause)})
+		b.warnOfStep(fmt.Sprintf("using the bundle that was last applied: %v", cause))
 	}
 	packed, err := b.env.StoredBundle(ctx, b.name(), latest.Bundle)
 	return packed, *latest, err

@@ -26,12 +26,16 @@ func (r *Rollout) newWave(ctx context.Context, at release.Release, index, of int
 	if err != nil {
 		return nil, err
 	}
+	return r.waveOf(pass, index, of), nil
+}
+
+func (r *Rollout) waveOf(pass *stack.Pass, index, of int) *wave {
 	r.warn(pass.Warnings)
 	w := &wave{Rollout: r, pass: pass, release: event.Release{Index: index, Of: of, Sources: pass.Sources}}
 	for rank, step := range r.selection(pass) {
 		w.turns = append(w.turns, w.newTurn(step, rank))
 	}
-	return w, nil
+	return w
 }
 
 // roll gives every step its turn, and returns the release's status.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/graph"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
@@ -36,8 +37,12 @@ func (p *Pass) Step(name string) *Step {
 	return nil
 }
 
-// Current returns the steps as `run` applies them.
-func (s *Stack) Current(ctx context.Context, records *ledger.Records) (*Pass, error) {
+// Current opens the sources, and returns the steps as `run` applies them.
+func Current(ctx context.Context, env *environment.Environment, parameters Parameters, records *ledger.Records) (*Pass, error) {
+	s, err := Open(ctx, env, parameters)
+	if err != nil {
+		return nil, err
+	}
 	schedule, err := s.Schedule(ctx, records)
 	if err != nil {
 		return nil, err
