@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/application"
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/kube"
 	"github.com/terrace-iac/terrace/plugins/internal/stamp"
@@ -54,8 +55,8 @@ func readSettings(written sdk.Settings) (settings, error) {
 		})
 	}
 	s.Timeout = cmp.Or(s.Timeout, defaultTimeout)
-	if s.timeout, _ = time.ParseDuration(s.Timeout); !unresolved(s.Timeout) && s.timeout <= 0 {
-		problems = append(problems, sdk.Problem{Path: []string{"argocd_timeout"}, Message: "this is no length of time", Fix: "write it like 45m or 1h30m"})
+	if s.timeout, _ = clock.ParseDuration(s.Timeout); !unresolved(s.Timeout) && s.timeout <= 0 {
+		problems = append(problems, sdk.Problem{Path: []string{"argocd_timeout"}, Message: "this is no length of time", Fix: clock.DurationHint})
 	}
 	if problems != nil {
 		return s, problems
