@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"regexp"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -121,12 +122,13 @@ func (e *environment) missingTLSPolicy(ctx context.Context) (func() error, error
 	} else if !hasCode(err, "NoSuchBucketPolicy") {
 		return nil, e.explain(err, "s3:GetBucketPolicy", e.bucketARN())
 	}
-	merged, added, err := addStatement(existing, statement{
+	mended := listedFalse.ReplaceAllString(existing, `$1"false"`)
+	merged, added, err := addStatement(mended, statement{
 		Sid: "AllowSSLRequestsOnly", Effect: deny, Principal: map[string]string{"AWS": "*"},
 		Action: []string{"s3:*"}, Resource: []string{e.bucketARN(), e.objectARN("*")},
 		Condition: condition("Bool", "aws:SecureTransport", "false"),
 	})
-	if !added {
+	if err != nil || !added && mended == existing {
 		return nil, err
 	}
 	return func() error {
@@ -134,3 +136,6 @@ func (e *environment) missingTLSPolicy(ctx context.Context) (func() error, error
 		return e.explain(err, "s3:PutBucketPolicy", e.bucketARN())
 	}, nil
 }
+
+// listedFalse is the TLS condition in a form that the Infralib agent cannot read.
+var listedFalse = regexp.MustCompile(`("aws:SecureTransport"\s*:\s*)\[\s*"false"\s*\]`)

@@ -77,10 +77,16 @@ func checkExistingBucket(t *testing.T, a account) {
 	if len(rules) != 3 || *rules[0].Expiration.Days != 30 || *rules[1].NoncurrentVersionExpiration.NoncurrentDays != 90 || *rules[2].Filter.Prefix != sdk.JobFolder || *rules[2].Expiration.Days != 7 {
 		t.Errorf("the lifecycle rules are %+v", rules)
 	}
-	wantText(t, *got(e.s3.GetBucketPolicy(ctx, &s3.GetBucketPolicyInput{Bucket: bucket}))(t).Policy, audit, `"Id":"Ours"`, "AllowSSLRequestsOnly", "aws:SecureTransport")
+	wantText(t, *got(e.s3.GetBucketPolicy(ctx, &s3.GetBucketPolicyInput{Bucket: bucket}))(t).Policy, audit, `"Id":"Ours"`, "AllowSSLRequestsOnly", `"aws:SecureTransport":"false"`)
 	if tags := got(e.s3.GetBucketTagging(ctx, &s3.GetBucketTaggingInput{Bucket: bucket}))(t).TagSet; len(tags) != 2 {
 		t.Errorf("the bucket has %d tags, want its own and terrace's", len(tags))
 	}
+
+	// The Infralib agent cannot read the condition as a list.
+	written := *got(e.s3.GetBucketPolicy(ctx, &s3.GetBucketPolicyInput{Bucket: bucket}))(t).Policy
+	got(e.s3.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: bucket, Policy: new(strings.Replace(written, `"false"`, `["false"]`, 1))}))(t)
+	a.checkChange(t, prepare, update)
+	wantText(t, *got(e.s3.GetBucketPolicy(ctx, &s3.GetBucketPolicyInput{Bucket: bucket}))(t).Policy, audit, `"aws:SecureTransport":"false"`)
 
 	access := got(e.State(ctx, "old-net"))(t)
 	want := map[string]string{"bucket": *bucket, "dynamodb_table": "old-123456789012", "encrypt": "true", "key": "old-net/terraform.tfstate"}

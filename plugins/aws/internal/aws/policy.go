@@ -17,8 +17,8 @@ type statement struct {
 	Effect    string
 	Principal map[string]string `json:",omitempty"`
 	Action    values
-	Resource  values                       `json:",omitempty"`
-	Condition map[string]map[string]values `json:",omitempty"`
+	Resource  values                         `json:",omitempty"`
+	Condition map[string]map[string]accepted `json:",omitempty"`
 }
 
 // The effects.
@@ -41,8 +41,21 @@ func asList(text []byte) []byte {
 	return slices.Concat([]byte("["), text, []byte("]"))
 }
 
-func condition(operator, key string, accepted ...string) map[string]map[string]values {
-	return map[string]map[string]values{operator: {key: accepted}}
+// accepted are the values of a condition. A single one is written without its
+// list, which is the only form that the Infralib agent reads in a bucket's policy.
+type accepted values
+
+func (a *accepted) UnmarshalJSON(text []byte) error { return (*values)(a).UnmarshalJSON(text) }
+
+func (a accepted) MarshalJSON() ([]byte, error) {
+	if len(a) == 1 {
+		return json.Marshal(a[0])
+	}
+	return json.Marshal([]string(a))
+}
+
+func condition(operator, key string, texts ...string) map[string]map[string]accepted {
+	return map[string]map[string]accepted{operator: {key: texts}}
 }
 
 func trusting(kind, principal string) policy {
