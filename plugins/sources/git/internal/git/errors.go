@@ -26,7 +26,7 @@ func (r *remote) refused(err error) bool {
 
 func isUnreachable(err error) bool {
 	_, network := errors.AsType[net.Error](err)
-	return network
+	return network || errors.Is(err, errSilent)
 }
 
 // explain never returns sdk.ErrNotFound, which would read as a missing module,

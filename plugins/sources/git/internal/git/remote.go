@@ -87,22 +87,58 @@ func greet[S transport.Session](ctx context.Context, r *remote, open opener[S]) 
 	return opened, advertised, r.explain(ctx, err)
 }
 
-func greetAt[S transport.Session](ctx context.Context, url string, auth transport.AuthMethod, open opener[S]) (opened S, advertised *packp.AdvRefs, err error) {
+// greetAt gives up on a server that does not list its refs in time.
+func greetAt[S transport.Session](ctx context.Context, url string, auth transport.AuthMethod, open opener[S]) (S, *packp.AdvRefs, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, longestSilence, errSilent)
+	defer cancel()
+	// go-git dials and reads without a context, except over HTTP.
+	greeted := make(chan greeting[S])
+	go func() {
+		got := askForRefs(ctx, url, auth, open)
+		select {
+		case greeted <- got:
+		case <-ctx.Done():
+			if got.err == nil {
+				_ = got.session.Close()
+			}
+		}
+	}()
+	var got greeting[S]
+	select {
+	case got = <-greeted:
+	case <-ctx.Done():
+		got.err = ctx.Err()
+	}
+	if got.err != nil && ctx.Err() != nil {
+		got.err = context.Cause(ctx)
+	}
+	return got.session, got.refs, got.err
+}
+
+// greeting is an open session and the server's refs, or why there are none.
+type greeting[S transport.Session] struct {
+	session S
+	refs    *packp.AdvRefs
+	err     error
+}
+
+func askForRefs[S transport.Session](ctx context.Context, url string, auth transport.AuthMethod, open opener[S]) greeting[S] {
 	endpoint, err := transport.NewEndpoint(url)
-	if err == nil {
-		opened, err = dial(ctx, func() (S, error) { return open(endpoint, auth) })
-	}
 	if err != nil {
-		return opened, nil, err
+		return greeting[S]{err: err}
 	}
-	advertised, err = opened.AdvertisedReferencesContext(ctx)
+	opened, err := open(endpoint, auth)
+	if err != nil {
+		return greeting[S]{err: err}
+	}
+	advertised, err := opened.AdvertisedReferencesContext(ctx)
 	if errors.Is(err, transport.ErrEmptyRemoteRepository) {
-		return opened, packp.NewAdvRefs(), nil
+		advertised, err = packp.NewAdvRefs(), nil
 	}
 	if err != nil {
 		_ = opened.Close()
 	}
-	return opened, advertised, err
+	return greeting[S]{opened, advertised, err}
 }
 
 func refsOf(advertised *packp.AdvRefs) refs {
@@ -119,29 +155,6 @@ func refsOf(advertised *packp.AdvRefs) refs {
 		}
 	}
 	return found
-}
-
-// dial makes cancellable what go-git does without a context.
-func dial[S transport.Session](ctx context.Context, open func() (S, error)) (none S, err error) {
-	var opened S
-	dialled := make(chan error)
-	go func() {
-		var err error
-		opened, err = open()
-		select {
-		case dialled <- err:
-		case <-ctx.Done():
-			if err == nil {
-				_ = opened.Close()
-			}
-		}
-	}()
-	select {
-	case err := <-dialled:
-		return opened, err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
 }
 
 func (s *session) close() { _ = s.upload.Close() }
@@ -171,12 +184,14 @@ func (s *session) download(ctx context.Context, store *objects, request *packp.U
 			return err
 		}
 	}
-	response, err := s.upload.UploadPack(ctx, request)
+	watch := watchSilence(ctx)
+	defer watch.stop()
+	response, err := s.upload.UploadPack(watch.ctx, request)
 	if err != nil {
-		return s.remote.explain(ctx, err)
+		return s.remote.explain(ctx, watch.explain(err))
 	}
 	defer response.Close()
-	pack := spool.Beating(ctx, response)
+	pack := spool.Beating(ctx, watch.reader(response))
 	if request.Capabilities.Supports(capability.Sideband64k) {
 		pack = sideband.NewDemuxer(sideband.Sideband64k, pack)
 	} else if request.Capabilities.Supports(capability.Sideband) {
@@ -187,6 +202,7 @@ func (s *session) download(ctx context.Context, store *objects, request *packp.U
 		return &damage{message: err.Error()}
 	}
 	_, err = io.Copy(writer, pack)
+	err = watch.explain(err)
 	defer keepBeating(ctx)() // Closing indexes the pack.
 	if closeErr := writer.Close(); err == nil {
 		err = closeErr

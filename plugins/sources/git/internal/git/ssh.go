@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 	"golang.org/x/crypto/ssh"
@@ -16,8 +15,6 @@ import (
 
 	"github.com/terrace-iac/terrace/sdk"
 )
-
-const sshDialTimeout = 30 * time.Second
 
 // sshAuth offers the agent's keys, the default key files and then the password.
 type sshAuth struct {
@@ -84,7 +81,7 @@ func (a sshAuth) ClientConfig() (*ssh.ClientConfig, error) {
 	config := &ssh.ClientConfig{
 		User:    cmp.Or(a.username, "git"),
 		Auth:    []ssh.AuthMethod{ssh.PublicKeys(a.keys()...)},
-		Timeout: sshDialTimeout,
+		Timeout: longestSilence,
 
 		HostKeyCallback:   a.knownHosts,
 		HostKeyAlgorithms: a.hostKeyKinds,
