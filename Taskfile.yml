@@ -94,5 +94,5 @@ tasks:
   test-tools:
     internal: true
     cmds:
-      - go run ./scripts/install tofu terraform providers aws-provider moto fake-gcs-server kubernetes oras cosign terragrunt actionlint
+      - go run ./scripts/install tofu terraform old-terraform providers aws-provider moto fake-gcs-server kubernetes oras cosign terragrunt actionlint
       - scripts/install-chromium.sh

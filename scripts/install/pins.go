@@ -24,6 +24,7 @@ type build struct{ file, sha256 string }
 var groups = map[string][]pin{
 	"tofu":          {program("tofu", "opentofu", "1.11.5", "ha770c72_0", "e960bb0f76a530a78c50a36f9e4cbfc69c64dcf2162382a1d250afa7f8dca27b")},
 	"terraform":     {program("terraform", "terraform", "1.15.5", "h76a2195_0", "d44ba975db5801a2e841c0aebfc1d6743c7010450ab38d196a259102e9cb7c1e")},
+	"old-terraform": {oldTerraform("1.5.7", "ha8f183a_1", "f2dca67f2920dc91d969f54c9f540fd7c45cefad40a6a5012897e7c03e9d8d03")},
 	"buf":           {program("buf", "buf", "1.66.0", "ha8f183a_0", "7c6ee35d348ab57625507cb136b87a224730d93d9aa86d3387d29532a243418f")},
 	"golangci-lint": {program("golangci-lint", "golangci-lint", "2.12.2", "hfc2019e_0", "7947f722958f24886f976d5dd82e2d2699c9a8f560f6427573a6545db051792b")},
 	"oras":          {program("oras", "oras", "1.2.3", "ha770c72_0", "29a6081af527826232fa3c2cb7379279060c1ffd4088caba855cbc4961325ce1")},
@@ -70,6 +71,13 @@ func programs(commands ...string) (parts []part) {
 		parts = append(parts, part{"bin/" + command, "bin/" + command})
 	}
 	return parts
+}
+
+// oldTerraform is the oldest that terrace supports, under a name of its own.
+func oldTerraform(version, linuxBuild, linuxSHA256 string) pin {
+	p := onLinux("terraform", version, linuxBuild, linuxSHA256)
+	p.parts, p.optional = []part{{"bin/terraform", "bin/terraform-" + version}}, true
+	return p
 }
 
 // nullProvider makes two copies, as OpenTofu does not find a linked provider folder.
