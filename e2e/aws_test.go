@@ -18,6 +18,8 @@ func TestAWSEnvironmentFromRunToDeleteOnThisMachine(t *testing.T) {
 	w.env = append(w.env, "PIPELINE_TYPE=local")
 
 	expect.Equal(t, "run", w.roll(0, "run"), "net:applied app:applied")
+	w.ok("doctor")
+	w.exits(1, "doctor", "--pipeline-type", "cloud").says("cloud jobs lack", "dev-build-", "--pipeline-type local")
 	expect.Equal(t, "the resource", w.parameter("/made/dev-app-m"), "first /made/dev-net-m in "+w.account.Account)
 	expect.Equal(t, "backend.conf", w.stored("steps/dev-net/backend.conf"), fmt.Sprintf(
 		"bucket=%q\ndynamodb_table=\"dev-%s\"\nencrypt=\"true\"\nkey=\"dev-net/terraform.tfstate\"\n", w.bucket, w.account.Account))

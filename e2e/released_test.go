@@ -12,6 +12,9 @@ import (
 	"github.com/terrace-iac/terrace/internal/testkit"
 )
 
+// releasedTool is the OpenTofu that made the recorded buckets, as a receipt names it.
+const releasedTool = `"tofu 1.11.5"`
+
 func releasedDir(t *testing.T) string { return filepath.Join(testkit.Root(t), "testdata", "released") }
 
 func TestWhatEachReleaseStoredStillWorks(t *testing.T) {
@@ -87,9 +90,13 @@ func openSteps(w *world, dir string) {
 	w.exits(3, "run", "--steps", "half")
 	w.ok("approve", "half", w.status().Steps[2].Approval.Digest)
 	expect.Equal(t, "the run", w.roll(0, "run", "--steps", "net,half"), "net:unchanged half:applied")
-	// A digest covers the version of OpenTofu, so the stored one may be out of date.
 	w.exits(3, "update")
-	w.ok("update", "--approve", "web="+w.status().Steps[1].Approval.Digest)
+	digest := w.status().Steps[1].Approval.Digest
+	// A digest covers the version of OpenTofu, so only the same one gives the stored digest.
+	if strings.Contains(w.read(w.object("terrace/steps/net.json")), releasedTool) {
+		expect.Equal(t, "the digest that waited", digest, found.Steps[1].Approval.Digest)
+	}
+	w.ok("update", "--approve", "web="+digest)
 	w.ok("destroy", "--steps", "old", "--yes")
 	expect.Equal(t, "versions in the end", w.versions(), "v1.0.0 v1.2.0 v1.2.0")
 	expect.Equal(t, "the orphan's resources", w.resources("old"), nil)

@@ -4,6 +4,7 @@ package approval
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/plan"
 )
@@ -130,4 +131,13 @@ func thresholdOf(policy Policy, bump Bump) threshold {
 		return onRemovals
 	}
 	return onChanges
+}
+
+// Stricter returns the decision that lets less through, and of equal ones the first.
+func Stricter(first, second Decision) Decision {
+	order := []Verdict{Apply, Ask, Refuse}
+	if slices.Index(order, second.Verdict) > slices.Index(order, first.Verdict) {
+		return second
+	}
+	return first
 }

@@ -25,6 +25,16 @@ type Record struct {
 	At       time.Time `json:"at"`
 	Reason   string    `json:"reason,omitempty"`
 	Expires  time.Time `json:"expires,omitzero"`
+	// Run, if set, is the only command for which the approval counts.
+	Run string `json:"run,omitempty"`
+}
+
+// For returns the record as one command sees it, which is nil for an approval that came with another. r may be nil.
+func (r *Record) For(run string) *Record {
+	if r != nil && r.Run != "" && r.Run != run {
+		return nil
+	}
+	return r
 }
 
 // Spent remembers an approval that was used or voided.

@@ -157,6 +157,11 @@ func (p *packer) add(folder, name string, from *tar.Header, content io.Reader) e
 	header := &tar.Header{Typeflag: from.Typeflag, Name: folder + name, Linkname: from.Linkname, Mode: 0o755}
 	if from.Typeflag == tar.TypeReg {
 		header.Size, header.Mode = from.Size, int64(fileMode(executable(from)))
+		checked, err := CheckContent(name, from.Size, content)
+		if err != nil {
+			return err
+		}
+		content = checked
 	}
 	if err := p.out.WriteHeader(header); err != nil {
 		return err

@@ -67,6 +67,7 @@ func commands() []*command {
 		execCommand(),
 		forgetCommand(),
 		unlockCommand(),
+		adoptCommand(),
 		pullCommand(),
 		addCustomCommand(),
 		getCustomCommand(),

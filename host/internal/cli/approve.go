@@ -88,7 +88,7 @@ func answer(ctx context.Context, c *call, approved bool) error {
 			if err := awaitEnd(ctx, c, env, waiting.Run); err != nil {
 				return err
 			}
-			url, err := startAgent(ctx, env, waiting.Command)
+			url, err := startAgent(ctx, env, waitingCommand(waiting))
 			if url == "" {
 				return err
 			}
@@ -141,7 +141,10 @@ func newAnswer(ctx context.Context, c *call, env *environment.Environment, appro
 	if err := checkDigest(record.Digest); err != nil {
 		return record, nil, err
 	}
-	if waiting != nil && waiting.Digest != record.Digest {
+	switch {
+	case waiting == nil && records.Step(record.Step) != nil:
+		c.warn(fmt.Sprintf("no plan of %s waits in environment %s, so this counts only for a later plan there with the same digest", record.Step, env.Prefix))
+	case waiting != nil && waiting.Digest != record.Digest:
 		c.warn(fmt.Sprintf("the plan of %s that waits has another digest, %s", record.Step, waiting.Digest))
 		waiting = nil
 	}
@@ -165,6 +168,6 @@ func checkAnswered(c *call, records *ledger.Records) error {
 	case len(c.args) == 1 || !stepName.MatchString(step):
 		return environment.CheckSteps([]string{step}, records.Names())
 	}
-	c.warn(fmt.Sprintf("the environment has no step %s yet, so this counts only for a config that adds it", step))
+	c.warn(fmt.Sprintf("no plan waits, since the environment has no step %s yet, so this counts only for a config that adds it", step))
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 	urfave "github.com/urfave/cli/v2"
@@ -17,6 +18,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/mask"
 	"github.com/terrace-iac/terrace/host/internal/notify"
 	"github.com/terrace-iac/terrace/host/internal/unit"
@@ -41,6 +43,9 @@ type call struct {
 	unattended bool
 	// units is set while an environment of units is open.
 	units *unit.Set
+
+	warnedMu sync.Mutex
+	warned   []event.Remark
 
 	home           string
 	stdin          *bufio.Reader
@@ -180,7 +185,22 @@ func (c *call) interactive() bool {
 
 func isTerminal(file *os.File) bool { return file != nil && term.IsTerminal(int(file.Fd())) }
 
-func (c *call) warn(text string) { c.stderr.Line(view.Yellow, "warning: %s", c.secrets.String(text)) }
+func (c *call) warn(text string) {
+	text = c.secrets.String(text)
+	c.stderr.Line(view.Yellow, "warning: %s", text)
+	c.warnedMu.Lock()
+	defer c.warnedMu.Unlock()
+	c.warned = append(c.warned, event.Remark{Text: text})
+}
+
+// takeWarnings returns those that were shown outside a rollout, for the summary of the next one.
+func (c *call) takeWarnings() []event.Remark {
+	c.warnedMu.Lock()
+	defer c.warnedMu.Unlock()
+	taken := c.warned
+	c.warned = nil
+	return taken
+}
 
 func (c *call) warnAll(diags diag.List) {
 	for _, warning := range diags.Warnings() {

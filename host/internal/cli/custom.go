@@ -102,7 +102,7 @@ func listCustomCommand() *command {
 		examples: []string{"terrace list-custom --cloud local"},
 		flags:    onEnvironment(jsonFlag), backend: true,
 		run: func(ctx context.Context, c *call) error {
-			return c.withEnvironment(ctx, environment.NeedAccount, func(env *environment.Environment) error {
+			return c.withParameters(ctx, func(env *environment.Environment) error {
 				names, err := env.Backend.ParameterNames(ctx)
 				if err != nil {
 					return err
@@ -123,7 +123,7 @@ func onParameter(work func(context.Context, *call, *environment.Environment, str
 		if key == "" {
 			return errors.New("give --key NAME, the parameter's name")
 		}
-		return c.withEnvironment(ctx, environment.NeedAccount, func(env *environment.Environment) error { return work(ctx, c, env, key) })
+		return c.withParameters(ctx, func(env *environment.Environment) error { return work(ctx, c, env, key) })
 	}
 }
 
@@ -229,4 +229,11 @@ func (c *call) readSecret(ctx context.Context) (secret []byte, err error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+}
+
+// withParameters opens the account. Its environments share the parameters, so whose the bucket is does not matter.
+func (c *call) withParameters(ctx context.Context, work func(*environment.Environment) error) error {
+	options := c.environmentOptions(environment.NeedAccount)
+	options.AnyOwner = true
+	return c.withOptions(ctx, options, work)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/doctor"
 	"github.com/terrace-iac/terrace/host/internal/environment"
@@ -14,9 +15,10 @@ func doctorCommand() *command {
 		name: "doctor", group: groupSetup, summary: "check the tool, plugins, credentials, bucket and sources",
 		details:  "Goes on after a failure, and says how to mend each. It changes nothing, and exits with 1 if a\ncheck failed. With no config it checks this machine alone.",
 		examples: []string{"terrace doctor", "terrace doctor -e staging", "terrace doctor --prefix dev --cloud local --json"},
-		flags:    onEnvironment(jsonFlag), backend: true, diagnoses: true,
+		flags:    onEnvironment(pipelineFlag, jsonFlag), backend: true, diagnoses: true,
 		run: func(ctx context.Context, c *call) error {
 			request := doctor.Request{Options: c.environmentOptions(environment.NeedAccount), Settings: c.ofFile}
+			request.RunsHere = strings.EqualFold(c.text(pipelineFlag.name), "local")
 			if c.aboutUnits() {
 				request.Units = &doctor.Units{Name: c.text(environmentFlag.name)}
 				request.Units.Project, request.Units.Diagnostics = c.readProject()

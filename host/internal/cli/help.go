@@ -39,9 +39,21 @@ func writeHelp(w io.Writer, all []*command, path []string) {
 		fmt.Fprintf(w, "\n`%s COMMAND --help` describes a command.\n", name)
 		return
 	}
-	for _, heading := range []string{"", headingEnvironment, headingCommon} {
+	for _, heading := range headingsOf(c.offeredFlags()) {
 		writeFlags(w, heading, slices.DeleteFunc(c.offeredFlags(), func(f flag) bool { return f.heading != heading }))
 	}
+}
+
+// headingsOf starts with the command's own flags, and ends with those that most commands share.
+func headingsOf(flags []flag) []string {
+	shared := []string{headingEnvironment, headingCommon}
+	headings := []string{""}
+	for _, f := range flags {
+		if !slices.Contains(headings, f.heading) && !slices.Contains(shared, f.heading) {
+			headings = append(headings, f.heading)
+		}
+	}
+	return append(headings, shared...)
 }
 
 func writeCommands(w io.Writer, commands []*command) {

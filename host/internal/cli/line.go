@@ -17,12 +17,14 @@ type commandLine struct {
 	rest []string
 	// foreign holds the flags that only a backend can know.
 	foreign map[string]string
+	// values holds the value of each flag that takes only one.
+	values map[string]string
 	// help is set if that is asked for, or if nothing follows a group of commands.
 	help bool
 }
 
 func splitLine(commands []*command, args []string) (commandLine, error) {
-	line := commandLine{foreign: map[string]string{}}
+	line := commandLine{foreign: map[string]string{}, values: map[string]string{}}
 	if len(args) > 0 && (args[0] == "help" || args[0] == "version") {
 		args = append(slices.Clone(args[1:]), "--"+args[0])
 	}
@@ -63,12 +65,10 @@ func named(names ...string) func(arg string) bool {
 
 func isFlag(arg string) bool { return len(arg) > 1 && arg[0] == '-' }
 
-func (l *commandLine) sort(c *command, args []string) error {
-	for len(args) > 0 {
+func (l *commandLine) sort(c *command, args []string) (err error) {
+	for len(args) > 0 && err == nil {
 		arg := args[0]
 		args = args[1:]
-		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		known := findFlag(c.allFlags(), name)
 		switch {
 		case arg == "--" && c.passthrough:
 			l.rest, args = args, nil
@@ -76,22 +76,48 @@ func (l *commandLine) sort(c *command, args []string) error {
 			l.args, args = append(l.args, args...), nil
 		case !isFlag(arg):
 			l.args = append(l.args, arg)
-		case name == "help" || name == "h":
-			l.help = true
-		case known != nil && (hasValue || known.kind == switchFlag):
-			l.flags = append(l.flags, arg)
-		case known != nil && len(args) == 0:
-			return diag.Errorf(diag.Pos{}, known.usage, "--%s needs a value", known.name)
-		case known != nil:
-			l.flags, args = append(l.flags, arg, args[0]), args[1:]
-		case !c.backend || !hasValue && (len(args) == 0 || isFlag(args[0])):
-			return unknownFlag(c, name)
-		case hasValue:
-			l.foreign[name] = value
 		default:
-			l.foreign[name], args = args[0], args[1:]
+			args, err = l.addFlag(c, arg, args)
 		}
 	}
+	return err
+}
+
+// addFlag takes a flag, and its value if that is the next argument. It returns the arguments after them.
+func (l *commandLine) addFlag(c *command, arg string, next []string) (rest []string, err error) {
+	name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+	known := findFlag(c.allFlags(), name)
+	switch {
+	case name == "help" || name == "h":
+		l.help = true
+		return next, nil
+	case known == nil && (!c.backend || !hasValue && (len(next) == 0 || isFlag(next[0]))):
+		return nil, unknownFlag(c, name)
+	case hasValue:
+	case known != nil && known.kind == switchFlag:
+		value = "true"
+	case len(next) == 0:
+		return nil, diag.Errorf(diag.Pos{}, known.usage, "--%s needs a value", known.name)
+	default:
+		value, next = next[0], next[1:]
+	}
+	if known == nil {
+		l.foreign[name] = value
+		return next, l.noteValue(name, value)
+	}
+	l.flags = append(l.flags, "--"+known.name+"="+value)
+	if known.kind == listFlag {
+		return next, nil
+	}
+	return next, l.noteValue(known.name, value)
+}
+
+// noteValue refuses a second value, which would replace the first without a word.
+func (l *commandLine) noteValue(name, value string) error {
+	if first, given := l.values[name]; given && first != value {
+		return diag.Errorf(diag.Pos{}, "it takes one value, so give it once", "--%s is given twice, with different values", name)
+	}
+	l.values[name] = value
 	return nil
 }
 

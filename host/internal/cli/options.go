@@ -59,10 +59,10 @@ func (c *call) rolloutOptions(env *environment.Environment, j job) (rollout.Opti
 	options := rollout.Options{
 		Run: ledger.NewID(time.Now()), Command: j.resume, Steps: j.steps, Jobs: c.number("jobs"), Wait: c.duration("wait"),
 		Target: c.target(env), ProviderCache: c.on(cacheFlag.name), LogsDir: c.text("logs-path"), Version: ownVersion(),
-		Approvals: map[string][]string{}, DryRun: c.on(dryRunFlag.name),
+		Approvals: map[string][]string{}, DryRun: c.on(dryRunFlag.name), Force: c.on(forceFlag.name), Flags: c.flagsToResume(),
 	}
 	options.Units = rollout.UnitOptions{
-		Set: c.units, Force: c.on(forceFlag.name), AllowTeardown: c.on("allow-teardown"),
+		Set: c.units, AllowTeardown: c.on("allow-teardown"),
 		Approver: c.text("approved-by"), ApprovalSource: c.text("approval-source"),
 	}
 	diags := c.choosePipeline(env, &options, j)

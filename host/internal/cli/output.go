@@ -17,7 +17,7 @@ import (
 func outputCommand() *command {
 	return &command{
 		name: "output", group: groupInspect, args: "STEP", summary: "print a step's outputs",
-		details:  "Outputs are named MODULE__OUTPUT. One that is sensitive, or holds a secret, is hidden.",
+		details:  "Outputs are named MODULE__OUTPUT. One that is sensitive, or holds a secret, is hidden.\nOf a unit with its own backend, it shows the declared outputs that are not sensitive.",
 		examples: []string{"terrace output --json net"},
 		flags:    onEnvironment(jsonFlag, flag{name: "show-sensitive", kind: switchFlag, usage: "print sensitive values too"}),
 		backend:  true,
@@ -50,7 +50,7 @@ func output(ctx context.Context, c *call, env *environment.Environment) error {
 		return err
 	}
 	if outputs.Values == nil {
-		return fmt.Errorf("step %s has no outputs yet; `terrace run` applies it", step)
+		return fmt.Errorf("%s has no outputs yet; `terrace %s %s` applies it", step, env.Commands(records).Apply, env.Target(records, c.target(env)))
 	}
 	values := map[string]json.RawMessage{}
 	for name, one := range outputs.Values {

@@ -21,7 +21,7 @@ import (
 func pullCommand() *command {
 	return &command{
 		name: "pull", alias: "pl", group: groupConfig, summary: "copy the stored config from the bucket",
-		details:  "Writes it to --config, or to ./config.yaml, with its input files, includes, certificates and\nlock file, byte for byte as they were uploaded.",
+		details:  "Writes it to --config, or to ./config.yaml, with its input files, includes, certificates and\nlock file, as they were uploaded. Only a prefix or a cloud that --prefix or --cloud replaced is set anew.",
 		examples: []string{"terrace pull --prefix dev --cloud local"},
 		flags: onConfig(flag{name: "force", aliases: []string{"f"}, kind: switchFlag, env: legacy("force"),
 			usage: "replace files that differ, and delete those in config/ and ca-certificates/ that the bucket lacks"}, jsonFlag),
@@ -41,15 +41,44 @@ func pull(ctx context.Context, c *call) error {
 	return c.withOptions(ctx, options, func(env *environment.Environment) error {
 		tree, err := env.Ledger.Config(ctx)
 		if errors.Is(err, sdk.ErrNotFound) {
-			return env.NoStoredConfig()
+			return env.NoStoredConfig(ctx)
 		} else if err != nil {
 			return err
 		}
 		files, main := tree.Files, tree.Files[config.MainFile]
+		main.Content, err = namingEnvironment(ctx, env, tree)
+		if err != nil {
+			return err
+		}
 		delete(files, config.MainFile)
 		files[filepath.Base(path)] = main
 		return writeConfig(c, filepath.Dir(path), files)
 	})
+}
+
+// namingEnvironment returns the stored config.yaml, so that a command on it reaches the bucket that it came from.
+func namingEnvironment(ctx context.Context, env *environment.Environment, tree config.Tree) ([]byte, error) {
+	content := tree.Files[config.MainFile].Content
+	stored, _ := config.Parse(tree, env.Prefix)
+	if stored == nil {
+		return content, nil // No command can use it until it is repaired.
+	}
+	owner, err := env.Owner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	prefix := cmp.Or(owner.Prefix, env.AsOwner(ctx).Prefix, env.Prefix)
+	if stored.WrittenPrefix != prefix && stored.WrittenPrefix != env.Prefix {
+		content = config.WithKey(content, "prefix", prefix)
+	}
+	if content != nil && stored.Cloud.Value != "" && stored.Cloud.Value != env.Cloud {
+		content = config.WithKey(content, "cloud", env.Cloud)
+	}
+	if content == nil {
+		return nil, fmt.Errorf("nothing was written: the stored config names another environment, and an anchor or an unusual layout keeps terrace from setting that alone.\n"+
+			"Download %s from %s yourself, and set prefix: %s and cloud: %s in it", config.MainFile, env.Identity.Bucket, prefix, env.Cloud)
+	}
+	return content, nil
 }
 
 func writeConfig(c *call, dir string, files bundle.Files) error {

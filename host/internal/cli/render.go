@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/diag"
@@ -100,9 +103,21 @@ func renderSteps(ctx context.Context, c *call, now current) error {
 	if err := diags.Err(); err != nil {
 		return err
 	}
-	written, err := outdir.Replace(c.text("out"), folders)
-	if err != nil && len(written) == 0 {
-		return err
+	return writeFolders(c, folders)
+}
+
+func writeFolders(c *call, folders map[string]bundle.Files) error {
+	var written []string
+	for _, name := range slices.Sorted(maps.Keys(folders)) {
+		folder := filepath.Join(c.text("out"), name)
+		others, err := outdir.Replace(folder, folders[name], filepath.Join(c.home, "rendered"))
+		if err != nil {
+			return err
+		}
+		if len(others) > 0 {
+			c.warn("these files are no part of the step, and stay because render did not write them as they are: " + strings.Join(others, ", "))
+		}
+		written = append(written, folder)
 	}
-	return cmp.Or(err, showPaths(c, written))
+	return showPaths(c, written)
 }

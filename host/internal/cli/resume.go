@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	cloudjob "github.com/terrace-iac/terrace/host/internal/job"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/machine"
 	"github.com/terrace-iac/terrace/host/internal/view"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/sdk"
@@ -18,6 +20,45 @@ import (
 
 // watchMargin is how long a waiting run must still be looking for it to see an answer.
 const watchMargin = 10 * time.Second
+
+// These flags say how a command works, so it resumes with them. The rest of them is in the command itself.
+var (
+	resumedFlags     = []string{"jobs", "allow-parallel", "job-timeout", "print-logs", "terraform-cache", "wait"}
+	resumedPathFlags = []string{"logs-path", "report"}
+)
+
+// flagsToResume takes them from wherever they were set, since the approver has other variables and settings.
+func (c *call) flagsToResume() (flags ledger.Flags) {
+	for _, name := range resumedFlags {
+		if c.chosen(name) {
+			flags.Anywhere = append(flags.Anywhere, "--"+name+"="+c.text(name))
+		}
+	}
+	for _, name := range resumedPathFlags {
+		paths := c.list(name)
+		if name == "logs-path" && c.chosen(name) {
+			paths = []string{c.text(name)}
+		}
+		for _, path := range paths {
+			absolute, _ := filepath.Abs(path) // Without a current folder, the path has failed already.
+			flags.Paths = append(flags.Paths, "--"+name+"="+absolute)
+			flags.Host = machine.Self().Host
+		}
+	}
+	return flags
+}
+
+// onlyFlags keeps the arguments that set one of the named flags.
+func onlyFlags(args, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(arg, "--"+name+"=") })
+	})
+}
+
+// waitingCommand is the command as it resumes on any machine.
+func waitingCommand(waiting *ledger.Waiting) []string {
+	return slices.Concat(strings.Fields(waiting.Command[0]), waiting.Command[1:], onlyFlags(waiting.Flags.Anywhere, resumedFlags))
+}
 
 // resumption returns the command line that resumes a waiting command, or nil
 // if that command is still running and will see the approval itself.
@@ -36,7 +77,10 @@ func resumption(ctx context.Context, c *call, env *environment.Environment, wait
 		c.stderr.Line(view.Plain, "%s is waiting for this approval, so nothing is started.", holder)
 		return nil, nil
 	}
-	line := slices.Concat(strings.Fields(waiting.Command[0]), waiting.Command[1:], []string{"--cloud", env.Cloud})
+	line := append(waitingCommand(waiting), "--cloud", env.Cloud)
+	if waiting.Flags.Host == machine.Self().Host {
+		line = append(line, onlyFlags(waiting.Flags.Paths, resumedPathFlags)...)
+	}
 	switch units, path := env.Units(), c.configPath(); {
 	case units != nil:
 		line = append(line, "--environment", units.Name, "--project", units.Dir)
@@ -61,7 +105,7 @@ func resumption(ctx context.Context, c *call, env *environment.Environment, wait
 // startAgent resumes a command as the agent job, and returns its URL. With no
 // URL and no error, the command has to resume here.
 func startAgent(ctx context.Context, env *environment.Environment, command []string) (string, error) {
-	if !env.Description.Can(sdk.CanRunAgent) || slices.Contains(command, runsHere) {
+	if !env.Description.Can(sdk.CanRunAgent) || env.Units() != nil || slices.Contains(command, runsHere) {
 		return "", nil
 	}
 	installed, err := env.Ledger.Installation(ctx)

@@ -63,12 +63,18 @@ func (c *call) roll(ctx context.Context, env *environment.Environment, j job) er
 		return c.notifyFailure(ctx, env, err)
 	}
 	bus := event.NewBus(c.secrets)
+	// They have been shown, so they come before the views are attached.
+	for _, warning := range c.takeWarnings() {
+		bus.Warn(warning.Text)
+	}
 	progress := c.watch(bus, &options, j)
 	summary, err := perform(ctx, env, bus, notifiers, options, j)
 	progress.Close()
 	if summary == nil {
 		return err
 	}
+	// Destinations and notifiers can warn after the last event.
+	summary.Warnings = bus.Warnings()
 	if err = c.conclude(summary, j, err); c.asksForComment() {
 		err = cmp.Or(err, c.postComment(ctx, env.Plugins, summary, commentTarget{}))
 	}

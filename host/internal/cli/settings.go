@@ -17,6 +17,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/internal/words"
 )
 
@@ -105,11 +106,8 @@ func (f flag) check(g given, diags *diag.List) (valid bool) {
 		_, err = strconv.ParseUint(g.text, 10, 31)
 		fix = "use a whole number"
 	case durationFlag:
-		var d time.Duration
-		if d, err = time.ParseDuration(g.text); d < 0 {
-			err = strconv.ErrRange
-		}
-		fix = "use a time such as 90s, 30m or 2h"
+		_, err = clock.ParseDuration(g.text)
+		fix = clock.DurationHint
 	default:
 		if len(f.choices) > 0 && !slices.Contains(f.choices, strings.ToLower(g.text)) {
 			err, fix = strconv.ErrSyntax, words.Suggest(g.text, f.choices)
@@ -190,7 +188,10 @@ func (s settings) number(name string) int {
 	return n
 }
 
-func (s settings) duration(name string) time.Duration { return s.values.Duration(name) }
+func (s settings) duration(name string) time.Duration {
+	duration, _ := clock.ParseDuration(s.text(name)) // It was checked when it was loaded.
+	return duration
+}
 
 func (s settings) list(name string) []string {
 	var items []string

@@ -1,14 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/identity"
 	"github.com/terrace-iac/terrace/host/internal/project"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/unit"
@@ -21,6 +26,7 @@ func watchUnits(ctx context.Context, c *call) error {
 	c.unattended = true
 	var polls unit.Polls
 	var warned diag.List
+	var began watched
 	for first := true; ; first = false {
 		p, diags := c.readProject()
 		if warnings := diags.Warnings(); !slices.Equal(warnings, warned) {
@@ -28,10 +34,16 @@ func watchUnits(ctx context.Context, c *call) error {
 			c.warnAll(warnings)
 		}
 		err := diags.Err()
+		if err == nil && first {
+			began, err = watchedIn(ctx, c, p)
+		}
+		if err == nil {
+			err = began.check(ctx, c, p)
+		}
 		if err == nil {
 			err = withWatched(ctx, c, p, first, func(env *environment.Environment) error {
 				first = false
-				return watchRound(ctx, c, env, &polls)
+				return watchRound(ctx, c, env, &polls, func() error { return began.check(ctx, c, p) })
 			})
 		}
 		switch {
@@ -41,11 +53,48 @@ func watchUnits(ctx context.Context, c *call) error {
 		case err != nil:
 			c.warn(err.Error())
 		}
+		c.takeWarnings() // They belong to no later round.
 		if clock.Pause(ctx, polls.Pause(time.Now(), err != nil)) != nil {
 			c.stderr.Line(view.Plain, "Stopped watching.")
 			return nil //nolint:nilerr // A signal is how a watch ends.
 		}
 	}
+}
+
+// watched is what a watch was started on. It acts on nothing else, since every unit that is missing there would count as having left.
+type watched struct {
+	root, environment, branch string
+	hasMarker                 bool
+}
+
+func watchedIn(ctx context.Context, c *call, p *project.Project) (watched, error) {
+	doc, err := p.Environment(c.text(environmentFlag.name))
+	if err != nil {
+		return watched{}, err
+	}
+	_, err = os.Stat(filepath.Join(p.Root, project.MarkerFile))
+	w := watched{root: p.Root, environment: doc.Name, hasMarker: err == nil}
+	w.branch, _ = identity.Clone(p.Worktree).Branch(ctx)
+	return w, nil
+}
+
+// check returns why the watch must not act on the project as it is now.
+func (w watched) check(ctx context.Context, c *call, p *project.Project) error {
+	const restart = "nothing is done until that is back, or the watch is restarted"
+	// Git moves HEAD only after the files, and so is asked about its lock first.
+	if _, busy := identity.Clone(p.Worktree).Branch(ctx); busy {
+		return errors.New("git is changing the worktree, so this round does nothing")
+	}
+	now, err := watchedIn(ctx, c, p)
+	switch {
+	case err != nil:
+		return err
+	case now.branch != w.branch:
+		return fmt.Errorf("the watch began on %s, and the worktree is now on %s; %s", cmp.Or(w.branch, "no branch"), cmp.Or(now.branch, "no branch"), restart)
+	case now.root != w.root || now.environment != w.environment || w.hasMarker && !now.hasMarker:
+		return fmt.Errorf("the watch began on environment %s of the project in %s, which is missing; %s", w.environment, w.root, restart)
+	}
+	return nil
 }
 
 // withWatched opens and loads the environment. Only at first must each named unit be known, since one may be torn down.
@@ -68,10 +117,10 @@ func withWatched(ctx context.Context, c *call, p *project.Project, first bool, w
 }
 
 // watchRound looks at the units whose time has come, and reconciles those that have work.
-func watchRound(ctx context.Context, c *call, env *environment.Environment, polls *unit.Polls) error {
+func watchRound(ctx context.Context, c *call, env *environment.Environment, polls *unit.Polls, checkSameProject func() error) error {
 	set := c.units
-	watched := slices.DeleteFunc(set.Known(), func(name string) bool { return len(c.args) > 0 && !slices.Contains(c.args, name) })
-	polled := polls.Due(watched, time.Now())
+	names := slices.DeleteFunc(set.Known(), func(name string) bool { return len(c.args) > 0 && !slices.Contains(c.args, name) })
+	polled := polls.Due(names, time.Now())
 	if len(polled) == 0 {
 		return nil
 	}
@@ -96,6 +145,10 @@ func watchRound(ctx context.Context, c *call, env *environment.Environment, poll
 	}
 	var settled []string
 	if len(due) > 0 {
+		// All files are read by now, and a switch may have come in between.
+		if err := checkSameProject(); err != nil {
+			return err
+		}
 		var unsettled []string
 		if settled, unsettled, err = reconcileSome(ctx, c, env, due); err != nil {
 			return err

@@ -68,7 +68,10 @@ type Switch struct {
 type Config struct {
 	Tree Tree
 	// Prefix is lower-cased and cut to length.
-	Prefix        string
+	Prefix string
+	// WholePrefix is Prefix before it was cut, and WrittenPrefix the file's own, which --prefix may have replaced. Both are lower-cased.
+	WholePrefix, WrittenPrefix string
+
 	Cloud         Text
 	CloudSettings Settings
 	// Plugins maps a plugin's name to a version constraint.
@@ -77,6 +80,8 @@ type Config struct {
 	Graph bool
 	// UseTerraform is enable_opentofu: false.
 	UseTerraform bool
+	// KeptOnTerraform holds the steps that go on with Terraform because nothing says otherwise. The environment fills it.
+	KeptOnTerraform map[string]bool
 	// KindStated says that enable_opentofu is written.
 	KindStated    bool
 	UseOCIProxy   Switch
@@ -99,8 +104,11 @@ type Config struct {
 	broken     broken
 }
 
-// Step returns the step of that name, or nil.
+// Step returns a step by name, or nil. The config may be nil too.
 func (c *Config) Step(name string) *Step {
+	if c == nil {
+		return nil
+	}
 	if i := slices.IndexFunc(c.Steps, func(s *Step) bool { return s.Name == name }); i >= 0 {
 		return c.Steps[i]
 	}
@@ -238,6 +246,8 @@ type Module struct {
 	Default      bool
 	// Inputs is a map, from the config or else from the module's input file, or is nil.
 	Inputs *value.Value
+	// EmptyFile names its input file if that holds nothing, not even {}.
+	EmptyFile string
 }
 
 // External reports a module that names its own repository.

@@ -52,6 +52,9 @@ func (o *object) readInputs(step *Step, module *Module) {
 	} else if found {
 		inputs, mistakes := ParseInputs(name, file.Content)
 		module.Inputs, o.mistakes = inputs, append(o.mistakes, mistakes...)
+		if inputs == nil && len(mistakes) == 0 {
+			module.EmptyFile = name
+		}
 	}
 	o.checkTags(module.Inputs, tags.InModule)
 }

@@ -48,6 +48,15 @@ func NormalizePrefix(prefix string) (normal string, cut bool, err error) {
 	return normal[:min(len(normal), maxPrefixLength)], len(normal) > maxPrefixLength, nil
 }
 
+// MayBeShared says whether other prefixes are cut to this one.
+func MayBeShared(prefix string) bool { return len(prefix) == maxPrefixLength }
+
+// CutsTo says whether a prefix, as it was written, names the bucket of a cut one.
+func CutsTo(written, cut string) bool {
+	normal, _, err := NormalizePrefix(written)
+	return err == nil && normal == cut
+}
+
 // fits reports a name that is there and follows the rule.
 func (p *parser) fits(name Text, what string, rule nameRule) bool {
 	if name.Value == "" {

@@ -77,6 +77,7 @@ func (o *object) readRoot(prefixOverride string) {
 
 func (o *object) readPrefix(override string) {
 	prefix := textOf(o.get("prefix", value.String))
+	o.config.WrittenPrefix = strings.ToLower(prefix.Value)
 	if override != "" {
 		prefix = Text{Value: override}
 	} else {
@@ -90,9 +91,9 @@ func (o *object) readPrefix(override string) {
 		o.mistakes.Add(prefix.Pos, err.Error(), "choose one such as dev or prod-eu")
 	}
 	if cut {
-		o.mistakes.Warn(prefix.Pos, fmt.Sprintf("the prefix is cut to its first %d characters, %q", maxPrefixLength, normal), "write it that way")
+		o.mistakes.Warn(prefix.Pos, fmt.Sprintf("the prefix is cut to its first %d characters, %q", maxPrefixLength, normal), "no other environment of this account can start with the same ones")
 	}
-	o.config.Prefix = normal
+	o.config.Prefix, o.config.WholePrefix = normal, strings.ToLower(prefix.Value)
 }
 
 // readCloud keeps a refused name, since with none the default backend would be started.

@@ -84,7 +84,7 @@ steps:
 	}
 	text := func(value string) Text { return Text{Value: value} }
 	want := &Config{
-		Prefix: "dev", Cloud: text("local"), Graph: true, UseTerraform: true, KindStated: true,
+		Prefix: "dev", WholePrefix: "dev", WrittenPrefix: "dev", Cloud: text("local"), Graph: true, UseTerraform: true, KindStated: true,
 		Plugins:      map[string]Text{"slack": text("~> 1.2"), "local": text("1.10")},
 		Certificates: bundle.Files{"corp.pem": {Content: []byte("pem")}},
 		Sources: []*Source{

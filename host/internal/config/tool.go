@@ -6,10 +6,11 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/tools"
 )
 
-// ToolOf returns what the config says about the tool of an OpenTofu step.
+// ToolOf returns what the config, which may be nil, says about the tool of an OpenTofu step.
 func (c *Config) ToolOf(step *Step) tools.Want {
+	c = cmp.Or(c, &Config{})
 	want := tools.Want{Name: step.Tool.Value, Kind: tools.OpenTofu, KindAssumed: !c.KindStated, Pos: cmp.Or(step.Tool.Pos, step.Pos)}
-	if c.UseTerraform {
+	if c.UseTerraform || c.KeptOnTerraform[step.Name] {
 		want.Kind = tools.Terraform
 	}
 	return want

@@ -51,26 +51,30 @@ const (
 	pluginCheck      = "plugin"
 	credentialsCheck = "credentials"
 	bucketCheck      = "bucket"
+	jobsCheck        = "jobs"
 	sourceCheck      = "source"
 	modulesCheck     = "modules"
 	destinationCheck = "destination"
 )
 
-var order = []string{toolCheck, homeCheck, settingsCheck, configCheck, pluginCheck, credentialsCheck, bucketCheck, sourceCheck, modulesCheck, destinationCheck}
+var order = []string{toolCheck, homeCheck, settingsCheck, configCheck, pluginCheck, credentialsCheck, bucketCheck, jobsCheck, sourceCheck, modulesCheck, destinationCheck}
 
 // Request says what to examine.
 type Request struct {
 	Options environment.Options
 	// Settings is what is wrong with the settings file.
 	Settings diag.List
+	// RunsHere says that steps will run on this machine, though the backend has jobs.
+	RunsHere bool
 	// Units, if set, takes the place of a config.
 	Units *Units
 }
 
 // visit is one examination.
 type visit struct {
-	options environment.Options
-	checks  []Check
+	options  environment.Options
+	checks   []Check
+	runsHere bool
 	// env is as much of the environment as could be opened, and may be nil.
 	env *environment.Environment
 	// usable holds the plugins that can start without being fetched.
@@ -79,7 +83,7 @@ type visit struct {
 
 // Examine runs every check that the ones before it allow.
 func Examine(ctx context.Context, request Request) *Report {
-	v := &visit{options: request.Options}
+	v := &visit{options: request.Options, runsHere: request.RunsHere}
 	defer v.adopt(nil)
 	v.checkHome()
 	v.include(settingsCheck, "", request.Settings, "correct the file, or delete it")

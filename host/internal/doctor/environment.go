@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment"
@@ -81,6 +82,7 @@ func (v *visit) checkCredentials(ctx context.Context) bool {
 		return false
 	}
 	options := v.options
+	options.AnyOwner = true // checkBucket reports that.
 	if options.Need = environment.NeedAccount; v.wantsStored() {
 		options.Prefix = ""
 	}
@@ -123,12 +125,13 @@ func (v *visit) checkBucket(ctx context.Context) {
 		return
 	}
 	if err == nil {
-		_, err = v.env.Records(ctx, nil)
+		err = v.readRecords(ctx)
 	}
 	if err != nil {
 		v.fail(bucketCheck, "", err, fix)
 		return
 	}
+	v.checkJobs(ctx)
 	switch holder, err := v.env.Ledger.Holder(ctx); {
 	case err != nil:
 		v.fail(bucketCheck, "", err, fix+"; `terrace unlock` removes a damaged lease")
@@ -137,5 +140,41 @@ func (v *visit) checkBucket(ctx context.Context) {
 			Fix: "wait for that run; if it has ended, `terrace unlock` frees the lease"})
 	default:
 		v.note(bucketCheck, "", OK, name+" can be read, and nobody holds its lease")
+	}
+}
+
+func (v *visit) readRecords(ctx context.Context) error {
+	if err := v.env.CheckOwner(ctx); err != nil {
+		return err
+	}
+	records, err := v.env.Records(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return v.env.KeepTools(ctx, records)
+}
+
+// checkJobs finds what the cloud jobs of an environment that is in use still lack. A team that
+// has applied its steps from its own machines has no identity for jobs, and a run would make one.
+func (v *visit) checkJobs(ctx context.Context) {
+	if v.runsHere || !v.env.Description.Can(sdk.CanRunJobs) {
+		return
+	}
+	var missing []string
+	setup := sdk.Setup{DryRun: true, Report: func(operation sdk.Operation) {
+		if operation.Verb == sdk.VerbCreate {
+			missing = append(missing, operation.Kind+" "+operation.Name)
+		}
+	}}
+	const orLocal = "; if steps have run on your own machines so far, keep to that with --pipeline-type local"
+	err := v.env.Backend.(sdk.Jobs).PrepareJobs(ctx, setup)
+	switch {
+	case err != nil:
+		v.fail(jobsCheck, "", err, "use credentials that may read what the jobs need"+orLocal)
+	case len(missing) > 0:
+		v.fail(jobsCheck, "", errors.New("cloud jobs lack the "+strings.Join(missing, ", the ")),
+			"the next run in jobs creates that, and then applies as a new identity"+orLocal)
+	default:
+		v.note(jobsCheck, "", OK, "cloud jobs have what they need")
 	}
 }

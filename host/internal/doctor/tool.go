@@ -27,7 +27,11 @@ func (v *visit) checkTools(ctx context.Context, claims []tools.Claim) {
 	inReach := v.env != nil && v.env.Ledger != nil && v.env.Prefix != "" && !v.failed(bucketCheck)
 	if inReach {
 		var err error
-		if chooser, err = v.env.ToolChooser(ctx, cmp.Or(v.env.Description.JobPlatform, tools.ThisPlatform), ""); err != nil {
+		platform := tools.ThisPlatform
+		if !v.runsHere {
+			platform = cmp.Or(v.env.Description.JobPlatform, platform)
+		}
+		if chooser, err = v.env.ToolChooser(ctx, platform, ""); err != nil {
 			v.fail(toolCheck, "", err, "check that you may read the bucket")
 			return
 		}
@@ -52,7 +56,11 @@ func (v *visit) checkChoice(ctx context.Context, chooser *tools.Chooser, claim t
 		v.fail(toolCheck, "", err, "")
 		return
 	}
-	switch version, err := chooser.Version(ctx, choice); {
+	version, err := chooser.Version(ctx, choice)
+	if err == nil {
+		err = tools.CheckOldest(choice.Kind, version)
+	}
+	switch {
 	case err != nil:
 		v.fail(toolCheck, "", err, "install it again, or put a working one earlier on the PATH")
 	case choice.Build != nil:

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
@@ -45,6 +46,8 @@ type Environment struct {
 	Home        string
 
 	options Options
+	// wholePrefix is Prefix before it was cut.
+	wholePrefix string
 	// broken is a config that was refused.
 	broken *config.Config
 	// stored is the config as it was read from the bucket, if it was.
@@ -55,6 +58,9 @@ type Environment struct {
 	outputs    memo.Map[string, Outputs]
 	states     memo.Map[string, sdk.StateAccess]
 	stores     memo.Map[store.Config, *store.Store]
+	// settled holds a copy of the last record that was read of each step with a receipt and no open attempt.
+	settled   memo.Map[string, *ledger.StepRecord]
+	digestKey memo.Map[struct{}, approval.Key]
 	// bucketSecrets is a part of Secrets.
 	bucketSecrets *mask.Masker
 
@@ -103,6 +109,7 @@ func locate(options Options) (e *Environment, err error) {
 	if err := e.readLocal(); err != nil {
 		return e, err
 	}
+	e.wholePrefix = wholePrefix(options, e.Config)
 	e.Cloud, err = options.Cloud.choose(e.Config)
 	return e, err
 }
@@ -111,10 +118,18 @@ func (e *Environment) open(ctx context.Context) error {
 	if err := e.start(ctx); err != nil || e.options.Need == NeedDescription {
 		return err
 	}
-	if err := e.connect(ctx); err != nil || e.Prefix == "" || e.options.Need == NeedJob || e.Config != nil && !e.options.Stored {
+	if err := e.connect(ctx); err != nil || e.Prefix == "" {
 		return err
 	}
-	return e.readStored(ctx)
+	if e.options.Need != NeedJob && (e.Config == nil || e.options.Stored) {
+		if err := e.readStored(ctx); err != nil {
+			return err
+		}
+	}
+	if e.options.AnyOwner {
+		return nil
+	}
+	return e.CheckOwner(ctx)
 }
 
 func (e *Environment) readLocal() error {

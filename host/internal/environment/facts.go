@@ -17,12 +17,6 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// Outputs are a step's outputs, and whether the bucket has them as their own object.
-type Outputs struct {
-	Values plan.Outputs
-	Stored bool
-}
-
 // Facts returns what tags read. Every secret that passes through joins the masker.
 func (e *Environment) Facts(ctx context.Context) render.Facts {
 	return render.Facts{
@@ -67,49 +61,7 @@ func (e *Environment) parameter(ctx context.Context, name string) (sdk.Parameter
 func MaskParameter(secrets *mask.Masker, parameter sdk.Parameter) {
 	secrets.Add(parameter.Value)
 	if parameter.Indexable {
-		secrets.Add(strings.Split(parameter.Value, ",")...)
-	}
-}
-
-// Outputs returns a step's outputs. If the stored ones are lost, it reads them
-// from OpenTofu's state.
-func (e *Environment) Outputs(ctx context.Context, step string) (Outputs, error) {
-	return e.outputs.Get(step, func() (Outputs, error) {
-		values, err := e.Ledger.Outputs(ctx, step)
-		outputs := Outputs{Values: values, Stored: values != nil}
-		if err == nil && values == nil {
-			outputs.Values, err = e.StateOutputs(ctx, step)
-		}
-		e.maskOutputs(outputs.Values)
-		return outputs, err
-	})
-}
-
-// StateOutputs reads a step's outputs from its state, and returns nil if it has none.
-func (e *Environment) StateOutputs(ctx context.Context, step string) (plan.Outputs, error) {
-	access, err := e.State(ctx, step)
-	if err != nil {
-		return nil, err
-	}
-	outputs, err := e.Ledger.StateOutputs(ctx, access)
-	if errors.Is(err, plan.ErrEncrypted) {
-		return nil, fmt.Errorf("the stored outputs of %s are lost (%w); `terrace run --steps %s` stores them again", step, err, step)
-	}
-	return outputs, err
-}
-
-// SetOutputs tells later readers of outputs that were just stored.
-func (e *Environment) SetOutputs(step string, values plan.Outputs) {
-	e.maskOutputs(values)
-	e.outputs.Set(step, Outputs{Values: values, Stored: true})
-}
-
-func (e *Environment) maskOutputs(outputs plan.Outputs) {
-	for _, output := range outputs {
-		if output.Sensitive {
-			e.Secrets.AddJSON(output.Value)
-			e.bucketSecrets.AddJSON(output.Value)
-		}
+		secrets.AddParts(strings.Split(parameter.Value, ",")...)
 	}
 }
 
@@ -144,5 +96,6 @@ func (e *Environment) Records(ctx context.Context, earlier *ledger.Records) (*le
 	if err != nil {
 		return nil, err
 	}
+	e.noteReceipts(records)
 	return records, e.checkUnmixed(records)
 }

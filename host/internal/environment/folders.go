@@ -3,6 +3,7 @@ package environment
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/machine"
 	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/sdk"
 )
 
 // Folder returns this environment's own folder within one of the home's, such as "work".
@@ -69,12 +71,14 @@ func (e *Environment) StoredBundle(ctx context.Context, step string, stored ledg
 	if err != nil {
 		return nil, err
 	}
-	if err := e.Ledger.FetchBundle(ctx, step, stored.ID, path); err != nil {
+	if err := e.Ledger.FetchBundle(ctx, step, stored.ID, path); errors.Is(err, sdk.ErrNotFound) {
+		return nil, lostBundle(step, err)
+	} else if err != nil {
 		return nil, err
 	}
 	opened, err := bundle.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("the stored bundle of %s: %w", step, err)
+		return nil, lostBundle(step, err)
 	}
 	e.Secrets.Add(opened.Secrets...)
 	e.bucketSecrets.Add(opened.Secrets...)
@@ -104,4 +108,10 @@ func secretsAmong(spec bundle.Spec, known []string) []string {
 		one.Add(secret)
 		return !slices.ContainsFunc(texts, func(text string) bool { return one.Contains(text) || strings.Contains(text, `"`+secret+`"`) })
 	})
+}
+
+var errLostBundle = errors.New("a run or a reconcile with that step in its config stores it again")
+
+func lostBundle(step string, cause error) error {
+	return fmt.Errorf("the stored bundle of %s is lost (%w); %w", step, cause, errLostBundle)
 }

@@ -33,6 +33,8 @@ type Options struct {
 	Stored bool
 	// Unpinned keeps the installed backend, whatever the stored config pins.
 	Unpinned bool
+	// AnyOwner opens a bucket that belongs to another prefix or project.
+	AnyOwner bool
 	// Sources says that the command reads the config's sources, whose plugins then start beside the backend's.
 	Sources bool
 	Prefix  string

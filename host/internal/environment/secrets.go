@@ -56,7 +56,7 @@ func (e *Environment) loadStepSecrets(ctx context.Context, record *ledger.StepRe
 	}
 	for _, work := range works {
 		if work.Bundle.HasSecrets {
-			if _, err := e.StoredBundle(ctx, record.Step, work.Bundle); ignoring(err, sdk.ErrNotFound) != nil {
+			if _, err := e.StoredBundle(ctx, record.Step, work.Bundle); ignoring(err, errLostBundle) != nil {
 				return err
 			}
 		}

@@ -36,7 +36,7 @@ func (e *Environment) Orphans(records *ledger.Records) []string {
 func CheckSteps(names, known []string) error {
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return diag.Errorf(diag.Pos{}, cmp.Or(words.Suggest(name, known), "`terrace status` lists the steps"), "there is no step %q", name)
+			return diag.Errorf(diag.Pos{}, cmp.Or(words.Suggest(name, known), "check the name, and the environment"), "there is no step %q", name)
 		}
 	}
 	return nil
@@ -74,4 +74,25 @@ func (e *Environment) Holds(records *ledger.Records) []string {
 		}
 	}
 	return holds
+}
+
+// Commands names the commands that suit one kind of environment, for advice.
+type Commands struct {
+	Apply, Destroy string
+}
+
+// Target returns the flags for one of Commands. They are target, unless units were opened by their prefix.
+func (e *Environment) Target(records *ledger.Records, target string) string {
+	if e.Units() == nil && records.HoldsUnits() {
+		return "-e ENVIRONMENT"
+	}
+	return target
+}
+
+// Commands also knows a bucket of units that was opened by its prefix. records may be nil.
+func (e *Environment) Commands(records *ledger.Records) Commands {
+	if e.Units() != nil || records != nil && records.HoldsUnits() {
+		return Commands{Apply: "unit reconcile", Destroy: "unit teardown UNIT..."}
+	}
+	return Commands{Apply: "run", Destroy: "destroy"}
 }

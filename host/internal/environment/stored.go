@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -20,7 +23,7 @@ func (e *Environment) readStored(ctx context.Context) error {
 		errors.Is(err, sdk.ErrNotFound) && e.options.Need == NeedBucket && e.Ledger.InUse(ctx):
 		return nil
 	case errors.Is(err, sdk.ErrNotFound):
-		return e.NoStoredConfig()
+		return e.NoStoredConfig(ctx)
 	case err != nil:
 		return err
 	}
@@ -51,6 +54,45 @@ func (e *Environment) CheckStoredConfig(ctx context.Context) error {
 }
 
 // NoStoredConfig is the error for a bucket without a config.
-func (e *Environment) NoStoredConfig() error {
+func (e *Environment) NoStoredConfig(ctx context.Context) error {
+	if records, err := e.Ledger.Records(ctx, nil, nil); err == nil && records.HoldsUnits() {
+		return fmt.Errorf("%s holds units, which store no config; work in their project, with the commands that `terrace unit --help` lists", e.Identity.Bucket)
+	}
 	return fmt.Errorf("%s has no stored config; check the prefix and the backend, or upload one with `terrace run --config FILE`", e.Identity.Bucket)
+}
+
+// StoredConfig parses the config in the bucket, whatever its mistakes. It returns nil if there is none.
+func (e *Environment) StoredConfig(ctx context.Context) (*config.Config, error) {
+	if e.stored != nil {
+		return e.Config, nil
+	}
+	tree, err := e.Ledger.Config(ctx)
+	if err != nil {
+		return nil, ignoring(err, sdk.ErrNotFound)
+	}
+	stored, _ := config.Parse(tree, e.Prefix)
+	return stored, nil
+}
+
+// CheckEmptiedInputs refuses an input file that is empty, where the stored config has inputs.
+// A failed download or redirect leaves such a file, and every input would go back to its default.
+func (e *Environment) CheckEmptiedInputs(ctx context.Context) error {
+	var diags diag.List
+	storedConfig := sync.OnceValues(func() (*config.Config, error) { return e.StoredConfig(ctx) })
+	for _, step := range e.Config.Steps {
+		for _, module := range step.Modules {
+			if module.EmptyFile == "" {
+				continue
+			}
+			stored, err := storedConfig()
+			if err != nil && !ledger.IsDamaged(err) {
+				return err
+			}
+			if stored.HasInputs(step.Name, module.Name) {
+				diags.Add(diag.Pos{File: module.EmptyFile}, "this file is empty, and the stored config has inputs for module "+module.Name,
+					"restore it; to go back to the module's defaults, write {} in it or delete it")
+			}
+		}
+	}
+	return diags.Err()
 }

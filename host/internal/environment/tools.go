@@ -9,7 +9,10 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -66,4 +69,54 @@ func (e *Environment) storedClaims(ctx context.Context) (claims []tools.Claim, e
 		}
 	}
 	return claims, nil
+}
+
+// KeepTools keeps each step on the tool that wrote its state, unless the config names one. The
+// Infralib agent runs Terraform where its config is silent, and an apply by OpenTofu would move
+// the state to OpenTofu's registry. A new step follows the others if they all use Terraform.
+func (e *Environment) KeepTools(ctx context.Context, records *ledger.Records) error {
+	cfg := e.Config
+	if cfg == nil || cfg.KindStated {
+		return nil
+	}
+	silent := slices.DeleteFunc(slices.Clone(cfg.Steps), func(step *config.Step) bool {
+		return step.Type.Value != config.TypeTerraform || step.Tool.Value != ""
+	})
+	kinds := make([]tools.Kind, len(silent))
+	var group errgroup.Group
+	group.SetLimit(ledger.SideBySide)
+	for i, step := range silent {
+		group.Go(func() (err error) {
+			kinds[i], err = e.lastTool(ctx, records, step.Name)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	onlyTerraform := slices.Contains(kinds, tools.Terraform) && !slices.Contains(kinds, tools.OpenTofu)
+	cfg.KeptOnTerraform = map[string]bool{}
+	for i, step := range silent {
+		cfg.KeptOnTerraform[step.Name] = kinds[i] == tools.Terraform || kinds[i] == "" && onlyTerraform
+	}
+	return nil
+}
+
+// lastTool is empty if neither the records nor the state tell.
+func (e *Environment) lastTool(ctx context.Context, records *ledger.Records, step string) (tools.Kind, error) {
+	if latest := records.Step(step).Latest(); latest != nil && !records.AppliedByAgent(step) {
+		return latest.Tool.Kind, nil
+	}
+	if e.Identity.BucketMissing {
+		return "", nil
+	}
+	access, err := e.State(ctx, step)
+	if err != nil {
+		return "", err
+	}
+	providers, writer, err := e.Ledger.StateProviders(ctx, access)
+	if latest := records.Step(step).Latest(); latest != nil {
+		return cmp.Or(tools.WriterOf(providers, writer), latest.Tool.Kind), err
+	}
+	return tools.WriterOf(providers, writer), err
 }

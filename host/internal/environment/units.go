@@ -12,6 +12,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/identity"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/store"
 	"github.com/terrace-iac/terrace/host/internal/worker"
@@ -32,6 +33,8 @@ type Units struct {
 	Names, Plugins []string
 	// Store is where their Secrets and ConfigMaps are.
 	Store store.Config
+	// Copy tells the project from others.
+	Copy identity.Copy
 }
 
 // Units is nil for an environment of config.yaml.

@@ -3,6 +3,7 @@
 package event
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -68,10 +69,12 @@ type Bus struct {
 	secrets     *mask.Masker
 	mu          sync.Mutex
 	subscribers []func(Event)
+	warnings    []Remark
+	warned      map[Remark]bool
 }
 
 // NewBus returns a bus that masks the text of its events.
-func NewBus(secrets *mask.Masker) *Bus { return &Bus{secrets: secrets} }
+func NewBus(secrets *mask.Masker) *Bus { return &Bus{secrets: secrets, warned: map[Remark]bool{}} }
 
 // Subscribe adds a subscriber, which must not block or publish.
 func (b *Bus) Subscribe(subscriber func(Event)) {
@@ -80,7 +83,7 @@ func (b *Bus) Subscribe(subscriber func(Event)) {
 	b.subscribers = append(b.subscribers, subscriber)
 }
 
-// Publish stamps an event and delivers it.
+// Publish stamps an event and delivers it. A warning is delivered once, though every release may find it.
 func (b *Bus) Publish(e Event) {
 	// The text of these two is terrace's own word, which a secret may happen to equal.
 	if e.Format = Format; e.Type != Phase && e.Type != Started {
@@ -92,6 +95,9 @@ func (b *Bus) Publish(e Event) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if e.Type == Warning && !b.noteWarning(Remark{Step: e.Step, Text: e.Text}) {
+		return
+	}
 	e.Time = time.Now().UTC()
 	for _, subscriber := range b.subscribers {
 		subscriber(e)
@@ -103,3 +109,23 @@ func (b *Bus) Notice(text string) { b.Publish(Event{Type: Notice, Text: text}) }
 
 // Warn publishes a warning about the whole command.
 func (b *Bus) Warn(text string) { b.Publish(Event{Type: Warning, Text: text}) }
+
+func (b *Bus) noteWarning(warning Remark) (isNew bool) {
+	if b.warned[warning] {
+		return false
+	}
+	b.warned[warning] = true
+	b.warnings = append(b.warnings, warning)
+	return true
+}
+
+// Warnings returns all so far, masked with the secrets that are known by now.
+func (b *Bus) Warnings() []Remark {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	warnings := slices.Clone(b.warnings)
+	for i := range warnings {
+		warnings[i].Text = b.secrets.String(warnings[i].Text)
+	}
+	return warnings
+}

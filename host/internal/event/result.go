@@ -183,6 +183,22 @@ type Summary struct {
 	Releases    []Release    `json:"releases"`
 	Steps       []StepResult `json:"steps"`
 	Operations  []Operation  `json:"operations,omitempty"`
+	Warnings    []Remark     `json:"warnings,omitempty"`
+	// Ahead names the releases beyond this command's that change a module.
+	Ahead []string `json:"releases_ahead,omitempty"`
 	// Job is the URL of an agent job that the command started.
 	Job string `json:"job,omitempty"`
+}
+
+// Remark is a warning about one step, or with no Step about the whole command.
+type Remark struct {
+	Step string `json:"step,omitempty"`
+	Text string `json:"text"`
+}
+
+func (r Remark) String() string {
+	if r.Step == "" {
+		return r.Text
+	}
+	return r.Step + ": " + r.Text
 }

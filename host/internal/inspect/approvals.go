@@ -69,6 +69,7 @@ func ApprovalOf(ctx context.Context, env *environment.Environment, record *ledge
 	if err != nil {
 		return nil, err
 	}
+	answer = answer.For("")
 	one := &Approval{
 		Step: record.Step, Digest: waiting.Digest, Status: answer.Standing(record.Spent, time.Now()),
 		Command: strings.Join(waiting.Command, " "), Release: event.Label(waiting.Release), Sources: waiting.Release,

@@ -7,6 +7,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/release"
 	"github.com/terrace-iac/terrace/host/internal/stack"
 )
 
@@ -14,8 +15,8 @@ import (
 type Preview struct {
 	Format   int              `json:"format"`
 	Releases []PreviewRelease `json:"releases"`
-	// Holds is for people; `terrace status` has the same as data.
-	Holds []string `json:"-"`
+	// Notes name holds and ceilings for people; `terrace status` has the same as data.
+	Notes []string `json:"-"`
 }
 
 // PreviewRelease is what one release would bring.
@@ -27,6 +28,8 @@ type PreviewRelease struct {
 	// Steps would be planned. MaybeSteps are planned if outputs that they read change.
 	Steps      []string `json:"steps"`
 	MaybeSteps []string `json:"maybe_steps"`
+	// NewProviders are the steps whose provider files change.
+	NewProviders []string `json:"-"`
 }
 
 // ChangedModule is a module whose files differ from those of its version before.
@@ -55,11 +58,18 @@ func PreviewOf(ctx context.Context, env *environment.Environment, steps []string
 	if err != nil {
 		return nil, err
 	}
-	previous, err := opened.At(ctx, schedule.Applied())
+	preview := &Preview{Format: event.Format, Notes: append(env.Holds(records), aboveCeilings(env, schedule)...)}
+	preview.Releases, err = Compare(ctx, opened, schedule.Applied(), ahead, selected)
+	return preview, err
+}
+
+// Compare says what each release changes, from the one before it.
+func Compare(ctx context.Context, opened *stack.Stack, from release.Release, ahead []release.Release, selected func(*config.Step) bool) ([]PreviewRelease, error) {
+	previous, err := opened.At(ctx, from)
 	if err != nil {
 		return nil, err
 	}
-	preview := &Preview{Format: event.Format, Releases: []PreviewRelease{}, Holds: env.Holds(records)}
+	releases := []PreviewRelease{}
 	for i, next := range ahead {
 		pass, err := opened.At(ctx, next)
 		if err != nil {
@@ -69,9 +79,17 @@ func PreviewOf(ctx context.Context, env *environment.Environment, steps []string
 		if err != nil {
 			return nil, err
 		}
-		preview.Releases, previous = append(preview.Releases, compared), pass
+		releases, previous = append(releases, compared), pass
 	}
-	return preview, nil
+	return releases, nil
+}
+
+func aboveCeilings(env *environment.Environment, schedule *release.Schedule) []string {
+	lines := schedule.AboveCeilings()
+	for i, line := range lines {
+		lines[i] = env.Secrets.String(line)
+	}
+	return lines
 }
 
 func compare(ctx context.Context, previous, next *stack.Pass, selected func(*config.Step) bool, first bool) (PreviewRelease, error) {
@@ -86,6 +104,9 @@ func compare(ctx context.Context, previous, next *stack.Pass, selected func(*con
 			return r, err
 		}
 		r.Modules = append(r.Modules, changed...)
+		if !step.SameProviders(before) {
+			r.NewProviders = append(r.NewProviders, step.Name)
+		}
 		switch {
 		case first || len(changed) > 0 || step.HasExternal() || !step.SameProviders(before):
 			r.Steps = append(r.Steps, step.Name)

@@ -22,6 +22,8 @@ type Status struct {
 	// Lease is nil when no command holds it.
 	Lease *Lease       `json:"lease"`
 	Steps []StepStatus `json:"steps"`
+	// Notes say for people what the modules' versions say as data.
+	Notes []string `json:"-"`
 }
 
 // Lease is who works on the environment.
@@ -89,6 +91,8 @@ func StatusOf(ctx context.Context, env *environment.Environment, target string, 
 	if err != nil {
 		schedule = nil
 		warn(fmt.Sprintf("the available versions are unknown: %v", err))
+	} else {
+		status.Notes = aboveCeilings(env, schedule)
 	}
 	for _, name := range slices.Concat(env.StepNames(), env.Orphans(records)) {
 		step := stepStatus(env, records, schedule, name)
@@ -130,16 +134,14 @@ func stepStatus(env *environment.Environment, records *ledger.Records, schedule 
 	switch {
 	case record.Attempt != nil && record.Attempt.Destroy:
 		step.State = PartlyDestroyed
-	case record.Attempt != nil:
+	case record.Attempt != nil, records.LeftByAgent(name):
 		step.State = PartlyApplied
 	case records.Deployed(name):
 		step.State = Applied
 	}
 	for _, module := range configured.Modules {
 		one := ModuleStatus{Name: module.Name, Source: module.Source.Value, AppliedVersion: entry.AppliedVersion(module.Name), HeldVersion: records.Held(name, module.Name)}
-		if record.Attempt != nil {
-			one.AttemptedVersion = record.Attempt.Version(module.Name)
-		}
+		one.AttemptedVersion = records.Attempted(name, module.Name)
 		if schedule != nil {
 			one.AvailableVersion, one.NewestVersion = schedule.Available(module)
 		}

@@ -27,6 +27,8 @@ type Watcher struct {
 	// Log gets whole lines, which the job has masked.
 	Log   io.Writer
 	Phase func(string)
+	// Warn gets the tool's warnings. It may be nil.
+	Warn func(string)
 	// Link is told the job's URL.
 	Link func(url string)
 
@@ -93,7 +95,11 @@ func (f *follower) poll(ctx context.Context, interrupt error) (*result, error) {
 		return nil, cmp.Or(err, statusErr)
 	}
 	failure := cmp.Or(status.Failure, "the cloud gives no reason")
-	return nil, endedError{fmt.Errorf("job %s ended without a result: %s", cmp.Or(f.url, f.folder.ID), failure)}
+	ended := fmt.Errorf("job %s ended without a result: %s", cmp.Or(f.url, f.folder.ID), failure)
+	if calledOff, _ := f.callOff(ctx, f.folder); calledOff {
+		return nil, endedError{ended}
+	}
+	return nil, endedError{lostError{ended}}
 }
 
 func (f *follower) status(ctx context.Context) (sdk.JobStatus, error) {
@@ -155,6 +161,8 @@ func (f *follower) show(entries []entry) {
 		switch {
 		case e.Phase != "":
 			f.Phase(e.Phase)
+		case e.Warning != "" && f.Warn != nil:
+			f.Warn(e.Warning)
 		case e.Stdout != nil:
 			_, _ = cmp.Or(f.stdout, io.Discard).Write(e.Stdout)
 		case e.Stderr != nil:

@@ -52,6 +52,8 @@ func (r *reporter) phase(name string) {
 	r.add(entry{Phase: name})
 }
 
+func (r *reporter) warn(text string) { r.add(entry{Warning: text}) }
+
 // stream returns a writer whose every write becomes an entry.
 func (r *reporter) stream(wrap func([]byte) entry) io.Writer {
 	return writerFunc(func(p []byte) {

@@ -82,15 +82,18 @@ type report struct {
 
 // entry has one of its fields.
 type entry struct {
-	Phase  string `json:"phase,omitempty"`
-	Log    []byte `json:"log,omitempty"`
-	Stdout []byte `json:"stdout,omitempty"`
-	Stderr []byte `json:"stderr,omitempty"`
+	Phase   string `json:"phase,omitempty"`
+	Log     []byte `json:"log,omitempty"`
+	Warning string `json:"warning,omitempty"`
+	Stdout  []byte `json:"stdout,omitempty"`
+	Stderr  []byte `json:"stderr,omitempty"`
 }
 
 type result struct {
 	Error  string              `json:"error,omitempty"`
 	Locked *worker.StateLocked `json:"locked,omitempty"`
+	// Killed says that the tool did not end its apply by itself.
+	Killed bool `json:"killed,omitempty"`
 	// Secrets are those that the job came upon, for the host to mask too.
 	Secrets [][]byte `json:"secrets,omitempty"`
 

@@ -113,7 +113,7 @@ func (r *Runner) start(ctx context.Context, folder ledger.JobFolder, job sdk.Job
 		err := r.jobs().StartJob(ctx, folder.JobID, job)
 		switch {
 		case errors.Is(err, sdk.ErrNotFound):
-			return fmt.Errorf("%w\nSet the jobs up with `terrace bootstrap --start=false` or `terrace run`, or work here with --pipeline-type local", err)
+			return fmt.Errorf("%w\n`terrace %s` sets the jobs up, and --pipeline-type local works here without them", err, r.setUpCommand())
 		case !errors.Is(err, sdk.ErrTryAgain) || time.Now().After(deadline):
 			return err
 		case pause == firstQuotaPause:
@@ -146,3 +146,13 @@ func (r *Runner) release(ctx context.Context, folder ledger.JobFolder) error {
 type endedError struct{ error }
 
 func (e endedError) Unwrap() error { return e.error }
+
+// lostError is the failure of a job whose worker began, and never told how it ended.
+type lostError struct{ error }
+
+func (r *Runner) setUpCommand() string {
+	if r.env.Units() != nil {
+		return "unit reconcile"
+	}
+	return "bootstrap --start=false"
+}

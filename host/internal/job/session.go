@@ -56,8 +56,12 @@ func (s *Session) run(ctx context.Context, asked request, work Work) error {
 		s.ended = nil // The job may yet need its plan, and the next run clears all.
 	}
 	switch {
+	case asked.Operation == opApply && errors.As(err, &lostError{}):
+		return errors.Join(err, worker.ErrKilled)
 	case err != nil:
 		return err
+	case done.Killed:
+		return killedError{errors.New(done.Error)}
 	case done.Locked != nil:
 		return done.Locked
 	case done.Error != "":
@@ -133,3 +137,8 @@ func (s *Session) Close() (err error) {
 	s.ended = nil
 	return err
 }
+
+// killedError is worker.ErrKilled in the job's own words.
+type killedError struct{ error }
+
+func (killedError) Is(target error) bool { return target == worker.ErrKilled }

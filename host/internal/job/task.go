@@ -46,6 +46,7 @@ func (t *task) do(ctx context.Context) error {
 		err = t.plan(ctx, session)
 	case opApply:
 		t.result.Outputs, err = session.Apply(ctx)
+		t.result.Killed = errors.Is(err, worker.ErrKilled)
 		err = t.rescueState(ctx, err)
 	case opExec:
 		err = t.exec(ctx, session)
@@ -62,6 +63,7 @@ func (t *task) gather(ctx context.Context) error {
 	t.work = worker.Job{
 		Dir: filepath.Join(t.env.Home, "work", t.folder.Step), Terraform: t.Terraform, ReadOnly: !t.folder.Leased,
 		ProviderLock: t.ProviderLock, Former: t.Former, Lineage: t.Lineage, Log: t.reporter.log(), Phase: t.reporter.phase,
+		Warn: t.reporter.warn,
 	}
 	if t.ProviderCache {
 		t.work.CacheDir = filepath.Join(t.env.Home, "cache")

@@ -20,6 +20,9 @@ func (w *Writer) SaveBundle(ctx context.Context, step, id, path string) error {
 	return Blob{w.Ledger, bundleKey(step, id)}.Upload(ctx, file)
 }
 
+// SweptBundleSize returns the size that a bundle had when SweepBundles listed it, and 0 for one that was missing.
+func (w *Writer) SweptBundleSize(step, id string) int64 { return w.bundleSizes[bundleKey(step, id)] }
+
 // FetchBundle downloads a stored bundle to a path in a folder that exists.
 func (l *Ledger) FetchBundle(ctx context.Context, step, id, path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -53,7 +56,9 @@ func (w *Writer) SweepBundles(ctx context.Context, r *Records) error {
 		}
 	}
 	stored, err := w.list(ctx, bundlesPrefix)
+	w.bundleSizes = map[string]int64{}
 	for _, object := range stored {
+		w.bundleSizes[object.Key] = object.Size
 		if !named[object.Key] {
 			err = errors.Join(err, w.delete(ctx, object.Key, sdk.Condition{}))
 		}

@@ -46,6 +46,7 @@ func otherRepair(key string) string {
 	for prefix, repair := range map[string]string{
 		leaseKey:           "remove it with `terrace unlock`",
 		stateKey:           "delete it if terrace has run every step, since the steps' records have the versions too",
+		ownerKey:           "record it again with `terrace adopt`",
 		configKey:          "store the config again with `terrace run --config FILE`",
 		digestKeyKey:       "delete it, which voids all approvals",
 		recordsPrefix:      "delete it, which keeps the step's state and versions, and forgets its holds and which approvals were used",

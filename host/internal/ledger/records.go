@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -107,6 +108,11 @@ func (r *Records) Names() []string { return slices.Sorted(maps.Keys(r.steps)) }
 // Deployed says whether a step may have resources.
 func (r *Records) Deployed(step string) bool {
 	return r.steps[step] != nil && (r.steps[step].Latest() != nil || r.State.Step(step).Applied())
+}
+
+// HoldsUnits says whether any record is a unit's.
+func (r *Records) HoldsUnits() bool {
+	return slices.ContainsFunc(r.Names(), func(name string) bool { return r.steps[name].Type == config.TypeUnit })
 }
 
 // Held returns the version at which a rollback keeps a module, or "". A hold

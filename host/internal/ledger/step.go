@@ -24,6 +24,7 @@ type StepRecord struct {
 	Attempt *Attempt `json:"attempt,omitempty"`
 	Waiting *Waiting `json:"waiting,omitempty"`
 	Last    *Outcome `json:"last,omitempty"`
+	Config  Config   `json:"config,omitzero"`
 	// Holds maps modules to the versions at which a rollback keeps them.
 	Holds        map[string]string `json:"holds,omitempty"`
 	Spent        []approval.Spent  `json:"spent_approvals,omitempty"`
@@ -34,6 +35,17 @@ type StepRecord struct {
 	SpentPlanID string `json:"spent_plan_id,omitempty"`
 
 	version string
+}
+
+// Config tells which of a step's plans carry a change to its config.
+type Config struct {
+	// Applied is the sealed digest of the step's config at its last receipt.
+	Applied string `json:"applied,omitempty"`
+	// Waited is the config of the last plan that carried a change and had to wait, and Digest names that plan.
+	Waited string `json:"waited,omitempty"`
+	Digest string `json:"digest,omitempty"`
+	// OutputsChangedAt is when anything but a release last changed the step's outputs.
+	OutputsChangedAt time.Time `json:"outputs_changed_at,omitzero"`
 }
 
 // ProviderLock is the .terraform.lock.hcl that terrace keeps for a step.
@@ -69,6 +81,8 @@ type Module struct {
 	Source   string `json:"source"`
 	Version  string `json:"version"`
 	Revision string `json:"revision"`
+	// Path is the module's source as a config writes it, such as aws/vpc.
+	Path string `json:"path,omitempty"`
 }
 
 // Receipt records an apply or a clean plan.
@@ -82,10 +96,25 @@ type Receipt struct {
 	Versions       Versions    `json:"versions"`
 	// Outputs holds those that are not sensitive and contain no secret.
 	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
+	// HiddenOutputs is a sealed digest of a step's other outputs.
+	HiddenOutputs string `json:"hidden_outputs,omitempty"`
+	// AppliedAt is what state.yaml said of the step when this was written.
+	AppliedAt time.Time `json:"applied_at,omitzero"`
 	// StateVersion is that of the state object, and empty if there is none.
 	StateVersion string `json:"state_version,omitempty"`
 	// Lineage is that of a unit's state.
 	Lineage string `json:"lineage,omitempty"`
+	// MovableModules is a digest of a unit's remote modules that are not pinned.
+	MovableModules string `json:"movable_modules,omitempty"`
+}
+
+// ShownOutputs returns the outputs that the receipt holds.
+func (r *Receipt) ShownOutputs() plan.Outputs {
+	outputs := plan.Outputs{}
+	for name, value := range r.Outputs {
+		outputs[name] = plan.Output{Value: value}
+	}
+	return outputs
 }
 
 // Versions says what ran.
@@ -114,6 +143,10 @@ type Attempt struct {
 	Folder string `json:"folder"`
 	// Ended is false while nobody has seen the apply end.
 	Ended bool `json:"ended"`
+	// Killed says that the tool was not seen to end it by itself, so the state may lack what it made.
+	Killed bool `json:"killed,omitempty"`
+	// Creates are the first addresses that its plan would create.
+	Creates []string `json:"creates,omitempty"`
 }
 
 // Waiting is a plan that needs approval.
@@ -123,6 +156,7 @@ type Waiting struct {
 	PlanID     string `json:"plan_id,omitempty"`
 	// Command resumes the rollout: a terrace command and its own arguments.
 	Command []string              `json:"command"`
+	Flags   Flags                 `json:"flags,omitzero"`
 	Release []event.SourceVersion `json:"release"`
 	Reason  string                `json:"reason"`
 	Plan    *plan.Plan            `json:"plan"`
@@ -132,6 +166,14 @@ type Waiting struct {
 	WatchedUntil time.Time `json:"watched_until,omitzero"`
 	// Overruled is the ID of a rejection that was already there when this plan was made.
 	Overruled string `json:"overruled,omitempty"`
+}
+
+// Flags say how a command worked, each as --NAME=VALUE.
+type Flags struct {
+	Anywhere []string `json:"anywhere,omitempty"`
+	// Paths name files, which mean something only on Host.
+	Paths []string `json:"paths,omitempty"`
+	Host  string   `json:"host,omitempty"`
 }
 
 // Outcome is how a step's last turn ended.

@@ -19,6 +19,8 @@ type Writer struct {
 
 	// mu orders the writes to objects that all steps share.
 	mu sync.Mutex
+	// bundleSizes is set before any step works.
+	bundleSizes map[string]int64
 }
 
 // Lock takes the lease. It returns a *HeldError if another run has it. It calls

@@ -1,7 +1,9 @@
 package mask
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -9,8 +11,8 @@ import (
 // that is too short to be looked for within a text, where that is a whole value.
 func (m *Masker) ForFiles() func(string) string {
 	var short []string
-	for _, secret := range m.Secrets() {
-		if trimmed := strings.TrimSpace(secret); trimmed != "" && tooShort(secret) {
+	for _, secret := range slices.Concat(m.Secrets(), m.parts()) {
+		if trimmed := strings.TrimSpace(secret); trimmed != "" && IsShort(secret) {
 			for _, spelling := range append(spellings(secret), trimmed) {
 				short = append(short, regexp.QuoteMeta(strings.ToValidUTF8(spelling, "\uFFFD")))
 			}
@@ -24,4 +26,13 @@ func (m *Masker) ForFiles() func(string) string {
 	return func(text string) string {
 		return whole.ReplaceAllString(m.String(text), "${1}${3}"+Placeholder+"${2}${4}")
 	}
+}
+
+func (m *Masker) parts() []string {
+	if m == nil {
+		return nil
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Sorted(maps.Keys(m.alone))
 }

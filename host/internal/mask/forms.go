@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/terrace-iac/terrace/host/internal/value"
 )
@@ -22,7 +21,7 @@ var (
 
 // forms lists the ways in which a secret may appear, with repeats.
 func forms(secret string) []string {
-	if tooShort(secret) {
+	if IsShort(secret) {
 		return nil
 	}
 	all := append(encodings(secret), wrappedBase64(secret)...)
@@ -37,9 +36,7 @@ func forms(secret string) []string {
 
 // trivial tells a line such as "}," that says nothing about its secret.
 func trivial(line string) bool {
-	return tooShort(line) || !strings.ContainsFunc(line, func(r rune) bool {
-		return unicode.IsLetter(r) || unicode.IsDigit(r)
-	})
+	return IsShort(line) || !strings.ContainsFunc(line, isAlphanumeric)
 }
 
 // encodings also has those that are laid over one another. A policy is JSON within

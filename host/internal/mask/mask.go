@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 )
 
 // Placeholder stands where a secret was.
@@ -26,6 +25,10 @@ type Masker struct {
 	// byStart files each form under its first minLength bytes, so that the
 	// cost of a search hardly grows with the number of secrets.
 	byStart map[string][]string
+	// short holds the secrets that are hidden where they stand as a word, and
+	// alone the short parts that are hidden only where they are the whole text.
+	short []string
+	alone map[string]struct{}
 }
 
 // New returns a Masker that knows no secret yet.
@@ -34,11 +37,12 @@ func New() *Masker {
 		secrets: map[string]struct{}{},
 		known:   map[string]struct{}{},
 		byStart: map[string][]string{},
+		alone:   map[string]struct{}{},
 	}
 }
 
-// Add makes values secret. One under four characters is hidden only where it
-// is the whole text.
+// Add makes values secret. One under four characters is hidden where it
+// stands as a word, since within words it would match all over any text.
 func (m *Masker) Add(values ...string) {
 	if m == nil {
 		return
@@ -50,6 +54,9 @@ func (m *Masker) Add(values ...string) {
 			continue
 		}
 		m.secrets[value] = struct{}{}
+		if word := strings.TrimSpace(value); word != "" && IsShort(word) {
+			m.short = append(m.short, word)
+		}
 		for _, form := range forms(value) {
 			if _, seen := m.known[form]; seen || len(form) < minLength {
 				continue
@@ -57,6 +64,23 @@ func (m *Masker) Add(values ...string) {
 			m.known[form] = struct{}{}
 			m.byStart[form[:minLength]] = append(m.byStart[form[:minLength]], form)
 		}
+	}
+}
+
+// AddParts is Add for the pieces of a larger secret, such as the items of a list or
+// what a provider marks in a state. A piece such as 1, no or tcp is hidden only where it is the whole text.
+func (m *Masker) AddParts(values ...string) {
+	if m == nil {
+		return
+	}
+	for _, value := range values {
+		if !commonPart.MatchString(value) {
+			m.Add(value)
+			continue
+		}
+		m.mu.Lock()
+		m.alone[value] = struct{}{}
+		m.mu.Unlock()
 	}
 }
 
@@ -76,9 +100,9 @@ func (m *Masker) AddJSON(raw []byte) {
 func (m *Masker) addLeaves(value any) {
 	switch value := value.(type) {
 	case string:
-		m.Add(value)
+		m.AddParts(value)
 	case json.Number:
-		m.Add(value.String())
+		m.AddParts(value.String())
 	case []any:
 		for _, item := range value {
 			m.addLeaves(item)
@@ -110,8 +134,13 @@ func (m *Masker) Contains(text string) bool {
 	for range m.matches(text) {
 		return true
 	}
-	_, whole := m.secrets[text]
-	return whole
+	return m.isWhole(text)
+}
+
+func (m *Masker) isWhole(text string) bool {
+	_, secret := m.secrets[text]
+	_, part := m.alone[text]
+	return secret || part
 }
 
 // String replaces each stretch of text that secrets cover with Placeholder.
@@ -121,7 +150,7 @@ func (m *Masker) String(text string) string {
 	}
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if _, whole := m.secrets[text]; whole {
+	if m.isWhole(text) {
 		return Placeholder
 	}
 	var masked strings.Builder
@@ -143,7 +172,15 @@ func (m *Masker) String(text string) string {
 // matches yields the bounds of every form in text, by start. They may overlap.
 func (m *Masker) matches(text string) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		for start := 0; start+minLength <= len(text); start++ {
+		for start := range len(text) {
+			for _, word := range m.short {
+				if isWordAt(text, start, word) && !yield(start, start+len(word)) {
+					return
+				}
+			}
+			if start+minLength > len(text) {
+				continue
+			}
 			for _, form := range m.byStart[text[start:start+minLength]] {
 				if strings.HasPrefix(text[start:], form) && !yield(start, start+len(form)) {
 					return
@@ -161,14 +198,20 @@ func (m *Masker) settled(line string) int {
 	}
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	for secret := range m.secrets {
-		if strings.HasPrefix(secret, line) {
-			return 0
+	for _, wholes := range []map[string]struct{}{m.secrets, m.alone} {
+		for secret := range wholes {
+			if strings.HasPrefix(secret, line) {
+				return 0
+			}
 		}
 	}
 	cut := 0
 	for cut < len(line) && !m.startsForm(line[cut:]) {
 		cut++
+	}
+	if len(m.short) > 0 {
+		// Whether a word is whole shows only after it.
+		cut = strings.LastIndexByte(line[:cut], ' ') + 1
 	}
 	// Overlapping matches stay together, so the cut moves before all of them.
 	runStart, runEnd := 0, 0
@@ -200,8 +243,4 @@ func (m *Masker) startsForm(tail string) bool {
 		}
 	}
 	return false
-}
-
-func tooShort(text string) bool {
-	return utf8.RuneCountInString(strings.TrimSpace(text)) < minLength
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/internal/expect"
 )
 
 func masker(secrets ...string) *mask.Masker {
@@ -40,7 +41,9 @@ func TestString(t *testing.T) {
 		{"a trivial line alone", []string{"{\nsecret\n}"}, "}", "}"},
 		{"all lines", []string{"{\nsecret\n}"}, `"{\nsecret\n}"`, `"#"`},
 		{"without its newline", []string{"$%^&*\n"}, "<$%^&*>", "<#>"},
-		{"short, inside", []string{"abc", "äöü", "    "}, "abc äöü    x", "abc äöü    x"},
+		{"short, as a word", []string{"q7Z", "äöü", "    "}, "pin=q7Z äöü    x", "pin=# #    x"},
+		{"short, within words", []string{"abc", "1"}, "abcd 10.1.0.1 v1", "abcd 10.1.0.1 v1"},
+		{"short, ending a sentence", []string{"42"}, "It is 42.", "It is #."},
 		{"short, whole", []string{"abc"}, "abc", "#"},
 		{"empty", []string{""}, "", ""},
 		{"not UTF-8", []string{"\xff\xfe\x00\x01"}, "<\xff\xfe\x00\x01>", "<#>"},
@@ -167,4 +170,11 @@ func TestConcurrentUse(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestAnOrdinaryPartOfASecretIsHiddenOnlyAlone(t *testing.T) {
+	m := mask.New()
+	m.AddJSON([]byte(`{"port": 22, "protocol": "tcp", "pin": "q7Z"}`))
+	expect.Equal(t, "within a text", m.String("22 tcp q7Z"), "22 tcp (sensitive)")
+	expect.Equal(t, "alone", m.String("tcp"), mask.Placeholder)
 }

@@ -58,3 +58,11 @@ func (m *Map[K, V]) cell(key K) *cell[V] {
 	}
 	return m.cells[key]
 }
+
+// Forget makes the next Get load the key again.
+func (m *Map[K, V]) Forget(key K) {
+	c := m.cell(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.known = false
+}

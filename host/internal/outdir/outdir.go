@@ -15,35 +15,6 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 )
 
-// Replace makes each named folder of dir hold its files, and returns the
-// folders' paths. It deletes what an earlier render left there, but nothing of
-// OpenTofu's own.
-func Replace(dir string, folders map[string]bundle.Files) ([]string, error) {
-	var written []string
-	for _, name := range slices.Sorted(maps.Keys(folders)) {
-		folder := filepath.Join(dir, name)
-		if err := prune(folder, folders[name]); err != nil {
-			return written, err
-		}
-		if err := os.MkdirAll(folder, 0o700); err != nil {
-			return written, err
-		}
-		if err := bundle.WriteFiles(folder, folders[name]); err != nil {
-			return written, err
-		}
-		written = append(written, folder)
-	}
-	return written, nil
-}
-
-func prune(dir string, kept bundle.Files) error {
-	surplus, err := Surplus(dir, kept)
-	for _, path := range surplus {
-		err = errors.Join(err, os.Remove(path))
-	}
-	return err
-}
-
 // Surplus lists the files below dir that are not among the kept ones, leaving
 // out hidden files and state.
 func Surplus(dir string, kept bundle.Files) ([]string, error) {

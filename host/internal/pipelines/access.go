@@ -58,6 +58,7 @@ func (p *Project) Steps(ctx context.Context, changes *Changes, access Access) ([
 		if steps = append(steps, step); step.Excluded {
 			continue
 		}
+		diags = append(diags, change.tree.checkPointers(change.Path)...)
 		for _, name := range append([]string{change.Path}, u.Dependencies...) {
 			if oidc, err := p.authentication(change.tree, name); err != nil {
 				diags.Include(diag.Pos{}, err)

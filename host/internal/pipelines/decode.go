@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/gocty"
 
 	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/tags"
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/value"
 )
 
@@ -80,13 +79,12 @@ func (d *decoder) file(name string, global bool) hcl.Blocks {
 	if !ok {
 		return nil
 	}
-	tokens, _ := hclsyntax.LexConfig([]byte(text), name, hcl.InitialPos) // The parser repeats what the lexer finds.
-	if refusal := tags.CheckDepth(&value.Value{Pos: diag.Pos{File: name}, Block: true}, tokens); refusal != nil {
-		d.diags = append(d.diags, refusal...)
+	file, problems, refusal := hclfile.Parse(name, []byte(text))
+	if refusal != nil {
+		d.diags.Include(diag.Pos{File: name}, refusal)
 		return nil
 	}
 	whole := hcl.Range{Filename: name}
-	file, problems := hclsyntax.ParseConfig([]byte(text), name, hcl.InitialPos)
 	// Further syntax errors mostly follow from the first.
 	if !d.include(problems[:min(len(problems), 1)], whole) {
 		return nil

@@ -1,6 +1,7 @@
 package pipelines
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,6 +24,8 @@ type tree struct {
 	config    *Config
 	configErr error
 	units     map[string]*unit
+	// pointers are the files that are Git LFS pointers.
+	pointers []string
 }
 
 // unit is an entry of `terragrunt find`.
@@ -80,7 +83,7 @@ func (t *tree) discover(ctx context.Context, env []string) error {
 			u.uses, t.units[u.Path] = scanner.scan(u), u
 		}
 	}
-	return nil
+	return cmp.Or(scanner.refusal, t.findPointers(ctx, env))
 }
 
 // name takes a path that is absolute, or that starts at the root.

@@ -1,6 +1,7 @@
 package pipelines
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path"
@@ -12,6 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
+	"github.com/terrace-iac/terrace/host/internal/value"
 	"github.com/terrace-iac/terrace/host/internal/worker"
 )
 
@@ -49,6 +52,8 @@ func within(file, dir string) bool { return file == dir || strings.HasPrefix(fil
 type scanner struct {
 	top, root string
 	bodies    map[string]*hclsyntax.Body
+	// refusal is that of the first file past HCL's limits.
+	refusal error
 }
 
 func newScanner(top, root string) *scanner {
@@ -57,11 +62,17 @@ func newScanner(top, root string) *scanner {
 
 // body is empty for a file that does not parse: the unit's plan reports that.
 func (s *scanner) body(file string) *hclsyntax.Body {
-	if s.bodies[file] == nil {
-		text, _ := os.ReadFile(file)
-		parsed, _ := hclsyntax.ParseConfig(text, file, hcl.InitialPos)
-		s.bodies[file] = parsed.Body.(*hclsyntax.Body)
+	if s.bodies[file] != nil {
+		return s.bodies[file]
 	}
+	s.bodies[file] = &hclsyntax.Body{}
+	text, _ := value.ReadFile(file)
+	if err := hclfile.Check(strings.TrimPrefix(file, s.top+"/"), text); err != nil {
+		s.refusal = cmp.Or(s.refusal, err)
+		return s.bodies[file]
+	}
+	parsed, _ := hclsyntax.ParseConfig(text, file, hcl.InitialPos)
+	s.bodies[file] = parsed.Body.(*hclsyntax.Body)
 	return s.bodies[file]
 }
 

@@ -78,3 +78,10 @@ func compactJSON(raw json.RawMessage) json.RawMessage {
 	}
 	return compacted.Bytes()
 }
+
+// SameValue says whether two JSON texts differ at most in their layout.
+func SameValue(a, b json.RawMessage) bool {
+	first, errFirst := json.Marshal(a)
+	second, errSecond := json.Marshal(b)
+	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
+}

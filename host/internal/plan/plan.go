@@ -38,6 +38,8 @@ type Plan struct {
 	Fingerprint []byte `json:"-"`
 	// JSON is the tool's own plan, with its secrets in clear. It is kept only on request.
 	JSON []byte `json:"-"`
+	// MakesSecrets says that the apply may bring sensitive values that the plan could not know.
+	MakesSecrets bool `json:"-"`
 }
 
 // Change is one resource's or output's part of a plan.

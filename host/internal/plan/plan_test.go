@@ -247,3 +247,17 @@ func TestOutputHolds(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanMakesSecretsWhereAValueIsBothUnknownAndSensitive(t *testing.T) {
+	for marks, want := range map[string]bool{
+		`"after_unknown":{"key":true},"after_sensitive":{"key":true}`:                            true,
+		`"after_unknown":{"login":true},"after_sensitive":{"login":[{"password":true}]}`:         true,
+		`"after_unknown":{"users":[{},{"key":true}]},"after_sensitive":{"users":true}`:           true,
+		`"after_unknown":{"id":true},"after_sensitive":{"key":true}`:                             false,
+		`"after_unknown":{"users":[{"key":true}]},"after_sensitive":{"users":[{},{"key":true}]}`: false,
+	} {
+		if got := parse(t, resources(update(`"before":{},"after":{},`+marks)), mask.New()).MakesSecrets; got != want {
+			t.Errorf("MakesSecrets = %v with %s", got, marks)
+		}
+	}
+}

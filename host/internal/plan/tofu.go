@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -66,7 +68,52 @@ func FromJSON(showJSON []byte, secrets *mask.Masker) (*Plan, error) {
 			outputs = append(outputs, change)
 		}
 	}
-	return build(resources, outputs, resourceChanges(doc.ResourceDrift), secrets), nil
+	built := build(resources, outputs, resourceChanges(doc.ResourceDrift), secrets)
+	built.MakesSecrets = doc.makesSecrets()
+	return built, nil
+}
+
+// makesSecrets looks at data sources too, since an apply may be the first to read them.
+func (doc *document) makesSecrets() bool {
+	changes := slices.Collect(maps.Values(doc.OutputChanges))
+	for _, resource := range doc.ResourceChanges {
+		if resource.Change != nil {
+			changes = append(changes, *resource.Change)
+		}
+	}
+	return slices.ContainsFunc(changes, func(change tfjson.Change) bool {
+		return marksSame(change.AfterSensitive, change.AfterUnknown)
+	})
+}
+
+// marksSame says whether two of the tool's trees of marks share a value.
+func marksSame(first, second any) bool {
+	if first == true {
+		first, second = second, first
+	}
+	markAt := func(key string, index int) any {
+		switch marks := second.(type) {
+		case map[string]any:
+			return marks[key]
+		case []any:
+			if index < len(marks) {
+				return marks[index]
+			}
+			return nil
+		}
+		return second
+	}
+	switch marks := first.(type) {
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Keys(marks)), func(key string) bool { return marksSame(marks[key], markAt(key, 0)) })
+	case []any:
+		for i, item := range marks {
+			if marksSame(item, markAt("", i)) {
+				return true
+			}
+		}
+	}
+	return first == true && second == true
 }
 
 func resourceChanges(all []tfjson.ResourceChange) []trueChange {

@@ -118,7 +118,7 @@ func (v value) addSecrets(secrets *mask.Masker) {
 		return
 	}
 	if text, ok := v.scalar(); ok && v.isSensitive() {
-		secrets.Add(text)
+		secrets.AddParts(text)
 	}
 	for _, s := range steps(v) {
 		v.at(s).addSecrets(secrets)

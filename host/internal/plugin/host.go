@@ -18,6 +18,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/internal/protocol"
 	"github.com/terrace-iac/terrace/internal/remote"
 	"github.com/terrace-iac/terrace/sdk"
@@ -92,7 +93,7 @@ var errClosed = errors.New("the plugins are closed")
 // NewHost checks the options, and starts nothing.
 func NewHost(options Options) (*Host, error) {
 	if text := os.Getenv(TimeoutEnv); options.Timeout == 0 && text != "" {
-		if options.Timeout, _ = time.ParseDuration(text); options.Timeout < time.Second {
+		if options.Timeout, _ = clock.ParseDuration(text); options.Timeout < time.Second {
 			return nil, diag.Errorf(diag.Pos{}, "use a time of 1s or more, such as 90s or 10m", "$%s cannot be %q", TimeoutEnv, text)
 		}
 	}

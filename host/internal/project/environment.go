@@ -31,6 +31,7 @@ func (l *loader) readEnvironment(head header, tree config.Tree) *environmentDocu
 		o.Child("unitSelector", func(o config.Object) { e.selector = readLabels(o, "matchLabels") })
 		values = cmp.Or(o.Get("values", value.Map), values)
 		o.Child("secretStore", e.readStore)
+		e.Project = o.Text("project").Value
 	})
 	e.Config, l.mistakes = cfg, slices.Concat(l.mistakes, foreign, mistakes)
 	e.scope = &value.Value{Kind: value.Map, Entries: []value.Entry{

@@ -31,6 +31,8 @@ type Environment struct {
 	// Config has the prefix, the cloud, notifications and the like, and no steps.
 	Config *config.Config
 	Store  Store
+	// Project, if set, names the project that owns its bucket.
+	Project string
 	// Units are the selected and enabled ones, sorted by name.
 	Units []*Unit
 	// Disabled are the selected ones with enabled: false. Only their Name, Pos and Retain are sure to be set.

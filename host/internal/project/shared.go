@@ -4,26 +4,22 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/tools"
 	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/internal/clock"
 )
 
-const (
-	day        = 24 * time.Hour
-	maxTimeout = 7 * day
-)
+const maxTimeout = 7 * 24 * time.Hour
 
 var (
 	variableName  = config.NewRule(`^[A-Za-z_]\w*$`, "use letters, digits and _, starting with no digit")
 	workspaceName = config.NewRule(`^\w[\w.-]*$`, "use letters, digits, ., - and _, starting with a letter or a digit")
-	timeoutText   = config.NewRule(`^(\d+d)?(\d+h)?(\d+m)?(\d+s)?$`, "write days, hours, minutes and seconds in that order, such as 45m or 1d12h")
-	daysPattern   = regexp.MustCompile(`^(\d{1,4})d`)
 
 	// credentialKeys are the secret settings of the tools' backends.
 	credentialKeys = []string{
@@ -50,8 +46,9 @@ func (r *reading) readShared(o config.Object) {
 	}
 	o.Child("env", r.readEnv)
 	r.readOutputs(o)
-	timeout := o.Name("timeout", timeoutText)
-	if r.Timeout = duration(o, timeout, "timeout"); r.Timeout > maxTimeout {
+	timeout := o.Text("timeout")
+	r.Timeout = duration(o, timeout, "timeout")
+	if r.Timeout > maxTimeout {
 		o.Refuse(timeout.Pos, "timeout can be at most 7d", "write a shorter one")
 	}
 	if interval := readDuration(o, "interval"); r.Interval == 0 {
@@ -61,22 +58,18 @@ func (r *reading) readShared(o config.Object) {
 
 func readDuration(o config.Object, key string) time.Duration { return duration(o, o.Text(key), key) }
 
-// duration reads Go's durations, with days in front.
-func duration(o config.Object, text config.Text, what string) (total time.Duration) {
+// duration returns 0 for an absent or a refused one.
+func duration(o config.Object, text config.Text, what string) time.Duration {
 	if text.Value == "" {
 		return 0
 	}
-	rest := text.Value
-	if days := daysPattern.FindStringSubmatch(rest); days != nil {
-		count, _ := strconv.Atoi(days[1]) // It is a few digits.
-		total, rest = time.Duration(count)*day, "0h"+rest[len(days[0]):]
+	parsed, err := clock.ParseDuration(text.Value)
+	if err != nil {
+		o.Refuse(text.Pos, fmt.Sprintf("%s cannot be %q", what, text.Value), clock.DurationHint)
+	} else if parsed == 0 {
+		o.Refuse(text.Pos, what+" must be above zero", clock.DurationHint)
 	}
-	short, err := time.ParseDuration(rest)
-	if total += short; err != nil || total <= 0 {
-		o.Refuse(text.Pos, fmt.Sprintf("%s cannot be %q", what, text.Value), "write a time above zero, such as 30s, 10m or 1h30m")
-		return 0
-	}
-	return total
+	return parsed
 }
 
 func checkBackend(o config.Object, v *value.Value) {
@@ -105,6 +98,8 @@ func (r *reading) readEnv(o config.Object) {
 		if strings.Contains(name.Value, "=") {
 			// What follows may be a secret, so it is not quoted.
 			o.Refuse(name.Pos, "passthrough takes names, not values", "keep only the name; a value comes from the runner or from env.secrets")
+		} else if instead := tools.Instead(name.Value); instead != "" {
+			o.Refuse(name.Pos, "terrace cannot pass "+name.Value+" on to the tool", "take it out of passthrough; "+instead)
 		} else if o.Fits(name, what, variableName) && !slices.Contains(r.Passthrough, name.Value) {
 			r.Passthrough = append(r.Passthrough, name.Value)
 		}
@@ -114,6 +109,8 @@ func (r *reading) readEnv(o config.Object) {
 		switch {
 		case !variableName.Allows(entry.Key):
 			o.Refuse(entry.Pos, what+" cannot be "+value.QuoteKey(entry.Key), "use letters, digits and _, and put a space after the colon")
+		case tools.Instead(entry.Key) != "":
+			o.Refuse(entry.Pos, "terrace cannot pass "+entry.Key+" on to the tool", "take it out of env.secrets; "+tools.Instead(entry.Key))
 		case slices.Contains(r.Passthrough, entry.Key):
 			o.Refuse(entry.Pos, entry.Key+" is in both passthrough and secrets", "keep one of the two")
 		case r.Secrets == nil:

@@ -64,6 +64,10 @@ type Result struct {
 	// Settings is for the step's engine.
 	Settings sdk.Settings
 	Warnings diag.List
+	// Secrets are the texts that tags put a short secret into. Within a word, a masker would not find that.
+	Secrets []string
+	// HasUnmaskable says that Files must go through WithoutUnmaskable before they are published.
+	HasUnmaskable bool
 }
 
 // Need is another step whose outputs a step reads.

@@ -113,7 +113,10 @@ func (r *renderer) render() *Result {
 		addresses[module.Name] = r.location(module).ModuleSource
 	}
 	r.checkProxy()
-	return &Result{Files: files, Addresses: addresses, Settings: settings, Warnings: r.diagnostics.Warnings()}
+	return &Result{
+		Files: files, Addresses: addresses, Settings: settings, Warnings: r.diagnostics.Warnings(),
+		Secrets: r.shortSecrets, HasUnmaskable: r.hasUnmaskable,
+	}
 }
 
 func (r *renderer) included(name string) bundle.File {

@@ -28,6 +28,11 @@ type renderer struct {
 	rehearsing bool
 	// borrowed marks a pass that reads one input of another step.
 	borrowed bool
+	// hiding puts a marker in place of each secret that no masker can find in a text.
+	hiding bool
+	// hasUnmaskable says that a tag gave such a secret, and shortSecrets are the texts around the short ones.
+	hasUnmaskable bool
+	shortSecrets  []string
 
 	diagnostics diag.List
 	missing     MissingOutputs
@@ -59,6 +64,8 @@ type leafKey struct {
 
 // leaf is one text with its tags resolved.
 type leaf struct {
+	// shortSecret says that it holds a secret which a masker finds only as a word.
+	shortSecret bool
 	// value is nil while the leaf is open.
 	value *value.Value
 	// whole is the value, as it was found, of a text that is one tag.
@@ -161,9 +168,13 @@ func (r *renderer) leaf(in scope, source *value.Value) *leaf {
 		r.open = append(r.open, l)
 		l.value = r.fill(in, source, l)
 		r.open = r.open[:len(r.open)-1]
+		if l.shortSecret && l.value.Kind == value.String {
+			r.shortSecrets = append(r.shortSecrets, l.value.Text)
+		}
 	}
 	reader := r.innermost()
 	reader.secret = reader.secret || l.secret
+	reader.shortSecret = reader.shortSecret || l.shortSecret
 	reader.waiting = sortedSet(slices.Concat(reader.waiting, l.waiting))
 	return l
 }
@@ -217,7 +228,9 @@ func (r *renderer) tag(in scope, tag *tags.Tag) *value.Value {
 	resolution := tag.Resolve(func(lookup tags.Lookup) tags.Answer { return r.answer(in, tag, lookup) })
 	l.tags = append(l.tags, resolvedTag{tag, resolution})
 	l.waiting = sortedSet(slices.Concat(l.waiting, resolution.Waiting))
-	l.secret = l.secret || slices.ContainsFunc(resolution.Attempts, func(a tags.Attempt) bool { return a.Secret && a.Value != nil })
+	if slices.ContainsFunc(resolution.Attempts, func(a tags.Attempt) bool { return a.Secret && a.Value != nil }) {
+		resolution.Value = r.noteSecret(l, resolution.Value)
+	}
 	r.noteNeeds(tag, resolution.Attempts)
 
 	if len(resolution.Waiting) > 0 {

@@ -123,3 +123,34 @@ func sensitiveArguments(in Input, files bundle.Files) (arguments []*hclsyntax.At
 	slices.SortFunc(arguments, func(a, b *hclsyntax.Attribute) int { return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte })
 	return arguments
 }
+
+// noteSecret marks the leaf that a tag gave a secret to, and returns what goes into the text.
+func (r *renderer) noteSecret(l *leaf, secret *value.Value) *value.Value {
+	l.secret = true
+	if secret.Scalar() && secret.AsText() != "" && mask.IsShort(secret.AsText()) {
+		l.shortSecret = true
+	}
+	// A masker knows neither the keys of a map, nor true and false.
+	if !secret.Holds(value.Map) && !secret.Holds(value.Bool) {
+		return secret
+	}
+	r.hasUnmaskable = true
+	marker := value.Of(mask.Placeholder)
+	switch {
+	case !r.hiding:
+		return secret
+	case secret.Kind == value.Map:
+		return value.Nest(marker, mask.Placeholder)
+	case secret.Kind == value.List:
+		return &value.Value{Kind: value.List, Items: []*value.Value{marker}}
+	}
+	return marker
+}
+
+// WithoutUnmaskable renders a step's files with a marker for each secret that a masker would miss.
+func WithoutUnmaskable(in Input, facts Facts) (bundle.Files, error) {
+	r := newRenderer(in, remember(facts))
+	r.hiding = true
+	files := r.render().Files
+	return files, r.err()
+}

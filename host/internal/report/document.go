@@ -124,6 +124,8 @@ func (d *document) Headline() string {
 		return words.Count(len(d.With(event.Waiting)), "plan") + " waiting for approval"
 	case d.Status == event.Drifted:
 		return "Drift in " + steps(event.Drifted)
+	case d.Status == event.Changes && len(d.With(event.Changes, event.Blocked)) == 0:
+		return d.quietHeadline("")
 	case d.Status == event.Changes && len(d.With(event.Changes)) == 0:
 		return steps(event.Blocked) + " waiting for others"
 	case d.Status == event.Changes:
@@ -135,9 +137,20 @@ func (d *document) Headline() string {
 	case d.Command == "drift" && len(d.With(event.Unchanged)) == 0:
 		return "No step could be checked for drift"
 	case d.Command == "drift":
-		return "No drift"
+		return d.quietHeadline("No drift")
 	}
-	return "No changes"
+	return d.quietHeadline("No changes")
+}
+
+// quietHeadline is for a command that found nothing to do. It says so only if there is nothing else to read.
+func (d *document) quietHeadline(allIsWell string) string {
+	switch {
+	case len(d.Ahead) > 0:
+		return "Changes ahead in " + words.Count(len(d.Ahead), "release") + ", not planned here"
+	case len(d.Warnings) > 0:
+		return words.Count(len(d.Warnings), "warning") + ", and nothing to apply"
+	}
+	return allIsWell
 }
 
 // total is the changes of all plans that ended in one way.

@@ -71,6 +71,13 @@ func (m *markdown) write(d *document) {
 	if d.Error != "" {
 		m.add("\n%s", m.fence("text", d.Error))
 	}
+	if len(d.Warnings) > 0 {
+		var lines []string
+		for _, warning := range d.Warnings {
+			lines = append(lines, warning.String())
+		}
+		m.add("\n### Warnings\n\n%s", m.fence("text", strings.Join(lines, "\n")))
+	}
 	m.table(d)
 	if pending := d.Pending(); len(pending) > 0 {
 		m.add("\n### Config changes that are not applied yet\n\nThey are no drift: `terrace plan` shows them.\n\n")

@@ -143,6 +143,9 @@ func (r *Rollout) install(ctx context.Context, takeOver bool) error {
 	if err := r.encrypt(ctx); err != nil {
 		return err
 	}
+	if err := r.saveInheritedConfigs(ctx); err != nil {
+		return err
+	}
 	if err := r.storeConfig(ctx); err != nil || r.agent.kit == nil {
 		return err
 	}

@@ -14,27 +14,9 @@ import (
 func (r *Rollout) storeApprovals(ctx context.Context) error {
 	for step, digests := range r.Approvals {
 		for _, digest := range digests {
-			stored, err := r.answer(ctx, step, digest, true, r.approvalSource())
-			if err != nil {
+			if _, err := r.answer(ctx, step, digest, true, r.approvalSource()); err != nil {
 				return err
 			}
-			r.given = append(r.given, stored)
-		}
-	}
-	return nil
-}
-
-// voidUnusedApprovals ends those that came with the command. One
-// that is repeated after its apply would else approve the same changes a second time.
-func (r *Rollout) voidUnusedApprovals(ctx context.Context) error {
-	for _, given := range r.given {
-		record := r.records.Step(given.Step)
-		if record == nil || given.Standing(record.Spent, time.Now()) != approval.Approved {
-			continue
-		}
-		err := r.writer.UpdateStep(ctx, record, func(next *ledger.StepRecord) { next.Spent = approval.Spend(next.Spent, given, time.Now()) })
-		if err != nil {
-			return err
 		}
 	}
 	return nil
@@ -44,6 +26,7 @@ func (r *Rollout) approvalSource() string {
 	return r.env.Secrets.String(cmp.Or(r.Units.ApprovalSource, "given with --approve"))
 }
 
+// answer stores one that was given to this command. An approval then counts for no other command, even if this one is killed.
 func (r *Rollout) answer(ctx context.Context, step, digest string, approved bool, reason string) (*approval.Record, error) {
 	now := time.Now().UTC()
 	record := approval.Record{ID: ledger.NewID(now), Step: step, Digest: digest, Approved: approved, By: r.summary.Environment.Principal, At: now, Reason: reason}
@@ -52,7 +35,7 @@ func (r *Rollout) answer(ctx context.Context, step, digest string, approved bool
 		record.By = fmt.Sprintf("%s (by way of %s)", r.Units.Approver, record.By)
 	}
 	if approved {
-		record.Expires = now.Add(approval.DefaultLifetime)
+		record.Expires, record.Run = now.Add(approval.DefaultLifetime), r.Run
 	}
 	return &record, r.writer.Answer(ctx, record)
 }

@@ -2,9 +2,11 @@ package rollout
 
 import (
 	"context"
+	"os"
 
 	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/machine"
@@ -37,27 +39,63 @@ func (t *turn) apply(ctx context.Context, granted *approval.Record) (event.Statu
 	return t.origin.conclude(context.WithoutCancel(ctx), true, outputs)
 }
 
-// openAttempt records, in one conditional write, that an apply begins.
-func (b *bench) openAttempt(ctx context.Context, work ledger.Work, packed *bundle.Bundle, destroy bool, also func(*ledger.StepRecord)) error {
+// concludeEmpty applies an empty plan too if the step has changed, since that can still change
+// the state: its encryption key, or a resource's dependencies or provider. It counts as no change.
+func (t *turn) concludeEmpty(ctx context.Context) (event.Status, error) {
+	if t.destroy || !config.RunsTool(t.result.Type) || t.stateHasContent() && !t.Force {
+		return t.origin.conclude(ctx, false, nil)
+	}
+	if err := t.checkMayWrite(ctx); err != nil {
+		return "", err
+	}
+	outputs, err := t.applyPlan(ctx, false)
+	if err != nil {
+		return "", err
+	}
+	t.wroteState = true
+	return t.origin.conclude(context.WithoutCancel(ctx), false, outputs)
+}
+
+// stateHasContent says whether an apply of the step as it is now has written the state.
+func (t *turn) stateHasContent() bool {
+	if attempt := t.record.Attempt; attempt != nil {
+		return attempt.ContentKey == t.contentKey && !t.killed
+	}
+	return t.asApplied() && !t.modulesMoved
+}
+
+func (b *bench) checkMayWrite(ctx context.Context) error {
 	if err := b.checkRival(ctx); err != nil {
 		return err
 	}
+	return b.writer.Confirm(ctx)
+}
+
+// openAttempt records, in one conditional write, that an apply begins.
+func (b *bench) openAttempt(ctx context.Context, work ledger.Work, packed *bundle.Bundle, destroy bool, also func(*ledger.StepRecord)) error {
 	if err := b.storeBundle(ctx, work.Bundle, packed); err != nil {
 		return err
 	}
-	if err := b.writer.Confirm(ctx); err != nil {
+	if err := b.checkMayWrite(ctx); err != nil {
 		return err
 	}
 	work.Tool = b.choice.Use(b.want)
+	b.killed = false
 	return b.writer.UpdateStep(ctx, b.record, func(next *ledger.StepRecord) {
 		next.Type, next.Waiting, next.ProviderLock = b.result.Type, nil, b.providerLock
-		next.Attempt = &ledger.Attempt{Work: work, Destroy: destroy, Process: machine.Self(), Folder: b.folder}
+		next.Attempt = &ledger.Attempt{Work: work, Destroy: destroy, Process: machine.Self(), Folder: b.folder, Creates: creates(b.result.Plan)}
 		also(next)
 	})
 }
 
+// storeBundle uploads a bundle unless the bucket has it whole.
 func (b *bench) storeBundle(ctx context.Context, stored ledger.Bundle, packed *bundle.Bundle) error {
-	if latest := b.record.Latest(); latest != nil && latest.Bundle == stored {
+	info, err := os.Stat(packed.Path)
+	if err != nil {
+		return err
+	}
+	latest := b.record.Latest()
+	if latest != nil && latest.Bundle == stored && (latest.Run == b.Run || b.writer.SweptBundleSize(b.name(), stored.ID) == info.Size()) {
 		return nil
 	}
 	return b.writer.SaveBundle(ctx, b.name(), stored.ID, packed.Path)

@@ -37,10 +37,14 @@ type bench struct {
 	// dropped says that the step's record is gone, and a late failure must not bring it back.
 	dropped bool
 
-	started bool
-	log     *stepLog
-	folder  string
-	session session
+	// killed says that the step's last apply may have been cut off.
+	killed bool
+	// stateMayBeLost says that the step has no state, and may never have had one.
+	stateMayBeLost bool
+	started        bool
+	log            *stepLog
+	folder         string
+	session        session
 	// ran, providerLock and choice describe the last session, and outlast it.
 	ran          worker.Versions
 	providerLock ledger.ProviderLock
@@ -51,7 +55,8 @@ type bench struct {
 }
 
 func (r *Rollout) newBench(name, stepType string, release, rank int) *bench {
-	return &bench{Rollout: r, record: r.records.Step(name), rank: rank, seat: seat{slots: r.slots}, result: event.StepResult{
+	record := r.records.Step(name)
+	return &bench{Rollout: r, record: record, killed: mayHaveBeenKilled(record.Attempt), rank: rank, seat: seat{slots: r.slots}, result: event.StepResult{
 		Name: name, Type: stepType, Release: release, Needs: []string{}, Modules: []event.ModuleVersion{},
 		AppliedAt: r.records.State.Step(name).AppliedAt,
 	}}
@@ -101,6 +106,7 @@ func (b *bench) checkState(ctx context.Context) (err error) {
 	if err := b.checkSaved(ctx); err != nil {
 		return err
 	}
+	b.stateMayBeLost = false
 	if b.state, err = b.stateVersion(ctx); err != nil || b.state != "" || b.result.Type != config.TypeTerraform {
 		return err
 	}
@@ -110,6 +116,14 @@ func (b *bench) checkState(ctx context.Context) (err error) {
 	}
 	if !applied {
 		return nil
+	}
+	if b.record.Receipt == nil {
+		// The Infralib agent applies no empty plan, so such a step has neither a state nor outputs.
+		outputs, err := b.env.Ledger.Outputs(ctx, b.name())
+		b.stateMayBeLost = err == nil && len(outputs) == 0
+		if err != nil || b.stateMayBeLost {
+			return err
+		}
 	}
 	access, _ := b.env.State(ctx, b.name())
 	return fmt.Errorf("step %s was applied, but its state %s is missing from %s, so a plan would create its resources again.\n"+

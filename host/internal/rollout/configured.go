@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"fmt"
 
 	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/bundle"
@@ -35,7 +34,10 @@ type rendering struct {
 func (w *wave) addConfigured(step *stack.Step) {
 	t := w.addTurn(step.Name, step.Config.Type.Value, step.Needs, step.Reads)
 	t.origin, t.logins, t.want = &configured{turn: t, step: step}, step.Logins, w.env.Config.ToolOf(step.Config)
-	t.after = w.pass.Graph.Before(step.Name)
+	t.after, t.renamedFrom = w.pass.Graph.Before(step.Name), w.renamedStep(step.Config)
+	if w.records.LeftByAgent(step.Name) && t.record.Attempt == nil {
+		t.warnOfStep("it is partly applied: the Infralib agent began an update and did not finish it, so the step stays on that release until it succeeds or is rolled back")
+	}
 	applied := w.records.State.Step(step.Name)
 	for _, module := range step.Modules {
 		t.result.Modules = append(t.result.Modules, event.ModuleVersion{
@@ -56,6 +58,7 @@ func (c *configured) render(ctx context.Context) (err error) {
 		}
 		c.rendered.LearnSensitive()
 		c.contentKey = c.key.Seal("content", hex.EncodeToString(c.rendered.Content))
+		c.configKey = c.configKeyOf(c.env.Config, c.name())
 		c.warn(c.rendered.Warnings)
 	}
 	c.placement, err = c.step.Place(facts, c.InJobs)
@@ -85,19 +88,6 @@ func (c *configured) shortcut(context.Context) (event.Status, error) {
 
 func (c *configured) pack(ctx context.Context) (*bundle.Bundle, error) { return c.rendered.Pack(ctx) }
 
-func (c *configured) decide(planned *plan.Plan) ruling {
-	if holds := c.wave.holds; holds != nil {
-		return ruling{Decision: approval.Decision{Verdict: approval.Ask, Reason: "a rollback always asks"}, operation: fmt.Sprint("rollback ", holds)}
-	}
-	written := c.step.Config
-	keys := approval.Keys{Approve: written.Approve, Run: written.ManualApproveRun, Update: written.ManualApproveUpdate}
-	policy := keys.ForRun()
-	if c.wave.updating {
-		policy = keys.ForUpdate()
-	}
-	return ruling{Decision: approval.Decide(policy, planned.Counts(), c.bump()), operation: "apply"}
-}
-
 func (c *configured) bump() approval.Bump {
 	if c.step.HasExternal() {
 		return approval.UnknownBump
@@ -113,11 +103,16 @@ func (c *configured) describe(work *ledger.Work) {
 	for i, module := range c.step.Modules {
 		work.Modules = append(work.Modules, ledger.Module{
 			Name: module.Name, Source: c.env.Secrets.String(module.URL), Version: module.Pin.Version, Revision: c.rendered.Modules[i].Revision,
+			Path: c.env.Secrets.String(module.Config.Source.Value),
 		})
 	}
 }
 
 func (c *configured) amend(next *ledger.StepRecord) {
+	if next.Attempt == nil {
+		next.Receipt.AppliedAt = c.records.State.Step(c.name()).AppliedAt
+		c.noteConfig(next)
+	}
 	next.Holds = map[string]string{}
 	for _, module := range c.step.Modules {
 		if held := cmp.Or(c.wave.holds[module.Name], c.record.Holds[module.Name]); held != "" && held == module.Pin.Version {
@@ -166,14 +161,14 @@ func (c *configured) conclude(ctx context.Context, applied bool, outputs plan.Ou
 
 func (c *configured) keepOutputs(ctx context.Context, applied bool, outputs plan.Outputs) (err error) {
 	switch {
-	case !applied && c.outputsCurrent(ctx):
+	case !applied && !c.wroteState && c.outputsCurrent(ctx):
 		return nil
-	case !applied, c.result.Plan.Empty() && c.result.Type != config.TypeTerraform:
+	case !applied && !c.wroteState, c.result.Plan.Empty() && c.result.Type != config.TypeTerraform:
 		err = c.refreshOutputs(ctx)
 	default:
 		err = c.saveOutputs(ctx, outputs)
 	}
-	if err == nil && applied {
+	if err == nil && (applied || c.wroteState) {
 		c.state, err = c.stateVersion(ctx)
 	}
 	return err

@@ -21,16 +21,24 @@ func (c *configured) offer(ctx context.Context, stage destination.Stage) {
 	if c.Destinations == nil {
 		return
 	}
-	rendered, err := c.ownRendering(ctx)
-	var files bundle.Files
-	if err == nil {
-		files, err = c.env.StepFiles(ctx, c.step.Config, rendered.WithoutSensitive())
-	}
+	files, err := c.publicFiles(ctx)
 	if err != nil {
 		c.warnOfStep(fmt.Sprintf("its files do not reach the destinations: %v", err))
 		return
 	}
 	c.Destinations.Publish(ctx, stage, c.name(), files)
+}
+
+func (c *configured) publicFiles(ctx context.Context) (bundle.Files, error) {
+	rendered, err := c.ownRendering(ctx)
+	if err != nil {
+		return nil, err
+	}
+	files, err := rendered.WithoutSensitive(c.env.Facts(ctx))
+	if err != nil {
+		return nil, err
+	}
+	return c.env.StepFiles(ctx, c.step.Config, files)
 }
 
 // describeApplied completes the result with what only notifiers ask for.

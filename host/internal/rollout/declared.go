@@ -1,10 +1,8 @@
 package rollout
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,10 +49,13 @@ func (d *declared) render(ctx context.Context) (err error) {
 
 func (d *declared) shortcut(ctx context.Context) (event.Status, error) {
 	reading, replaced := d.writer == nil, d.Units.Set.Replaced(d.unit, d.Target)
+	current, err := d.isCurrent(ctx)
 	switch {
-	case d.asApplied() && !d.rendered.Provisional && !d.Units.Force:
+	case err != nil:
+		return "", err
+	case current:
 		d.result.Reason = "its execution key has not changed"
-		return event.Skipped, d.recordCurrent(ctx, event.Skipped)
+		return event.Skipped, cmp.Or(d.restoreBundle(ctx), d.recordCurrent(ctx, event.Skipped))
 	case reading && d.contentKey != "":
 		if len(d.rendered.Waits) > 0 {
 			d.warnOfStep("it is not applied while " + d.rendered.Reason())
@@ -78,6 +79,44 @@ func (d *declared) shortcut(ctx context.Context) (event.Status, error) {
 	return "", nil
 }
 
+// isCurrent also fetches the remote modules that can move, since the key does not cover them.
+func (d *declared) isCurrent(ctx context.Context) (bool, error) {
+	if !d.asApplied() || d.rendered.Provisional || d.Force {
+		return false, nil
+	}
+	if d.record.Receipt.MovableModules == "" {
+		return true, nil
+	}
+	if err := d.sit(ctx, d.rank); err != nil {
+		return false, err
+	}
+	// A job fetches them only for a plan. What else that finds is drift, and no reason to run.
+	_, err := d.makePlan(ctx)
+	d.close()
+	d.result.Plan, d.result.Changes = nil, plan.Counts{}
+	d.modulesMoved = d.ran.MovableModules != d.record.Receipt.MovableModules
+	return !d.modulesMoved, err
+}
+
+// restoreBundle stores the bundle of a current unit again if it is lost, since a teardown needs it.
+func (d *declared) restoreBundle(ctx context.Context) (err error) {
+	receipt := *d.record.Receipt
+	if d.writer == nil || d.writer.SweptBundleSize(d.name(), receipt.Bundle.ID) > 0 && d.packed == nil {
+		return nil
+	}
+	if d.packed == nil {
+		d.packed, err = d.pack(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	receipt.Bundle = d.work().Bundle
+	if err := d.storeBundle(ctx, receipt.Bundle, d.packed); err != nil || receipt.Bundle == d.record.Receipt.Bundle {
+		return err
+	}
+	return d.writer.UpdateStep(ctx, d.record, func(next *ledger.StepRecord) { next.Receipt = &receipt })
+}
+
 // recordCurrent keeps a receipt, and with it its attestations. It writes only if there is news.
 func (d *declared) recordCurrent(ctx context.Context, status event.Status) error {
 	record := d.record
@@ -93,6 +132,11 @@ func (d *declared) recordCurrent(ctx context.Context, status event.Status) error
 	return d.writer.UpdateStep(ctx, record, func(next *ledger.StepRecord) {
 		if next.Last, next.Spent = d.outcome(status), spent; waited {
 			next.Waiting = nil
+		}
+		if status == event.Unchanged {
+			receipt := *next.Receipt
+			receipt.MovableModules = d.ran.MovableModules
+			next.Receipt = &receipt
 		}
 		d.amend(next)
 	})
@@ -171,7 +215,7 @@ func (d *declared) checkEvidence(ctx context.Context) error {
 }
 
 func (d *declared) conclude(ctx context.Context, applied bool, outputs plan.Outputs) (_ event.Status, err error) {
-	if !applied {
+	if !applied && !d.wroteState {
 		if outputs, err = d.session.Outputs(ctx); err != nil {
 			return "", err
 		}
@@ -179,23 +223,17 @@ func (d *declared) conclude(ctx context.Context, applied bool, outputs plan.Outp
 	if outputs, err = unit.Declared(d.unit, outputs); err != nil {
 		return "", err
 	}
-	recordable := d.receipt(outputs).Outputs
+	recordable := d.recordable(outputs)
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		if recordable[name] == nil {
 			d.warnOfStep(fmt.Sprintf("output %s holds a secret, so it is not recorded; declare it with sensitive: true", name))
 		}
 	}
 	ctx = context.WithoutCancel(ctx)
-	if last := d.record.Receipt; !applied && d.asApplied() && last.Lineage == d.ran.Lineage && maps.EqualFunc(recordable, last.Outputs, sameJSON) {
-		return event.Unchanged, d.recordCurrent(ctx, event.Unchanged)
+	if last := d.record.Receipt; !applied && d.asApplied() && last.Lineage == d.ran.Lineage && maps.EqualFunc(recordable, last.Outputs, plan.SameValue) {
+		return event.Unchanged, cmp.Or(d.restoreBundle(ctx), d.recordCurrent(ctx, event.Unchanged))
 	}
 	return d.recordReceipt(ctx, applied, outputs, func(bool) error { return nil })
-}
-
-func sameJSON(a, b json.RawMessage) bool {
-	first, errFirst := json.Marshal(a)
-	second, errSecond := json.Marshal(b)
-	return cmp.Or(errFirst, errSecond) == nil && bytes.Equal(first, second)
 }
 
 func (d *declared) offer(_ context.Context, stage destination.Stage) {

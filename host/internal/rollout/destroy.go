@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/destination"
 	"github.com/terrace-iac/terrace/host/internal/event"
@@ -37,7 +38,9 @@ func (r *Rollout) Destroy(ctx context.Context, confirmed bool) (*event.Summary, 
 				return err
 			}
 		}
-		r.withdrawUndeployed(ctx, removals)
+		if err := r.clearUndeployed(ctx, removals); err != nil {
+			return err
+		}
 		if len(removals) == 0 {
 			r.bus.Notice("Nothing to destroy.")
 			return nil
@@ -50,7 +53,7 @@ func (r *Rollout) Destroy(ctx context.Context, confirmed bool) (*event.Summary, 
 			for _, rm := range removals {
 				if rm.result.WaitingFor = stoppedBy; stoppedBy != nil {
 					rm.finish(ctx, event.Blocked, nil)
-				} else if rm.finish(ctx, event.Destroyed, rm.destroy(ctx)) != event.Destroyed {
+				} else if status, err := rm.destroy(ctx); rm.finish(ctx, status, err) != event.Destroyed {
 					stoppedBy = []string{rm.name()}
 				}
 				results = append(results, rm.result)
@@ -115,13 +118,18 @@ func (r *Rollout) doomed(step string) bool {
 	return slices.Contains(r.Steps, step) || len(r.Steps) == 0 && r.env.Config.Step(step) != nil
 }
 
-// withdrawUndeployed is for a destroy that was cut short before it reached the destinations.
-func (r *Rollout) withdrawUndeployed(ctx context.Context, removals []*removal) {
+// clearUndeployed is for steps that were only planned, or whose destroy was cut short before it reached the destinations.
+func (r *Rollout) clearUndeployed(ctx context.Context, removals []*removal) error {
 	for _, step := range r.env.StepNames() {
-		if r.doomed(step) && !slices.ContainsFunc(removals, func(rm *removal) bool { return rm.name() == step }) {
-			r.withdraw(ctx, step)
+		if !r.doomed(step) || slices.ContainsFunc(removals, func(rm *removal) bool { return rm.name() == step }) {
+			continue
 		}
+		if err := r.removeFolders(ctx, step); err != nil {
+			return err
+		}
+		r.withdraw(ctx, step)
 	}
+	return nil
 }
 
 // hasResources also looks in the state, since the Infralib agent records
@@ -201,35 +209,52 @@ func (rm *removal) plan(ctx context.Context) (err error) {
 		}
 	}
 	planned, err := rm.planBundle(ctx, rm.packed, worker.PlanOptions{Destroy: true})
-	if err == nil {
-		rm.result.Digest = rm.digest("destroy", rm.work.ContentKey, planned)
+	if err != nil {
+		return err
 	}
-	return err
+	operation := "destroy"
+	// No content key is equal to none, so the doubt names all that the apply would have made.
+	rm.result.Reason = rm.doubtAfterKill("", planned)
+	if rm.result.Reason != "" {
+		operation = rm.afterKill(operation)
+		rm.warnOfStep(rm.result.Reason)
+	}
+	rm.result.Digest = rm.digest(operation, rm.work.ContentKey, planned)
+	return nil
 }
 
-func (rm *removal) destroy(ctx context.Context) error {
+func (rm *removal) destroy(ctx context.Context) (event.Status, error) {
 	confirmed := rm.result.Plan
 	if err := rm.plan(ctx); err != nil {
-		return err
+		return "", err
 	}
 	if confirmed == nil {
 		rm.publish(event.Planned)
 	} else if err := checkWithin(rm.result.Plan, confirmed); err != nil {
-		return err
+		return "", err
+	}
+	// --yes was given without knowing that the destroy may leave resources behind.
+	if confirmed == nil && rm.result.Reason != "" {
+		answer, err := rm.writer.LastAnswer(ctx, rm.name(), rm.result.Digest)
+		if err != nil || rm.standing(answer) != approval.Approved {
+			rm.result.Verdict, rm.result.ApproveCommand = approval.Ask, approval.Command(rm.name(), rm.result.Digest, rm.Target)
+			return event.Waiting, err
+		}
+		rm.result.ApprovedBy = answer.By
 	}
 	if !rm.result.Plan.Empty() {
 		if err := rm.openAttempt(ctx, rm.work, rm.packed, true, func(*ledger.StepRecord) {}); err != nil {
-			return err
+			return "", err
 		}
 		if _, err := rm.applyPlan(ctx, true); err != nil {
-			return err
+			return "", err
 		}
 	}
 	if err := rm.drop(ctx); err != nil {
-		return err
+		return "", err
 	}
 	rm.withdraw(ctx, rm.name())
-	return nil
+	return event.Destroyed, nil
 }
 
 // withdraw removes a step's files from the destinations.

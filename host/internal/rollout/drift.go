@@ -7,14 +7,13 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/worker"
 )
 
 // Drift plans what was last applied, so that only changes made outside terrace show.
 func (r *Rollout) Drift(ctx context.Context) (*event.Summary, error) {
-	return r.perform(ctx, func(ctx context.Context) (err error) {
-		if r.records, err = r.env.Records(ctx, nil); err != nil {
+	return r.perform(ctx, func(ctx context.Context) error {
+		if err := r.readRecords(ctx); err != nil {
 			return err
 		}
 		names := slices.Concat(r.env.StepNames(), r.env.Orphans(r.records))
@@ -25,7 +24,7 @@ func (r *Rollout) Drift(ctx context.Context) (*event.Summary, error) {
 		if err := r.prepareToRead(ctx); err != nil {
 			return err
 		}
-		if err := r.checkStoredTools(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return whyNoDrift(r.records.Step(name)) != "" })); err != nil {
+		if err := r.checkStoredTools(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.whyNoDrift(name) != "" })); err != nil {
 			return err
 		}
 		w := r.configuredWave(ctx, "cannot tell which steps have config changes that are not applied yet")
@@ -51,7 +50,7 @@ func (r *Rollout) Drift(ctx context.Context) (*event.Summary, error) {
 }
 
 func (b *bench) drift(ctx context.Context) (event.Status, error) {
-	if b.result.Reason = whyNoDrift(b.record); b.result.Reason != "" {
+	if b.result.Reason = b.whyNoDrift(b.name()); b.result.Reason != "" {
 		return event.Skipped, nil
 	}
 	if err := b.sit(ctx, b.rank); err != nil {
@@ -71,14 +70,17 @@ func (b *bench) drift(ctx context.Context) (event.Status, error) {
 	return event.Drifted, nil
 }
 
-func whyNoDrift(record *ledger.StepRecord) string {
+func (r *Rollout) whyNoDrift(name string) string {
+	record := r.records.Step(name)
 	switch {
-	case record.Attempt != nil:
+	case record.Attempt != nil, r.records.LeftByAgent(name):
 		return "partly applied, so there is nothing settled to compare with"
 	case record.Unit != nil && record.Unit.Retained:
 		return "it has left, and its resources are retained"
 	case record.Receipt == nil:
 		return "terrace has not applied it yet"
+	case r.records.AppliedByAgent(name):
+		return "the Infralib agent has applied it since terrace did; `terrace run` records it again"
 	}
 	return ""
 }

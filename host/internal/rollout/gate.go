@@ -29,16 +29,44 @@ type ruling struct {
 func (r ruling) asks() bool { return r.Verdict == approval.Ask }
 
 // judge notes a plan's digest and verdict in the result.
-func (t *turn) judge(planned *plan.Plan) {
+func (t *turn) judge(ctx context.Context, planned *plan.Plan) error {
 	t.ruling = t.origin.decide(planned)
-	t.result.Verdict, t.result.Reason = t.ruling.Verdict, t.ruling.Reason
+	planningKey := t.contentKey
+	if t.destroy {
+		planningKey = "" // A teardown does not show what the apply left undone.
+	}
+	if doubt := t.doubtAfterKill(planningKey, planned); doubt != "" {
+		// Only an approval that was given in the knowledge of the kill counts.
+		t.ruling = ruling{Decision: t.ruling.withDoubt(doubt), operation: t.afterKill(t.ruling.operation)}
+	}
 	t.result.Digest = t.digest(t.ruling.operation, t.contentKey, planned)
 	if t.ruling.anyPlan {
 		t.result.Digest = t.key.Digest(approval.Subject{Prefix: t.env.Prefix, Step: t.name(), Operation: t.ruling.operation, ContentKey: t.contentKey})
 	}
+	doubts, err := t.doubts(ctx, planned)
+	if err != nil {
+		return err
+	}
+	for _, doubt := range doubts {
+		t.ruling.Decision = t.ruling.withDoubt(doubt)
+	}
+	t.result.Verdict, t.result.Reason = t.ruling.Verdict, t.ruling.Reason
 	t.result.ApproveCommand = ""
 	if t.ruling.asks() {
 		t.result.ApproveCommand = approval.Command(t.name(), t.result.Digest, t.Target)
+	}
+	return nil
+}
+
+// withDoubt makes a plan ask, whatever its policy says, unless that refuses it.
+func (r ruling) withDoubt(doubt string) approval.Decision {
+	switch r.Verdict {
+	case approval.Apply:
+		return approval.Decision{Verdict: approval.Ask, Reason: doubt}
+	case approval.Ask:
+		return approval.Decision{Verdict: approval.Ask, Reason: doubt + "; and " + r.Reason}
+	default:
+		return r.Decision
 	}
 }
 
@@ -87,14 +115,14 @@ func (t *turn) passGate(ctx context.Context) (granted *approval.Record, status e
 	}
 }
 
-func (t *turn) standing(answer *approval.Record) approval.Standing {
-	return answer.Standing(t.record.Spent, time.Now())
+func (b *bench) standing(answer *approval.Record) approval.Standing {
+	return answer.For(b.Run).Standing(b.record.Spent, time.Now())
 }
 
 // seekApproval records that the plan waits, and returns a new answer if one comes.
 func (t *turn) seekApproval(ctx context.Context, earlier *approval.Record) (*approval.Record, error) {
 	waiting := ledger.Waiting{
-		Digest: t.result.Digest, ContentKey: t.contentKey, PlanID: t.result.PlanID, Command: t.Command, Release: t.wave.release.Sources,
+		Digest: t.result.Digest, ContentKey: t.contentKey, PlanID: t.result.PlanID, Command: t.Command, Flags: t.Flags, Release: t.wave.release.Sources,
 		Reason: t.result.Reason, Plan: t.result.Plan, Run: t.Run, Since: time.Now().UTC(),
 	}
 	if t.Wait > 0 {

@@ -32,7 +32,10 @@ func (r *Rollout) prepareAndLock(ctx context.Context) (err error) {
 	if err := r.env.CheckStoredConfig(ctx); err != nil {
 		return err
 	}
-	if r.key, err = r.writer.DigestKey(ctx); err != nil {
+	if err := r.claim(ctx); err != nil {
+		return err
+	}
+	if r.key, err = r.env.DigestKey(ctx); err != nil {
 		return err
 	}
 	if r.stack != nil {
@@ -60,20 +63,22 @@ func (r *Rollout) takeLease(ctx context.Context) (err error) {
 	if r.records, err = r.env.Records(ctx, r.records); err != nil {
 		return err
 	}
-	if err := r.awaitJobs(ctx); err != nil {
+	killedJobs, err := r.awaitJobs(ctx)
+	if err != nil {
 		return err
 	}
-	if err := r.awaitAttempts(ctx); err != nil {
+	if err := r.awaitAttempts(ctx, killedJobs); err != nil {
 		return err
 	}
 	return r.writer.SweepBundles(ctx, r.records)
 }
 
-// awaitAttempts waits for applies that outlived the terrace that began them.
-func (r *Rollout) awaitAttempts(ctx context.Context) error {
+// awaitAttempts waits for applies that outlived the terrace that began them, and
+// records how they ended. killedJobs says that of the steps whose jobs were found.
+func (r *Rollout) awaitAttempts(ctx context.Context, killedJobs map[string]bool) error {
 	for _, name := range r.records.Names() {
 		record := r.records.Step(name)
-		if record.Attempt == nil || record.Attempt.Ended {
+		if record.Attempt == nil || record.Attempt.Ended && !killedJobs[name] {
 			continue
 		}
 		attempt := *record.Attempt
@@ -83,12 +88,22 @@ func (r *Rollout) awaitAttempts(ctx context.Context) error {
 		if left := worker.CheckSaved(attempt.Folder); attempt.Folder != "" && left != nil && (left.Lost || r.moveToBucket(ctx, name, left) != nil) {
 			continue // For as long as the attempt has not ended, other machines are warned.
 		}
+		killed, found := killedJobs[name]
+		attempt.Killed = killed || !found && mayHaveBeenKilled(&attempt)
 		attempt.Ended = true
 		if err := r.writer.UpdateStep(ctx, record, func(next *ledger.StepRecord) { next.Attempt = &attempt }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// mayHaveBeenKilled is false for no attempt. Of one that nobody saw end, only its work folder on this machine can tell.
+func mayHaveBeenKilled(attempt *ledger.Attempt) bool {
+	if attempt == nil || attempt.Ended {
+		return attempt != nil && attempt.Killed
+	}
+	return attempt.Folder == "" || !attempt.Process.Here() || worker.ApplyWasKilled(attempt.Folder)
 }
 
 func (r *Rollout) awaitFolder(ctx context.Context, step string, attempt ledger.Attempt) error {

@@ -84,13 +84,15 @@ func (l *leaving) shortcut(ctx context.Context) (event.Status, error) {
 	switch retains := l.recorded.Retain && !l.named; {
 	case retains && l.writer == nil:
 		l.result.Reason = "it has left, and its resources will be retained"
+		l.warnOfStep(l.result.Reason)
 		return event.Skipped, nil
 	case retains:
 		l.recorded.Retained, l.result.Reason = true, "it has left, and its resources are retained"
-		l.bus.Notice(fmt.Sprintf("%s has left. Its resources are retained, and a unit of that name adopts them.", l.name()))
+		l.bus.Warn(fmt.Sprintf("%s has left. Its resources are retained, and a unit of that name adopts them.", l.name()))
 		return event.Skipped, l.writer.UpdateStep(ctx, l.record, func(next *ledger.StepRecord) { next.Unit, next.Waiting = &l.recorded, nil })
 	case l.inherited != "" && l.writer == nil:
 		l.result.Reason = l.inherited
+		l.warnOfStep("it has left, and " + l.inherited)
 		return event.Skipped, nil
 	case l.inherited != "":
 		l.result.Reason = l.inherited

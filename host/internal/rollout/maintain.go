@@ -22,6 +22,9 @@ func (e *ExitError) Error() string {
 // the lease. With no stdout, its output becomes events.
 func (r *Rollout) Exec(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (*event.Summary, error) {
 	return r.perform(ctx, func(ctx context.Context) error {
+		if err := r.checkSteering(); err != nil {
+			return err
+		}
 		w, err := r.lockStored(ctx)
 		if err != nil {
 			return err
@@ -72,6 +75,9 @@ func (b *bench) exec(ctx context.Context, configured *turn, args []string, stdin
 		if err := b.refreshOutputs(ctx); err != nil {
 			return err
 		}
+		if err := b.recordOutputs(ctx); err != nil {
+			return err
+		}
 	}
 	if code != 0 {
 		return &ExitError{code}
@@ -101,6 +107,9 @@ func (r *Rollout) Forget(ctx context.Context) (*event.Summary, error) {
 }
 
 func (r *Rollout) forget(ctx context.Context, name string) error {
+	if err := r.removeFolders(ctx, name); err != nil {
+		return err
+	}
 	if err := r.writer.Drop(ctx, r.records, name); err != nil {
 		return err
 	}

@@ -18,16 +18,18 @@ func (r *Rollout) Plan(ctx context.Context, update bool, to string) (*event.Summ
 			return err
 		}
 		at := r.schedule.Current()
+		ahead, err := r.schedule.Ahead(r.selected, to)
+		if err != nil {
+			return err
+		}
 		if update {
-			ahead, err := r.schedule.Ahead(r.selected, to)
-			if err != nil {
-				return err
-			}
+			r.warnOfRetries()
+			defer r.noteCeilings()
 			if len(ahead) == 0 {
 				r.nothingNewer()
 				return nil
 			}
-			at = ahead[0]
+			at, ahead = ahead[0], ahead[1:]
 		}
 		pass, err := r.rehearse(ctx, at)
 		if err != nil {
@@ -35,6 +37,9 @@ func (r *Rollout) Plan(ctx context.Context, update bool, to string) (*event.Summ
 		}
 		w := r.waveOf(pass, 1, 1)
 		if err := r.prepareToRead(ctx); err != nil {
+			return err
+		}
+		if err := r.findInheritedConfigs(ctx); err != nil {
 			return err
 		}
 		w.updating = update
@@ -47,6 +52,8 @@ func (r *Rollout) Plan(ctx context.Context, update bool, to string) (*event.Summ
 			w.noteUncertainty(ctx)
 			return w.results()
 		})
+		r.noteAhead(ctx, at, ahead)
+		r.changesAhead = update && len(r.summary.Ahead) > 0
 		return nil
 	})
 }

@@ -29,8 +29,9 @@ func (r *Rollout) survey(ctx context.Context) (err error) {
 		r.stack, err = stack.Open(opening, r.env, r.env.Facts(ctx).Parameter)
 		opened <- err
 	}()
-	if err = r.checkRunners(ctx); err == nil {
-		r.records, err = r.env.Records(ctx, nil)
+	err = r.readRecords(ctx)
+	if err == nil {
+		err = cmp.Or(r.checkRunners(ctx), r.env.CheckEmptiedInputs(ctx))
 	}
 	if err != nil {
 		giveUp()
@@ -39,6 +40,15 @@ func (r *Rollout) survey(ctx context.Context) (err error) {
 		r.schedule, err = r.stack.Schedule(ctx, r.records)
 	}
 	return err
+}
+
+// readRecords also settles which tool each step gets.
+func (r *Rollout) readRecords(ctx context.Context) (err error) {
+	r.records, err = r.env.Records(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return r.env.KeepTools(ctx, r.records)
 }
 
 func (r *Rollout) openStack(ctx context.Context) (err error) {
@@ -70,7 +80,7 @@ func (r *Rollout) prepareToRead(ctx context.Context) (err error) {
 	if err := r.checkBucket(); err != nil {
 		return err
 	}
-	if r.key, err = r.env.Ledger.DigestKey(ctx); err != nil {
+	if r.key, err = r.env.DigestKey(ctx); err != nil {
 		if ledger.IsUnreadable(err) || ctx.Err() != nil {
 			return err
 		}

@@ -17,9 +17,7 @@ import (
 // UnitOptions are the choices of a command on units.
 type UnitOptions struct {
 	// Set is nil for an environment of config.yaml.
-	Set *unit.Set
-	// Force plans units whose execution key has not changed.
-	Force         bool
+	Set           *unit.Set
 	AllowTeardown bool
 	// Approved names the units that are approved as they stand when the command begins.
 	Approved []string
@@ -43,12 +41,17 @@ func (r *Rollout) Reconcile(ctx context.Context) (*event.Summary, error) {
 			return err
 		}
 		w := r.unitWave()
+		if err := r.checkProject(ctx); err != nil {
+			return err
+		}
 		if err := r.prepareForLeaving(ctx); err != nil {
 			return err
 		}
 		w.noteApproved(ctx)
 		w.addLeaving(ctx, r.leftUnits(), false, true)
-		w.roll(ctx)
+		if w.roll(ctx) == event.Succeeded && r.mayBeOthers {
+			return r.env.Claim(ctx, r.writer)
+		}
 		return nil
 	})
 }
@@ -63,6 +66,12 @@ func (r *Rollout) PlanUnits(ctx context.Context) (*event.Summary, error) {
 			return err
 		}
 		w := r.unitWave()
+		if err := r.findUnowned(ctx); err != nil {
+			return err
+		}
+		if err := r.checkProject(ctx); err != nil {
+			return err
+		}
 		w.addLeaving(ctx, r.leftUnits(), false, true)
 		r.inRelease(w.release, func() []event.StepResult {
 			w.sideBySide(func(t *turn) {
@@ -96,6 +105,9 @@ func (r *Rollout) Teardown(ctx context.Context, confirmed bool) (*event.Summary,
 func (r *Rollout) ForgetUnits(ctx context.Context) (*event.Summary, error) {
 	return r.perform(ctx, func(ctx context.Context) error {
 		if err := r.lockDeployedUnits(ctx); err != nil {
+			return err
+		}
+		if err := r.checkFoldersSaved(r.Steps...); err != nil {
 			return err
 		}
 		for _, name := range r.Steps {
@@ -203,6 +215,7 @@ func (r *Rollout) unitWave() *wave {
 		u := set.Unit(name)
 		t := w.addTurn(name, config.TypeUnit, set.Graph.Needs(name), set.Reads(u))
 		t.origin, t.want, t.after = &declared{turn: t, unit: u}, u.Tool, set.Graph.Before(name)
+		t.renamedFrom = r.renamedUnit(u)
 	}
 	return w
 }

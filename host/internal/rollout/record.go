@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/plan"
@@ -29,10 +30,7 @@ func (b *bench) currentOutputs(ctx context.Context) (plan.Outputs, error) {
 	if errors.Is(err, sdk.ErrUnsupported) {
 		stored, err := b.env.Outputs(ctx, b.name())
 		if stored.Values == nil && b.record.Receipt != nil {
-			stored.Values = plan.Outputs{}
-			for name, value := range b.record.Receipt.Outputs {
-				stored.Values[name] = plan.Output{Value: value}
-			}
+			stored.Values = b.record.Receipt.ShownOutputs()
 		}
 		return stored.Values, err
 	}
@@ -52,7 +50,10 @@ func (t *turn) recordReceipt(ctx context.Context, applied bool, outputs plan.Out
 	if applied {
 		status, receipt.Digest = event.Applied, t.result.Digest
 	}
-	receipt.Tool, receipt.Versions.AppliedWith = t.choice.Use(t.want), t.appliedWithVersion(applied)
+	receipt.Tool, receipt.Versions.AppliedWith = t.choice.Use(t.want), t.appliedWithVersion(applied || t.wroteState)
+	if err := t.sealHidden(ctx, receipt, outputs); err != nil {
+		return "", err
+	}
 	if err := t.storeBundle(ctx, receipt.Bundle, t.packed); err != nil {
 		return "", err
 	}
@@ -84,17 +85,48 @@ func (t *turn) receipt(outputs plan.Outputs) *ledger.Receipt {
 	receipt := &ledger.Receipt{
 		Work: t.work(), FinishedAt: time.Now().UTC(), Changes: t.result.Changes, ApprovedBy: t.result.ApprovedBy, ApprovalReason: t.approvalReason,
 		Versions:     ledger.Versions{Terrace: t.Version, Tool: t.tool(), Providers: t.ran.Providers},
-		StateVersion: t.state, Lineage: t.ran.Lineage, Outputs: map[string]json.RawMessage{},
+		StateVersion: t.state, Lineage: t.ran.Lineage, MovableModules: t.ran.MovableModules, Outputs: t.recordable(outputs),
 	}
 	for _, used := range t.env.Plugins.Used() {
 		receipt.Versions.Plugins = append(receipt.Versions.Plugins, ledger.Plugin{Name: used.Name, Version: used.Version, SHA256: used.SHA256})
 	}
+	return receipt
+}
+
+// recordable picks the outputs that are not sensitive and hold no secret.
+func (b *bench) recordable(outputs plan.Outputs) map[string]json.RawMessage {
+	values := map[string]json.RawMessage{}
 	for name, output := range outputs {
-		if !output.Sensitive && !output.Holds(t.env.Secrets) {
-			receipt.Outputs[name] = output.Value
+		if !output.Sensitive && !output.Holds(b.env.Secrets) {
+			values[name] = output.Value
 		}
 	}
-	return receipt
+	return values
+}
+
+// sealHidden lets a later command tell whether the step's stored outputs are those of the receipt. A unit stores none.
+func (b *bench) sealHidden(ctx context.Context, receipt *ledger.Receipt, outputs plan.Outputs) (err error) {
+	if b.result.Type != config.TypeUnit {
+		receipt.HiddenOutputs, err = b.env.SealHidden(ctx, outputs, receipt)
+	}
+	return err
+}
+
+// recordOutputs puts outputs that a command by hand has changed into the step's receipt.
+func (b *bench) recordOutputs(ctx context.Context) error {
+	if b.record.Receipt == nil {
+		return nil
+	}
+	outputs, err := b.env.Outputs(ctx, b.name())
+	if err != nil {
+		return err
+	}
+	receipt := *b.record.Receipt
+	receipt.Outputs = b.recordable(outputs.Values)
+	if err := b.sealHidden(ctx, &receipt, outputs.Values); err != nil {
+		return err
+	}
+	return b.writer.UpdateStep(ctx, b.record, func(next *ledger.StepRecord) { next.Receipt = &receipt })
 }
 
 func (t *turn) work() ledger.Work {
@@ -113,11 +145,16 @@ func (t *turn) recordWaiting(ctx context.Context, waiting ledger.Waiting) error 
 	if err != nil {
 		return err
 	}
+	carried, err := t.configWhileWaiting(ctx)
+	if err != nil {
+		return err
+	}
 	if err := t.origin.checkpoint(ctx, false); err != nil {
 		return err
 	}
 	return t.writer.UpdateStep(ctx, t.record, func(next *ledger.StepRecord) {
 		next.Type, next.Waiting, next.Spent, next.Last = t.result.Type, &waiting, spent, t.outcome(event.Waiting)
+		next.Config = carried
 		// The run that applies the plan has to choose the same providers.
 		if next.Receipt == nil {
 			next.ProviderLock = t.providerLock
@@ -135,7 +172,7 @@ func (b *bench) recordOutcome(ctx context.Context, status event.Status) error {
 		// The next holder of the lease looks after a state that is still in the folder.
 		if next.Attempt != nil && (next.Attempt.Folder == "" || !worker.HasUnsaved(next.Attempt.Folder)) {
 			ended := *next.Attempt
-			ended.Ended = true
+			ended.Ended, ended.Killed = true, b.killed
 			next.Attempt = &ended
 		}
 		if status == event.Rejected {
@@ -144,9 +181,14 @@ func (b *bench) recordOutcome(ctx context.Context, status event.Status) error {
 	})
 }
 
-// drop removes the records of a step that is destroyed.
+// drop removes the work folder and the records of a step that is destroyed.
 func (b *bench) drop(ctx context.Context) error {
-	err := b.writer.Drop(context.WithoutCancel(ctx), b.records, b.name())
+	ctx = context.WithoutCancel(ctx)
+	b.close()
+	if err := b.removeFolders(ctx, b.name()); err != nil {
+		return err
+	}
+	err := b.writer.Drop(ctx, b.records, b.name())
 	b.dropped = !b.records.Deployed(b.name())
 	return err
 }

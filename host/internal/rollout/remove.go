@@ -41,7 +41,7 @@ func (r *Rollout) Remove(ctx context.Context, removal sdk.Removal, confirmed boo
 			if err := finish(ctx); err != nil {
 				return err
 			}
-			return r.dropSecrets(ctx)
+			return r.cleanUp(ctx)
 		}
 		// The lease lies in the bucket, and may be written as the service account.
 		r.afterwards = finish
@@ -75,7 +75,7 @@ func (r *Rollout) removeUnderLease(ctx context.Context, remover sdk.Remover, rem
 	if err != nil {
 		return err
 	}
-	if err := r.dropSecrets(ctx); err != nil {
+	if err := r.cleanUp(ctx); err != nil {
 		return err
 	}
 	return r.writer.UpdateInstallation(ctx, func(next *ledger.Installation) { next.Agent, next.Logins = "", nil })
@@ -84,6 +84,9 @@ func (r *Rollout) removeUnderLease(ctx context.Context, remover sdk.Remover, rem
 // checkRemoval names the steps, and refuses to delete the only record of resources.
 func (r *Rollout) checkRemoval(ctx context.Context, removal *sdk.Removal) (err error) {
 	if r.records, err = r.env.Records(ctx, r.records); err != nil {
+		return err
+	}
+	if err := r.checkFoldersSaved(r.stepsWithFolders()...); err != nil {
 		return err
 	}
 	if removal.Steps = r.records.Names(); !removal.Bucket {
@@ -102,8 +105,8 @@ func (r *Rollout) checkRemoval(ctx context.Context, removal *sdk.Removal) (err e
 		return nil
 	}
 	return fmt.Errorf("nothing was deleted, because %s is the only record of resources that still exist: %s.\n"+
-		"Remove them with `terrace destroy %s`, or leave --delete-bucket out. To abandon a state, move its object out of the bucket",
-		r.env.Identity.Bucket, strings.Join(holders, ", "), r.Target)
+		"Remove them with `terrace %s %s`, or leave --delete-bucket out. To abandon a state, move its object out of the bucket",
+		r.env.Identity.Bucket, strings.Join(holders, ", "), r.env.Commands(r.records).Destroy, r.env.Target(r.records, r.Target))
 }
 
 func (r *Rollout) confirmRemoval(ctx context.Context, removal sdk.Removal) error {
@@ -122,6 +125,14 @@ func (r *Rollout) confirmRemoval(ctx context.Context, removal sdk.Removal) error
 		err = errors.New("nothing was deleted")
 	}
 	return err
+}
+
+// cleanUp removes the secrets that rest outside the bucket: the jobs' logins, and this machine's work folders.
+func (r *Rollout) cleanUp(ctx context.Context) error {
+	if err := r.dropSecrets(ctx); err != nil || r.DryRun {
+		return err
+	}
+	return r.removeFolders(ctx, r.stepsWithFolders()...)
 }
 
 // dropSecrets also looks at the config's sources, whose logins the Infralib agent may have stored.

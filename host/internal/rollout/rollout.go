@@ -3,7 +3,6 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +31,10 @@ type Options struct {
 	Run string
 	// Command is the command and those of its arguments that resume it.
 	Command []string
+	// Flags are those with which it resumes.
+	Flags ledger.Flags
+	// Force plans units that have not changed, and applies empty plans.
+	Force bool
 	// Steps limits the command to these; empty means all.
 	Steps []string
 	// Jobs is how many steps may run at once.
@@ -86,8 +89,12 @@ type Rollout struct {
 	key      approval.Key
 	// writer is nil for a command that only reads.
 	writer *ledger.Writer
-	// given holds the approvals that came with the command.
-	given []*approval.Record
+	// unowned says that the bucket holds units and names no project, and mayBeOthers that none of them is recognised.
+	unowned, mayBeOthers bool
+	// inheritedConfigs stands in for the applied config of steps whose records have none.
+	inheritedConfigs map[string]string
+	// changesAhead says that the update which was planned goes on to change modules.
+	changesAhead bool
 	// afterwards, if set, follows work that succeeded, once the lease is free.
 	afterwards func(context.Context) error
 	// stop ends the command's context.
@@ -102,15 +109,13 @@ type Rollout struct {
 	// unsaved lists the steps whose newest state lies beside the one that OpenTofu reads.
 	unsaved memo.Map[struct{}, []string]
 
-	mu      sync.Mutex
 	summary event.Summary
-	warned  map[string]bool
 	pruning sync.Once
 }
 
 // New prepares one command. Call one of the rollout's methods, once.
 func New(env *environment.Environment, bus *event.Bus, options Options) *Rollout {
-	r := &Rollout{Options: options, env: env, bus: bus, slots: newSlots(options.Jobs), warned: map[string]bool{}}
+	r := &Rollout{Options: options, env: env, bus: bus, slots: newSlots(options.Jobs)}
 	if env.Description.Can(sdk.CanRunJobs) {
 		r.jobs = job.NewRunner(env, job.Options{Limit: options.JobLimit, ProviderCache: options.ProviderCache, Notice: bus.Notice})
 	}
@@ -132,7 +137,9 @@ func (r *Rollout) perform(ctx context.Context, work func(context.Context) error)
 
 	err := work(ctx)
 	status := overall(r.summary.Steps)
-	err = cmp.Or(err, r.voidUnusedApprovals(ctx))
+	if status == event.Succeeded && r.changesAhead {
+		status = event.Changes
+	}
 	switch {
 	case ctx.Err() != nil && (err != nil || status != event.Succeeded):
 		status, err = event.Interrupted, context.Cause(ctx)
@@ -153,7 +160,9 @@ func (r *Rollout) perform(ctx context.Context, work func(context.Context) error)
 		err = lateErr
 		r.conclude(event.Failed, err)
 	}
-	r.bus.Publish(event.Event{Type: event.Finished, Summary: &r.summary})
+	r.summary.Warnings = r.bus.Warnings()
+	published := r.summary
+	r.bus.Publish(event.Event{Type: event.Finished, Summary: &published})
 	return &r.summary, err
 }
 
@@ -191,16 +200,9 @@ func failureOf(steps []event.StepResult) error {
 	return errors.New(strings.Join(parts, "; "))
 }
 
-// warn publishes each warning once, though every release may find it.
 func (r *Rollout) warn(warnings diag.List) {
 	for _, warning := range warnings {
-		r.mu.Lock()
-		repeated := r.warned[warning.String()]
-		r.warned[warning.String()] = true
-		r.mu.Unlock()
-		if !repeated {
-			r.bus.Warn(warning.String())
-		}
+		r.bus.Warn(warning.String())
 	}
 }
 

@@ -23,6 +23,7 @@ func (r *Rollout) Apply(ctx context.Context) (*event.Summary, error) {
 			return err
 		}
 		w.roll(ctx)
+		r.noteUpdate(ctx, releases[0])
 		return r.adoptNewKeys(ctx)
 	})
 }
@@ -34,6 +35,8 @@ func (r *Rollout) Update(ctx context.Context, to string) (*event.Summary, error)
 		if err != nil {
 			return err
 		}
+		r.warnOfRetries()
+		defer r.noteCeilings()
 		if len(releases) == 0 {
 			r.nothingNewer()
 			return nil

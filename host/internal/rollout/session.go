@@ -40,7 +40,7 @@ func (b *bench) open(ctx context.Context, packed *bundle.Bundle) (err error) {
 		b.result.Log = b.log.path
 	}
 	work := worker.Job{
-		Bundle: packed, ReadOnly: b.writer == nil, Log: b.log, Phase: b.phase, Former: b.formerModules(packed),
+		Bundle: packed, ReadOnly: b.writer == nil, Log: b.log, Phase: b.phase, Warn: b.warnOfStep, Former: b.formerModules(packed),
 		ProviderLock: worker.ProviderLock{Constraints: b.record.ProviderLock.Constraints, Content: []byte(b.record.ProviderLock.Content)},
 	}
 	if err := b.giveTool(ctx, &work); err != nil {
@@ -75,7 +75,7 @@ func (b *bench) openInJobs(ctx context.Context, work worker.Job) error {
 	if err := b.storeLogins(ctx, work.Logins); err != nil {
 		return err
 	}
-	watcher := job.Watcher{Log: b.log, Phase: b.phase, Link: func(url string) {
+	watcher := job.Watcher{Log: b.log, Phase: b.phase, Warn: b.warnOfStep, Link: func(url string) {
 		b.result.Job = url
 		fmt.Fprintln(b.log, "terrace: job", url)
 	}}
@@ -132,12 +132,12 @@ func (b *bench) workFolder(ctx context.Context) string {
 	probe, busy := context.WithCancel(ctx)
 	defer busy()
 	if worker.AwaitFolder(probe, folder, busy) != nil {
-		return filepath.Join(b.env.Folder("work"), ".reading", b.name())
+		return b.readingFolderOf(b.name())
 	}
 	return folder
 }
 
-func (b *bench) ownFolder() string { return filepath.Join(b.env.Folder("work"), b.name()) }
+func (b *bench) ownFolder() string { return b.folderOf(b.name()) }
 
 func (b *bench) close() {
 	if b.session != nil {
@@ -170,6 +170,10 @@ func (b *bench) planBundle(ctx context.Context, packed *bundle.Bundle, options w
 	if err := b.open(ctx, packed); err != nil {
 		return nil, err
 	}
+	if b.writer == nil {
+		// Opening the folder has read how an apply ended that outlived its terrace.
+		b.killed = mayHaveBeenKilled(b.record.Attempt)
+	}
 	b.warnOfOlderTool(ctx)
 	if planned, err = b.session.Plan(ctx, options); err != nil {
 		return nil, err
@@ -190,6 +194,7 @@ func (b *bench) applyPlan(ctx context.Context, destroy bool) (plan.Outputs, erro
 	outputs, err := b.session.Apply(ctx)
 	err, b.ran.Lineage = done(err), b.session.Versions().Lineage
 	if err != nil {
+		b.killed = errors.Is(err, worker.ErrKilled)
 		err = b.rescueState(ctx, err)
 	}
 	end(nil, err)

@@ -48,7 +48,11 @@ func (r *Rollout) checkBucket() error {
 	if !r.env.Identity.BucketMissing {
 		return nil
 	}
-	return fmt.Errorf("%s does not exist. Check the credentials, the region and the prefix. For a new environment, `terrace bootstrap --start=false` creates it and applies nothing", r.env.Identity.Bucket)
+	advice := "`terrace bootstrap --start=false` creates it and applies nothing"
+	if r.env.Units() != nil {
+		advice = "`terrace unit reconcile " + r.Target + "` creates it"
+	}
+	return fmt.Errorf("%s does not exist. Check the credentials, the region and the prefix. For a new environment, %s", r.env.Identity.Bucket, advice)
 }
 
 // announceBucket gives the user a moment before a new environment is created.
@@ -65,21 +69,24 @@ func (r *Rollout) checkRival(ctx context.Context) error {
 	if !r.env.Description.Can(sdk.CanRunAgent) {
 		return nil
 	}
+	advice := "Let its executions end, and replace its jobs and schedule with `terrace bootstrap " + r.Target + "`. `terrace plan` works meanwhile"
+	if r.env.Units() != nil {
+		advice = "That agent has the same prefix, so give this Environment another"
+	}
 	rival, err := r.env.Backend.(sdk.Agent).Rival(ctx)
 	switch {
 	case err != nil:
 		return fmt.Errorf("look for the Infralib agent: %w", err)
 	case rival != "":
-		return fmt.Errorf("nothing is applied while the Infralib agent is live, since no lock separates the two: %s.\n"+
-			"Let its executions end, and replace its jobs and schedule with `terrace bootstrap %s`. `terrace plan` works meanwhile", rival, r.Target)
+		return fmt.Errorf("nothing is applied while the Infralib agent is live, since no lock separates the two: %s.\n%s", rival, advice)
 	}
 	return nil
 }
 
 // awaitJobs waits for the jobs that outlived the terrace that began them.
-func (r *Rollout) awaitJobs(ctx context.Context) error {
+func (r *Rollout) awaitJobs(ctx context.Context) (killed map[string]bool, err error) {
 	if r.jobs == nil {
-		return nil
+		return nil, nil
 	}
 	return r.jobs.AwaitLeftovers(ctx, func(step string) job.Watcher {
 		say := func(kind event.Type) func(string) {

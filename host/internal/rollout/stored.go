@@ -58,7 +58,7 @@ func (r *Rollout) storedBench(name string, rank int) *bench {
 // lockStored takes the lease for a command that may name orphans, and that can
 // work from stored bundles.
 func (r *Rollout) lockStored(ctx context.Context) (w *wave, err error) {
-	if r.records, err = r.env.Records(ctx, nil); err != nil {
+	if err := r.readRecords(ctx); err != nil {
 		return nil, err
 	}
 	if err := environment.CheckSteps(r.Steps, slices.Concat(r.env.StepNames(), r.env.Orphans(r.records))); err != nil {

@@ -36,6 +36,9 @@ func (r *Rollout) RunPipeline(ctx context.Context, what Pipeline) (*event.Summar
 }
 
 func (p *pipeline) run(ctx context.Context) error {
+	if err := p.checkSteering(); err != nil {
+		return err
+	}
 	bases, err := p.findBases(ctx)
 	if err != nil {
 		return err
@@ -83,6 +86,9 @@ func (p *pipeline) findBases(ctx context.Context) (recorded []string, err error)
 			return nil, err
 		}
 		if err := p.takeLease(ctx); err != nil {
+			return nil, err
+		}
+		if err := p.env.Claim(ctx, p.writer); err != nil {
 			return nil, err
 		}
 		if recorded, err = p.writer.PipelineCommits(ctx); err != nil {

@@ -59,7 +59,7 @@ func (t *terragruntTurn) advance(ctx context.Context) (_ event.Status, err error
 	t.log.publish = func(line string) { t.bus.Publish(event.Event{Type: event.Log, Step: t.name(), Text: line}) }
 	t.result.Log = t.log.path
 	project := t.run.Project
-	job := worker.Job{Dir: project.UnitDir(t.name()), ReadOnly: !project.Apply, Secrets: t.env.Secrets, Log: t.log, Phase: t.phase}
+	job := worker.Job{Dir: project.UnitDir(t.name()), ReadOnly: !project.Apply, Secrets: t.env.Secrets, Log: t.log, Phase: t.phase, Warn: t.warnOfStep}
 	unit, err := worker.OpenTerragrunt(ctx, job, t.name(), t.step.Dir, t.run.Env)
 	if err != nil {
 		return "", err
@@ -170,8 +170,10 @@ func (t *terragruntTurn) apply(ctx context.Context, unit *worker.Terragrunt) (ev
 	if spared, err := t.claimState(unit); err != nil || spared {
 		return event.Skipped, err
 	}
+	// The unit has changed, so even an empty plan can change its state.
+	empty := t.result.Plan.Empty()
 	switch {
-	case t.result.Plan.Empty():
+	case empty && (t.destroys() || mocked != nil || unit.TookMocks()):
 		return event.Unchanged, nil
 	case mocked != nil:
 		return "", mocked
@@ -189,8 +191,11 @@ func (t *terragruntTurn) apply(ctx context.Context, unit *worker.Terragrunt) (ev
 	if left := unsavedBy(err); left != nil {
 		err = errors.Join(err, t.keepUnsaved(ctx, left))
 	}
-	if t.destroys() {
+	switch {
+	case t.destroys():
 		return event.Destroyed, err
+	case empty:
+		return event.Unchanged, err
 	}
 	return event.Applied, err
 }

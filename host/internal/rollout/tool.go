@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
@@ -55,14 +56,33 @@ func (r *Rollout) readyTool(ctx context.Context, step string, want tools.Want) (
 // checkTools finds, before any work starts, the steps that would lack their tool.
 func (r *Rollout) checkTools(ctx context.Context, claims []tools.Claim) error {
 	var diags diag.List
+	if len(claims) > 0 {
+		diags.Include(diag.Pos{}, r.checkSteering())
+	}
 	for _, claim := range claims {
 		_, _, err := r.readyTool(ctx, claim.Name, claim.Want)
 		var found diag.List
 		found.Include(diag.Pos{}, err)
+		if len(found) > 0 && r.env.Config.KeptOnTerraform[claim.Name] {
+			found[0].Fix += ". Terraform wrote the state, so terrace keeps to it; enable_opentofu: true moves it to OpenTofu"
+		}
 		// One missing tool is one mistake, however many steps want it.
 		if len(found) > 0 && !slices.ContainsFunc(diags, func(d diag.Diagnostic) bool { return d.Message == found[0].Message }) {
 			diags = append(diags, found...)
 		}
+	}
+	return diags.Err()
+}
+
+// checkSteering refuses variables that would change a plan by hand, and that the tool does not get.
+// A unit gets only the variables that it names, so it expects none of them.
+func (r *Rollout) checkSteering() error {
+	if r.Units.Set != nil {
+		return nil
+	}
+	var diags diag.List
+	for _, name := range tools.Steering(os.Environ()) {
+		diags.Add(diag.Pos{}, "$"+name+" is set, and terrace cannot pass it on to the tool", "unset it; "+tools.Instead(name))
 	}
 	return diags.Err()
 }

@@ -43,7 +43,17 @@ type turn struct {
 	reads, after []string
 	destroy      bool
 
+	// renamedFrom is a step that left, and that this one may be under a new name.
+	renamedFrom string
+
 	contentKey string
+	// configKey is the sealed digest of a configured step's config, and carriesConfig says that its plan is not only a release's.
+	configKey     string
+	carriesConfig bool
+	// modulesMoved says that a unit's remote modules are not those of its receipt.
+	modulesMoved bool
+	// wroteState says that an empty plan was applied.
+	wroteState bool
 	packed     *bundle.Bundle
 	ruling     ruling
 	// approvalReason is what the approver gave as one.
@@ -73,15 +83,16 @@ func (t *turn) unchanged(ctx context.Context) bool {
 // planEarly hides its failures: the step is then planned again in its turn.
 func (t *turn) planEarly(ctx context.Context) bool {
 	// Early plans yield to every step whose turn has come.
-	if !t.unchanged(ctx) || t.sit(ctx, len(t.wave.turns)+t.rank) != nil {
+	if t.Force || !t.unchanged(ctx) || t.sit(ctx, len(t.wave.turns)+t.rank) != nil {
 		return false
 	}
 	defer t.phase("")
 	defer t.stand()
 	defer t.close()
-	planned, err := t.plan(ctx)
+	planned, err := t.makePlan(ctx)
 	t.plannedAt = time.Now().UTC()
-	return err == nil && planned.Empty() && t.outputsCurrent(ctx)
+	// Only an empty plan is judged, since the gate reads the records of steps that may be at work.
+	return err == nil && planned.Empty() && t.outputsCurrent(ctx) && t.judge(ctx, planned) == nil
 }
 
 func (t *turn) block(by []string) event.Status {
@@ -128,7 +139,7 @@ func (t *turn) advance(ctx context.Context, cleanEarly bool) (event.Status, erro
 	t.publish(event.Planned)
 	// Even an empty plan is applied once, so that a missing state means a lost one.
 	if planned.Empty() && !t.stateless() && !t.ruling.asks() {
-		return t.origin.conclude(ctx, false, nil)
+		return t.concludeEmpty(ctx)
 	}
 	granted, status, err := t.passGate(ctx)
 	if status != "" || err != nil {
@@ -146,7 +157,15 @@ func (t *turn) stateless() bool {
 }
 
 // plan plans the rendered step, and notes the gate's verdict and the digest.
-func (t *turn) plan(ctx context.Context) (planned *plan.Plan, err error) {
+func (t *turn) plan(ctx context.Context) (*plan.Plan, error) {
+	planned, err := t.makePlan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return planned, t.judge(ctx, planned)
+}
+
+func (t *turn) makePlan(ctx context.Context) (planned *plan.Plan, err error) {
 	if err := t.checkState(ctx); err != nil {
 		return nil, err
 	}
@@ -160,7 +179,6 @@ func (t *turn) plan(ctx context.Context) (planned *plan.Plan, err error) {
 		return nil, err
 	}
 	t.plannedKey = t.contentKey
-	t.judge(planned)
 	return planned, nil
 }
 

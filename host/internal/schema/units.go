@@ -153,6 +153,7 @@ func environmentSpec() *node {
 		"unitSelector":     object("Which units it has. Without one it has all.", keys{"matchLabels": mapOf("The labels that a unit must all have.", text(""))}),
 		"values":           mapOf("What its units' templates see as values.", nil),
 		"prefix":           text("Names its bucket: letters, digits and -, cut to 10 characters. The default is its name."),
+		"project":          text("Names the project that owns the bucket, for copies of it that git cannot tell apart from other projects."),
 		"role":             text("The role to assume: the backend's setting role_arn."),
 		"cloud":            config["cloud"],
 		"cloudSettings":    config["cloud_settings"],

@@ -9,6 +9,8 @@ import (
 	"io"
 	"path"
 	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/bundle"
 )
 
 // Content hashes a tree's files. Unlike the tree's digest, which is made of its
@@ -42,8 +44,12 @@ func sumFiles(archive *tar.Reader) (files []string, err error) {
 		case tar.TypeSymlink:
 			files = append(files, fmt.Sprintf("%q link %q", name, member.Linkname))
 		case tar.TypeReg:
+			content, err := bundle.CheckContent(name, member.Size, archive)
+			if err != nil {
+				return nil, err
+			}
 			hash := sha256.New()
-			if _, err := io.CopyBuffer(hash, archive, buffer); err != nil {
+			if _, err := io.CopyBuffer(hash, content, buffer); err != nil {
 				return nil, err
 			}
 			files = append(files, fmt.Sprintf("%q %t %x", name, member.Mode&0o100 != 0, hash.Sum(nil)))

@@ -185,3 +185,13 @@ func classify(err error) error {
 	}
 	return err
 }
+
+// liesBeside says whether a path that leaves a folder on disk leads to something there.
+func (s *Source) liesBeside(name string) bool {
+	local, isFolder := s.repo.(folder)
+	if !isFolder {
+		return false
+	}
+	_, err := os.Lstat(local.path(name))
+	return err == nil
+}

@@ -24,7 +24,7 @@ func (s *Source) Pin(ctx context.Context, ref sdk.Ref) (sdk.Revision, error) {
 type Picker struct {
 	source   *Source
 	revision string
-	skip     func(path string) bool
+	skip     func(path string) (bool, error)
 	// found maps paths to digests.
 	found map[string]string
 	// followed holds the links that were.
@@ -32,7 +32,7 @@ type Picker struct {
 }
 
 // Picker starts with no files. It never takes one that skip names.
-func (s *Source) Picker(revision string, skip func(path string) bool) *Picker {
+func (s *Source) Picker(revision string, skip func(path string) (bool, error)) *Picker {
 	return &Picker{source: s, revision: revision, skip: skip, found: map[string]string{}, followed: map[string]bool{}}
 }
 
@@ -74,8 +74,8 @@ func (p *Picker) add(ctx context.Context, base, pattern string) (matched bool, e
 }
 
 func (p *Picker) take(ctx context.Context, entry sdk.Entry) error {
-	if p.skip(entry.Path) {
-		return nil
+	if skipped, err := p.skip(entry.Path); skipped || err != nil {
+		return err
 	}
 	p.source.entries.Set(place{p.revision, entry.Path}, statResult{entry: entry})
 	if p.found[entry.Path] = entry.Digest; entry.Kind != sdk.EntryLink || p.followed[entry.Path] {
@@ -85,20 +85,18 @@ func (p *Picker) take(ctx context.Context, entry sdk.Entry) error {
 	return unlessNotFound(p.AddPath(ctx, entry.Path))
 }
 
-// HasFileIn says whether a wanted file at the top of a folder was taken.
-func (p *Picker) HasFileIn(ctx context.Context, dir string, wanted func(name string) bool) (bool, error) {
-	folder, _, err := p.source.follow(ctx, p.revision, dir)
-	for name := range p.found {
-		if err == nil && path.Dir(name) == folder.Path && wanted(path.Base(name)) {
-			return true, nil
-		}
-	}
-	return false, unlessNotFound(err)
+// Has says whether the file that a path leads to was taken.
+func (p *Picker) Has(ctx context.Context, name string) (bool, error) {
+	file, _, err := p.source.follow(ctx, p.revision, name)
+	return err == nil && p.found[file.Path] != "", unlessNotFound(err)
 }
+
+// Paths lists the files so far, sorted.
+func (p *Picker) Paths() []string { return slices.Sorted(maps.Keys(p.found)) }
 
 // Tree returns the files so far.
 func (p *Picker) Tree() Tree {
-	tree, hash := Tree{paths: slices.Sorted(maps.Keys(p.found))}, sha256.New()
+	tree, hash := Tree{paths: p.Paths()}, sha256.New()
 	for _, name := range tree.paths {
 		fmt.Fprintf(hash, "%q %q\n", name, p.found[name])
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -19,11 +20,16 @@ type reach struct {
 	path string
 	// link says that the path is a symbolic link, whose target is needed.
 	link bool
+	// fromRoot is the path as it is written. Without path.module in front, the tool starts it at the root module.
+	fromRoot string
+	// inCode says that OpenTofu's own files name it, rather than a script.
+	inCode bool
 }
 
 var (
 	pathPattern    = regexp.MustCompile(`[\pL\pN_.@+/-]*\.\.[\pL\pN_.@+/-]*`)
 	dirnamePattern = regexp.MustCompile(`((?:dirname\(\s*)+)(?:abspath\(\s*)?path\.module`)
+	rootPattern    = regexp.MustCompile(`((?:dirname\(\s*)+)(?:abspath\(\s*)?path\.(?:root|cwd)`)
 	// What these folders name is of no use to the module itself.
 	sampleDirs = []string{"test", "tests", "examples"}
 )
@@ -59,20 +65,43 @@ func (s *Source) reachesOf(ctx context.Context, revision string, entry sdk.Entry
 
 // scan returns the upward paths that a file names, joined to dir.
 func (s *Source) scan(ctx context.Context, revision string, file sdk.Entry, name, dir string) ([]reach, error) {
-	find := pathsInHCL
-	switch {
-	case isHCL(name):
-	case isScript(name):
-		find = func(content []byte) []string { return pathsInText(string(content), false) }
-	default:
+	inCode := isHCL(strings.TrimSuffix(name, ".json"))
+	if !inCode && !isScript(name) {
 		return nil, nil
 	}
 	content, err := s.read(ctx, revision, file)
-	var reaches []reach
-	for _, found := range find(content) {
-		reaches = append(reaches, reach{path: path.Join(dir, found)})
+	if err != nil {
+		return nil, err
 	}
-	return reaches, err
+	var reaches []reach
+	if inCode {
+		if err := hclfile.Check(file.Path, content); err != nil {
+			return nil, err
+		}
+		for _, parent := range parentsNamed(rootPattern, content) {
+			reaches = append(reaches, reach{fromRoot: parent, inCode: true})
+		}
+	}
+	for _, found := range pathsIn(name, content) {
+		reaches = append(reaches, reach{path: path.Join(dir, found), fromRoot: found, inCode: inCode})
+	}
+	return reaches, nil
+}
+
+// pathsIn finds the upward paths in a file of any kind.
+func pathsIn(name string, content []byte) []string {
+	if isHCL(name) || path.Ext(name) == ".tfvars" {
+		return pathsInHCL(content)
+	}
+	return pathsInText(string(content), false)
+}
+
+// parentsNamed turns each match of nested dirname calls into a path such as ../../.
+func parentsNamed(pattern *regexp.Regexp, content []byte) (paths []string) {
+	for _, match := range pattern.FindAllSubmatch(content, -1) {
+		paths = append(paths, strings.Repeat("../", bytes.Count(match[1], []byte("("))))
+	}
+	return paths
 }
 
 func isHCL(name string) bool { return path.Ext(name) == ".tf" || path.Ext(name) == ".tofu" }
@@ -84,10 +113,7 @@ func isScript(name string) bool {
 
 // pathsInHCL looks in strings only, so that a comment brings nothing along.
 func pathsInHCL(content []byte) []string {
-	var paths []string
-	for _, match := range dirnamePattern.FindAllSubmatch(content, -1) {
-		paths = append(paths, strings.Repeat("../", bytes.Count(match[1], []byte("("))))
-	}
+	paths := parentsNamed(dirnamePattern, content)
 	if !bytes.Contains(content, []byte("..")) {
 		return paths
 	}

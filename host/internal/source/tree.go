@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -24,11 +25,36 @@ type Tree struct {
 // Tree finds what a module needs: its folder, the targets of its links, and
 // the paths that its files name with "..", and so on from each of those.
 func (s *Source) Tree(ctx context.Context, revision, dir string) (Tree, error) {
-	g := gatherer{source: s, revision: revision, found: map[string]string{}, visited: map[place]bool{}}
+	g := s.newGatherer(revision)
 	if err := g.add(ctx, dir); err != nil {
 		return Tree{}, err
 	}
-	var tree Tree
+	return g.tree(), nil
+}
+
+// Reached is Tree for a root module, and returns the paths outside its folder.
+// inputs are the files from which it takes variables, since a path can come from one.
+func (s *Source) Reached(ctx context.Context, revision, root string, inputs map[string][]byte) ([]string, error) {
+	g := s.newGatherer(revision)
+	g.root = root
+	if err := g.add(ctx, root); err != nil {
+		return nil, err
+	}
+	for name, content := range inputs {
+		for _, found := range pathsIn(name, content) {
+			if err := g.addReach(ctx, root, reach{path: found, inCode: true}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.found)), func(name string) bool { return within(name, root) }), nil
+}
+
+func (s *Source) newGatherer(revision string) *gatherer {
+	return &gatherer{source: s, revision: revision, found: map[string]string{}, visited: map[place]bool{}}
+}
+
+func (g *gatherer) tree() (tree Tree) {
 	hash := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(g.found)) {
 		if !slices.ContainsFunc(tree.paths, func(parent string) bool { return within(name, parent) }) {
@@ -37,12 +63,14 @@ func (s *Source) Tree(ctx context.Context, revision, dir string) (Tree, error) {
 		}
 	}
 	tree.Digest = hex.EncodeToString(hash.Sum(nil))
-	return tree, nil
+	return tree
 }
 
 type gatherer struct {
 	source   *Source
 	revision string
+	// root is the root module's folder, if that is in this source.
+	root string
 	// found maps paths to digests.
 	found map[string]string
 	// visited holds real paths, each with the folder through which it was reached.
@@ -79,13 +107,32 @@ func (g *gatherer) add(ctx context.Context, name string) error {
 			}
 		}
 	}
+	return g.addFromRoot(ctx, reaches)
+}
+
+// addFromRoot takes the paths as the tool does where no path.module is in front of them.
+func (g *gatherer) addFromRoot(ctx context.Context, reaches []reach) error {
+	for _, r := range reaches {
+		if g.root == "" || r.fromRoot == "" {
+			continue
+		}
+		// A path that is meant from its own module may well leave the source from here.
+		if err := g.addReach(ctx, g.root, reach{path: r.fromRoot, inCode: r.path == ""}); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
 // addReach ignores a path that leads nowhere: the text may not be a path at all.
 func (g *gatherer) addReach(ctx context.Context, base string, r reach) error {
 	target := path.Join(base, r.path)
-	if !r.link && (escapes(target) || within(target, base)) {
+	switch {
+	case r.link:
+	case escapes(target) && r.inCode && g.source.liesBeside(target):
+		return diag.Errorf(diag.Pos{}, "move it into the source, or make the source a folder that holds both",
+			"%s reads %s, which lies outside the source %s, so the tool would not see it", base, r.path, g.source.entry.URL.Value)
+	case escapes(target), within(target, base):
 		return nil
 	}
 	err := g.add(ctx, target)

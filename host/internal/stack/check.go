@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
@@ -33,15 +36,32 @@ func Check(ctx context.Context, env *environment.Environment, parameters Paramet
 
 // Rehearse reports what would stop these steps whatever other steps output.
 func Rehearse(ctx context.Context, steps []*Step, inJobs bool) error {
-	diags := checkCharts(steps)
+	diags := append(checkCharts(steps), checkModuleFiles(ctx, steps)...)
 	for _, step := range steps {
-		for _, module := range step.Modules {
-			_, err := step.Fetch(ctx, module)
-			diags.Include(module.Config.Source.Pos, err)
-		}
 		diags.Include(step.Config.Pos, render.Rehearse(step.input, step.stack.env.Facts(ctx), inJobs))
 	}
 	return cmp.Or(ctx.Err(), diags.Err())
+}
+
+// checkModuleFiles reads every module to its end. The sources remember that for the rendering.
+func checkModuleFiles(ctx context.Context, steps []*Step) diag.List {
+	found := make([]diag.List, len(steps))
+	var group errgroup.Group
+	group.SetLimit(readersAtOnce)
+	for i, step := range steps {
+		group.Go(func() error {
+			for _, module := range step.Modules {
+				fetched, err := step.Fetch(ctx, module)
+				if err == nil {
+					_, err = fetched.from.Content(ctx, fetched.Revision, fetched.Tree)
+				}
+				found[i].Include(module.Config.Source.Pos, err)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return slices.Concat(found...)
 }
 
 // checkCharts refuses those that Argo CD cannot fetch. They can be rendered, but not rolled out.

@@ -111,7 +111,7 @@ func (s *Stack) readModule(ctx context.Context, step *config.Step, module *Modul
 }
 
 func (s *Stack) runsTerraform(step *config.Step) bool {
-	return step.Type.Value == config.TypeTerraform && (s.env.Config.UseTerraform || strings.HasPrefix(step.Tool.Value, string(tools.Terraform)))
+	return step.Type.Value == config.TypeTerraform && (s.env.Config.ToolOf(step).Kind == tools.Terraform || strings.HasPrefix(step.Tool.Value, string(tools.Terraform)))
 }
 
 // providerSources says where to look for a provider file: a local source

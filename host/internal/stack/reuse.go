@@ -92,12 +92,17 @@ func (s *Step) Repeats(ctx context.Context, earlier *Rendered, facts render.Fact
 
 // RenderLike renders a step that Repeats another, with the outputs that the other read.
 func (s *Step) RenderLike(ctx context.Context, earlier *Rendered, facts render.Facts) (*Rendered, error) {
+	return s.Render(ctx, earlier.withOutputsRead(facts))
+}
+
+// withOutputsRead returns facts that give the outputs as this rendering read them.
+func (r *Rendered) withOutputsRead(facts render.Facts) render.Facts {
 	current := facts.Outputs
 	facts.Outputs = func(step string) (plan.Outputs, error) {
-		if given, read := earlier.outputs[step]; read {
+		if given, read := r.outputs[step]; read {
 			return given, nil
 		}
 		return current(step)
 	}
-	return s.Render(ctx, facts)
+	return facts
 }

@@ -61,14 +61,11 @@ func (s *Stack) Schedule(ctx context.Context, records *ledger.Records) (*release
 		if records == nil {
 			return release.Position{}
 		}
-		record := records.Step(step.Name)
 		position := release.Position{
 			Applied:    records.State.Step(step.Name).AppliedVersion(module.Name),
+			Attempted:  records.Attempted(step.Name, module.Name),
 			Held:       records.Held(step.Name, module.Name),
 			Unfinished: records.Unfinished(step.Name, module.Name),
-		}
-		if record.Attempt != nil {
-			position.Attempted = record.Attempt.Version(module.Name)
 		}
 		for _, gone := range records.State.Step(step.Name).Modules {
 			if step.Module(gone.Name) == nil && gone.Type != ledger.ExternalType {

@@ -62,6 +62,8 @@ type Rendered struct {
 	step    *Step
 	// outputs are those that it read, by step.
 	outputs map[string]plan.Outputs
+	// declarations is the step's input, with the files of its external modules too.
+	declarations render.Input
 }
 
 func (s *Step) node(complete bool) (node graph.Node, reads []string, _ diag.List) {
@@ -102,7 +104,7 @@ func (s *Step) Render(ctx context.Context, facts render.Facts) (*Rendered, error
 	if err != nil {
 		return nil, err
 	}
-	rendered := &Rendered{Result: result, step: s, outputs: outputs}
+	rendered := &Rendered{Result: result, step: s, outputs: outputs, declarations: s.input}
 	var trees []string
 	for _, module := range s.Modules {
 		fetched, err := s.Fetch(ctx, module)
@@ -117,6 +119,9 @@ func (s *Step) Render(ctx context.Context, facts render.Facts) (*Rendered, error
 		// The pass has those of the config's sources.
 		if module.Config.External() {
 			rendered.Warnings = slices.Concat(rendered.Warnings, warningsOf(fetched.from), s.movedTag(ctx, module, fetched.from))
+			if err := rendered.readDeclarations(ctx, module, fetched); err != nil {
+				return nil, fmt.Errorf("module %s: %w", module.Name, err)
+			}
 		}
 		trees = append(trees, fmt.Sprintf("%q %q %s", module.Name, module.dir, content))
 	}

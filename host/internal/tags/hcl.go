@@ -10,13 +10,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/value"
 )
 
-const (
-	maxHCLDepth = 200
-	syntaxFix   = "check the syntax here"
-)
+const syntaxFix = "check the syntax here"
 
 type hclParser func(string) (hclsyntax.Node, hcl.Diagnostics)
 
@@ -75,7 +73,7 @@ func ParseHCL(source *value.Value) (*hclsyntax.Body, diag.List) {
 // check parses text, whose lines are those of source.
 func check(source *value.Value, text string, parse hclParser, fix string) (hclsyntax.Tokens, hclsyntax.Node, diag.List) {
 	tokens, _ := hclsyntax.LexConfig([]byte(text+"\n"), "", hcl.InitialPos) // The parser repeats what the lexer finds.
-	if refusal := CheckDepth(source, tokens); refusal != nil {
+	if refusal := hclfile.CheckTokens(tokens, source.LinePos); refusal != nil {
 		return nil, nil, refusal
 	}
 	root, problems := parse(text)
@@ -113,22 +111,6 @@ func (t Template) hcl(values []*value.Value, parse hclParser, fix string) (strin
 			Fix: "use a tag from here on only as a value, within quotes, or as part of a name that stays unique"}}
 	}
 	return code, nil
-}
-
-// CheckDepth refuses nesting that would put the HCL parser's stack at risk.
-func CheckDepth(source *value.Value, tokens hclsyntax.Tokens) diag.List {
-	depth := 0
-	for _, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			if depth++; depth > maxHCLDepth {
-				return diag.List{{Pos: source.LinePos(token.Range.Start.Line), Message: "brackets are nested more than 200 levels deep", Fix: "flatten the expression"}}
-			}
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			depth = max(0, depth-1)
-		}
-	}
-	return nil
 }
 
 type hclFiller struct {

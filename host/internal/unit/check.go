@@ -35,7 +35,7 @@ func (s *Set) Check(ctx context.Context, names []string) (diags diag.List) {
 			for _, warning := range f.revision.Warnings {
 				diags.Warn(u.Source.Pos, warning, "")
 			}
-			diags = slices.Concat(diags, s.checkSiblings(f, folders, names), s.checkOtherEnvironments(ctx, f))
+			diags = slices.Concat(diags, s.checkEmptiedFiles(ctx, f), s.checkSiblings(f, folders, names), s.checkOtherEnvironments(ctx, f))
 		}
 	}
 	return diags

@@ -9,11 +9,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/project"
 	"github.com/terrace-iac/terrace/host/internal/source"
 	"github.com/terrace-iac/terrace/host/internal/store"
@@ -35,6 +35,8 @@ type folder struct {
 	// files are laid over its folder.
 	files   bundle.Files
 	outline worker.Outline
+	// code holds the files of the root module and of the local modules that it calls, by path.
+	code map[string][]byte
 	// variables is a map that still holds the unit's references.
 	variables *value.Value
 	settings  environment.UnitSettings
@@ -44,14 +46,14 @@ type folder struct {
 
 func (s *Set) folder(ctx context.Context, u *project.Unit) (*folder, error) {
 	return s.folders.Get(u.Name, func() (f *folder, err error) {
-		f = &folder{unit: u, files: bundle.Files{}, settings: s.settings(u)}
+		f = &folder{unit: u, files: bundle.Files{}, code: map[string][]byte{}, settings: s.settings(u)}
 		if f.origin, err = s.origin(ctx, u.Source); err != nil {
 			return nil, err
 		}
 		if f.variables, err = s.variables(ctx, u); err != nil {
 			return nil, err
 		}
-		for _, stage := range []func(context.Context, *folder) error{s.readRoot, s.pick, s.addVarFiles, s.guardOutputs, s.chooseBackend} {
+		for _, stage := range []func(context.Context, *folder) error{s.readRoot, s.addVarFiles, s.pick, s.guardOutputs, s.chooseBackend} {
 			if err := stage(ctx, f); err != nil {
 				return nil, at(u.Source.Path.Pos, err)
 			}
@@ -100,53 +102,25 @@ func (s *Set) readRoot(ctx context.Context, f *folder) error {
 		}
 		f.files[mainFile] = bundle.File{Content: code[mainFile]}
 	}
+	if err := f.addCode(f.dir(), code); err != nil {
+		return err
+	}
 	f.outline = worker.OutlineOf(code, f.terraform())
+	return f.readModules(ctx, f.dir(), f.outline, map[string]bool{f.dir(): true})
+}
+
+func (f *folder) addCode(dir string, files map[string][]byte) error {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := hclfile.Check(path.Join(dir, name), files[name]); err != nil {
+			return err
+		}
+		f.code[path.Join(dir, name)] = files[name]
+	}
 	return nil
 }
 
-// pick finds the unit's files. The controller's objects take their whole source.
-func (s *Set) pick(ctx context.Context, f *folder) error {
-	picker := f.Picker(f.revision.ID, func(name string) bool { return s.leftOut(f.unit, name) })
-	for _, pattern := range f.unit.Files {
-		if matched, err := picker.AddPattern(ctx, pattern.Value); err != nil {
-			return at(pattern.Pos, err)
-		} else if !matched {
-			return diag.Errorf(pattern.Pos, "correct the pattern, or remove it", "no file matches %s", pattern.Value)
-		}
-	}
-	whole := f.dir()
-	if f.unit.Controller {
-		whole = "."
-	}
-	if f.unit.Files == nil {
-		if err := picker.AddPath(ctx, whole); err != nil {
-			return err
-		}
-	}
-	if err := f.checkModules(ctx, picker, f.dir(), f.outline, map[string]bool{}); err != nil {
-		return err
-	}
-	f.keyed = picker.Tree()
-	err := picker.AddPath(ctx, whole)
-	f.tree = picker.Tree()
-	return err
-}
-
-// leftOut names what is never part of a unit: states, what the tools keep, and
-// the project's documents, whose policies are no change to a unit.
-func (s *Set) leftOut(u *project.Unit, name string) bool {
-	p := s.family.project
-	if u.Source.URL == "" && slices.Contains(p.Documents, name) {
-		return true
-	}
-	if inWorktree(u.Source) && strings.HasPrefix(filepath.Join(p.Worktree, name), s.env.Home+string(filepath.Separator)) {
-		return true
-	}
-	return slices.Contains(strings.Split(name, "/"), ".terraform") || strings.Contains(path.Base(name), ".tfstate") && !worker.IsConfig(path.Base(name))
-}
-
-// checkModules refuses a local module whose changes the execution key would miss.
-func (f *folder) checkModules(ctx context.Context, picker *source.Picker, dir string, caller worker.Outline, seen map[string]bool) error {
+// readModules adds the code of the local modules that a folder calls, and so on from each of them.
+func (f *folder) readModules(ctx context.Context, dir string, caller worker.Outline, seen map[string]bool) error {
 	for _, written := range caller.LocalModules {
 		module := path.Join(dir, written)
 		if !filepath.IsLocal(module) {
@@ -162,13 +136,10 @@ func (f *folder) checkModules(ctx context.Context, picker *source.Picker, dir st
 		} else if err != nil {
 			return err
 		}
-		if covered, err := picker.HasFileIn(ctx, module, worker.IsConfig); err != nil {
+		if err := f.addCode(module, code); err != nil {
 			return err
-		} else if !covered && len(code) > 0 {
-			return diag.Errorf(f.unit.Source.Path.Pos, fmt.Sprintf("list both in the unit's files, as in files: [/%s/**, /%s/**]", f.dir(), module),
-				"%s calls the module %s, which is not among the files of unit %s, so a change to it would go unseen", dir, module, f.unit.Name)
 		}
-		if err := f.checkModules(ctx, picker, module, worker.OutlineOf(code, f.terraform()), seen); err != nil {
+		if err := f.readModules(ctx, module, worker.OutlineOf(code, f.terraform()), seen); err != nil {
 			return err
 		}
 	}

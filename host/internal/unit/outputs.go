@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/big"
 
@@ -16,7 +17,10 @@ func Declared(u *project.Unit, outputs plan.Outputs) (plan.Outputs, error) {
 	public := plan.Outputs{}
 	for _, declared := range u.Outputs {
 		output := outputs[declared.Name]
-		if found := typeOf(output); found != declared.Type && (found != "integer" || declared.Type != "number") {
+		if output.Value == nil {
+			output.Value = json.RawMessage("null") // The tool leaves such an output out.
+		}
+		if found := typeOf(output); !fits(found, declared.Type) {
 			diags.Add(declared.Pos, fmt.Sprintf("output %s is declared as %s, and is %s", declared.Name, declared.Type, found), "correct the declaration or the output")
 		} else if !declared.Sensitive {
 			public[declared.Name] = output
@@ -25,10 +29,15 @@ func Declared(u *project.Unit, outputs plan.Outputs) (plan.Outputs, error) {
 	return public, diags.Err()
 }
 
+// fits takes null for any type, as the tool does.
+func fits(found, declared string) bool {
+	return found == declared || found == "null" || found == "integer" && declared == "number"
+}
+
 func typeOf(output plan.Output) string {
 	parsed, err := value.ParseJSON(output.Value)
 	if err != nil {
-		return "null" // The tool leaves such an output out.
+		return "no JSON"
 	}
 	if parsed.Kind == value.Number {
 		if number, ok := new(big.Rat).SetString(parsed.Text); ok && number.IsInt() {

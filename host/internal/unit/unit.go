@@ -33,6 +33,9 @@ type Set struct {
 	records *ledger.Records
 	key     approval.Key
 
+	// home is terrace's own folder, without links.
+	home func() string
+
 	origins   memo.Map[originKey, *origin]
 	folders   memo.Map[string, *folder]
 	standings *memo.Map[string, standing]
@@ -51,7 +54,7 @@ type family struct {
 
 // Describe returns what opens an Environment.
 func Describe(p *project.Project, doc *project.Environment) *environment.Units {
-	units := &environment.Units{Name: doc.Name, Config: doc.Config, Dir: p.Root, Store: store.Config(doc.Store)}
+	units := &environment.Units{Name: doc.Name, Config: doc.Config, Dir: p.Root, Store: store.Config(doc.Store), Copy: copyOf(p, doc)}
 	for _, u := range doc.Units {
 		units.Names = append(units.Names, u.Name)
 		if !inWorktree(u.Source) {
@@ -74,7 +77,9 @@ func NewSet(p *project.Project, doc *project.Environment, env *environment.Envir
 
 func (f *family) newSet(doc *project.Environment, env *environment.Environment) (*Set, error) {
 	ordered, err := Order(f.project, doc)
-	return &Set{Environment: doc, Graph: ordered, family: f, env: env, standings: &memo.Map[string, standing]{}}, err
+	set := &Set{Environment: doc, Graph: ordered, family: f, env: env, standings: &memo.Map[string, standing]{}}
+	set.home = sync.OnceValue(func() string { return withoutLinks(set.env.Home) })
+	return set, err
 }
 
 // Close closes the other environments that were read.

@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/project"
 	"github.com/terrace-iac/terrace/host/internal/store"
 	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/internal/textfile"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -36,14 +38,41 @@ func (s *Set) addVarFiles(ctx context.Context, f *folder) error {
 		} else if err != nil {
 			return at(file.Pos, err)
 		}
-		name, isJSON := strings.CutSuffix(path.Base(file.Value), ".json")
-		name = fmt.Sprintf("%s%03d-%s.auto.tfvars", lastInOrder, i+1, strings.TrimSuffix(name, ".tfvars"))
-		if isJSON {
-			name += ".json"
-		}
-		f.files[name] = bundle.File{Content: content}
+		f.files[varFileName(i, file.Value)] = bundle.File{Content: content}
 	}
 	return nil
+}
+
+// varFileName is what the work folder calls one of a unit's varFiles.
+func varFileName(index int, file string) string {
+	name, isJSON := strings.CutSuffix(path.Base(file), ".json")
+	name = fmt.Sprintf("%s%03d-%s.auto.tfvars", lastInOrder, index+1, strings.TrimSuffix(name, ".tfvars"))
+	if isJSON {
+		name += ".json"
+	}
+	return name
+}
+
+// checkEmptiedFiles refuses a variable file that is empty, and had content when the unit was applied.
+// A failed download or redirect leaves such a file, and every variable would go back to its default.
+func (s *Set) checkEmptiedFiles(ctx context.Context, f *folder) (diags diag.List) {
+	isEmpty := func(content []byte) bool { return len(bytes.TrimSpace(textfile.Decode(content))) == 0 }
+	applied := s.records.Step(f.unit.Name).Latest()
+	for i, file := range f.unit.VarFiles {
+		name := varFileName(i, file.Value)
+		if applied == nil || !isEmpty(f.files[name].Content) {
+			continue
+		}
+		stored, err := s.env.StoredBundle(ctx, f.unit.Name, applied.Bundle)
+		var before bundle.Files
+		if err == nil {
+			before, err = stored.Files()
+		}
+		if err != nil || !isEmpty(before[name].Content) {
+			diags.Add(file.Pos, file.Value+" is empty, and had variables when the unit was applied", "restore it; to go back to the defaults, take it out of varFiles")
+		}
+	}
+	return diags
 }
 
 // variables lays vars and varsFrom over the unit's own.

@@ -43,6 +43,9 @@ func Status(s Screen, status *inspect.Status) {
 	for _, step := range status.Steps {
 		stepNotes(s, step.Name, step.Approval, step.Last)
 	}
+	for _, note := range status.Notes {
+		s.Line(Yellow, "%s", note)
+	}
 	leaseNote(s, status.Lease)
 }
 
@@ -131,8 +134,8 @@ func Answer(s Screen, record approval.Record) {
 
 // Preview writes the releases ahead.
 func Preview(s Screen, preview *inspect.Preview) {
-	for _, hold := range preview.Holds {
-		s.Line(Yellow, "%s", hold)
+	for _, note := range preview.Notes {
+		s.Line(Yellow, "%s", note)
 	}
 	if len(preview.Releases) == 0 {
 		s.Line(Plain, "Nothing to update: there is no newer release to apply.")

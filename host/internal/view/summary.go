@@ -63,6 +63,7 @@ func Summary(s Screen, summary *event.Summary) {
 	if skipped > 0 {
 		s.Line(Plain, "%s over %s: nothing in them had changed.", words.Count(skipped, "step")+" skipped", words.Count(len(summary.Releases), "release"))
 	}
+	warnings(s, summary.Warnings)
 	for _, step := range summary.Steps {
 		switch step.Status {
 		case event.Waiting:
@@ -74,6 +75,22 @@ func Summary(s Screen, summary *event.Summary) {
 			s.Line(Plain, "\n%s is pending: %s", step.Name, step.Reason)
 		default:
 		}
+	}
+}
+
+// warnings repeats what has long scrolled by, a line for each.
+func warnings(s Screen, all []event.Remark) {
+	const most = 10
+	if len(all) == 0 {
+		return
+	}
+	s.Line(Yellow, "\n%s:", words.Count(len(all), "warning"))
+	for _, warning := range all[:min(len(all), most)] {
+		first, _, _ := strings.Cut(warning.String(), "\n")
+		s.Line(Yellow, "  %s", first)
+	}
+	if len(all) > most {
+		s.Line(Yellow, "  and %d more, above and in --report", len(all)-most)
 	}
 }
 

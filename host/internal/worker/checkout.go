@@ -54,6 +54,14 @@ func (f *folder) checkOut(b *bundle.Bundle) error {
 	if err := bundle.WriteFiles(f.root, files); err != nil {
 		return err
 	}
+	states, err := statesIn(filepath.Join(f.dir, treeDir))
+	if err != nil {
+		return err
+	}
+	f.record.BundledStates = nil
+	for _, path := range states {
+		f.record.BundledStates = append(f.record.BundledStates, digestOfFile(path))
+	}
 	if err := os.Rename(f.path(parkedToolDir), f.path(toolDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -61,8 +69,8 @@ func (f *folder) checkOut(b *bundle.Bundle) error {
 	for name := range files {
 		f.record.Files = append(f.record.Files, name)
 	}
-	if f.exists(providerLockFile) {
-		f.record.Files = append(f.record.Files, providerLockFile)
+	if f.exists(ProviderLockFile) {
+		f.record.Files = append(f.record.Files, ProviderLockFile)
 	}
 	slices.Sort(f.record.Files)
 	f.record.Root = b.Modules[0].Dir

@@ -146,7 +146,7 @@ func TestInterruptedApplySavesItsState(t *testing.T) {
 
 		_, err := session.Plan(ctx, worker.PlanOptions{})
 		expect.Equal(t, "a later plan is cancelled", errors.Is(err, context.Canceled), true)
-		expect.Equal(t, "commands", subcommands(commands()), "init plan show apply")
+		expect.Equal(t, "commands", subcommands(commands()), "init plan show apply show")
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/tools"
 )
 
 const (
@@ -17,7 +19,12 @@ const (
 
 // environment is the user's, without what would derail a run, and with the step's.
 func environment(job *Job, f *folder) ([]string, error) {
-	env := map[string]string{"GIT_TERMINAL_PROMPT": "0"}
+	env := map[string]string{
+		"GIT_TERMINAL_PROMPT": "0",
+		// Git would wait for ever for a server that says nothing.
+		"GIT_HTTP_LOW_SPEED_LIMIT": "1",
+		"GIT_HTTP_LOW_SPEED_TIME":  "25",
+	}
 	for _, pair := range os.Environ() {
 		if name, value, _ := strings.Cut(pair, "="); job.inherits(name) {
 			env[name] = value
@@ -55,8 +62,7 @@ func derails(name string) bool {
 		// A debug log is full of secrets, so it may go only to the user's own file.
 		return os.Getenv("TF_LOG_PATH") == ""
 	}
-	return strings.HasPrefix(name, "TF_CLI_ARGS") ||
-		slices.Contains([]string{"TF_WORKSPACE", "TF_DATA_DIR", "TF_INPUT", "TF_PLUGIN_CACHE_DIR"}, name)
+	return tools.Instead(name) != ""
 }
 
 // systemRoots are the files in which Unix systems keep their roots.

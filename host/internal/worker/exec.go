@@ -1,15 +1,12 @@
 package worker
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"slices"
-
-	"github.com/terrace-iac/terrace/host/internal/plan"
 )
 
 func (t *tofu) exec(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int, err error) {
@@ -45,23 +42,6 @@ func (t *tofu) exec(ctx context.Context, args []string, stdin io.Reader, stdout,
 		return max(state.ExitCode(), 1), ctx.Err()
 	}
 	return 0, t.notePush(args)
-}
-
-// learnStateSecrets does what a plan does for other commands. A state that
-// cannot be read must not stop the command, which may be there to repair it.
-func (t *tofu) learnStateSecrets(ctx context.Context) {
-	printed := func(args ...string) []byte {
-		var output bytes.Buffer
-		_, _ = t.run(ctx, command{args: args}, &output, io.Discard) // Then the output is no JSON.
-		return output.Bytes()
-	}
-	if plan.AddShownSecrets(printed("show", "-json", "-no-color"), t.job.Secrets) == nil {
-		return
-	}
-	// show refuses a state that other versions of the providers wrote.
-	if plan.AddStateSecrets(printed("state", "pull"), t.job.Secrets) == nil {
-		t.job.logLine("Warning: the state does not fit the providers, so a value that only a provider marks as sensitive may show.")
-	}
 }
 
 // asFile gives a child its input without anyone waiting for that input to end.

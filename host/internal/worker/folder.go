@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/bundle"
@@ -22,18 +23,25 @@ const (
 	backendRecord = toolDir + "/terraform.tfstate"
 	workspaceFile = toolDir + "/environment"
 
-	providerLockFile = ".terraform.lock.hcl"
+	// ProviderLockFile is the tool's lock of providers.
+	ProviderLockFile = ".terraform.lock.hcl"
 
 	ownDir         = ".terrace"
 	folderLockFile = ownDir + "/lock"
 	recordFile     = ownDir + "/folder.json"
 	keptStatesDir  = ownDir + "/kept-states"
+	// completedLockFile is the user's provider lock with this platform's checksums added.
+	completedLockFile = ownDir + "/completed-lock.hcl"
+	// applyingFile is there from the start of an apply until the tool has ended it by itself.
+	applyingFile = ownDir + "/applying"
 	// tempDir lasts for one Session.
 	tempDir           = ownDir + "/tmp"
 	stdoutFile        = tempDir + "/stdout"
 	stderrFile        = tempDir + "/stderr"
 	planFile          = tempDir + "/plan"
 	backendConfigFile = tempDir + "/backend.conf"
+	// makesSecretsFile marks a saved plan whose apply brings new secrets.
+	makesSecretsFile = tempDir + "/makes-secrets"
 )
 
 const recordFormat = 1
@@ -54,6 +62,10 @@ type record struct {
 	ToolVersion string `json:"tool_version"`
 	// Root is the root module's folder in the last checkout.
 	Root string `json:"root,omitempty"`
+	// BundledStates are the digests of the states that came with that checkout. They have their original elsewhere.
+	BundledStates []string `json:"bundled_states,omitempty"`
+	// UserLock is a digest of the provider lock that completedLockFile was made from.
+	UserLock string `json:"user_lock,omitempty"`
 }
 
 // folder is a locked work folder.
@@ -185,16 +197,42 @@ func isState(name string) bool {
 func (f *folder) discard(name string) error { return f.discardPath(f.path(name)) }
 
 func (f *folder) discardPath(doomed string) error {
-	err := filepath.WalkDir(doomed, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || !isState(path) {
-			return err
-		}
-		return f.keepState(path)
-	})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	states, err := statesIn(doomed)
+	if err != nil {
 		return err
 	}
+	for _, path := range states {
+		if slices.Contains(f.record.BundledStates, digestOfFile(path)) {
+			continue
+		}
+		if err := f.keepState(path); err != nil {
+			return err
+		}
+	}
 	return os.RemoveAll(doomed)
+}
+
+// statesIn lists the states in a tree, which may be missing.
+func statesIn(tree string) (paths []string, err error) {
+	err = filepath.WalkDir(tree, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && isState(path) {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return paths, nil
+	}
+	return paths, err
+}
+
+// digestOfFile is empty for a file that cannot be read.
+func digestOfFile(path string) string {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return ""
+	}
+	return digest(content)
 }
 
 func (f *folder) keepState(path string) error {

@@ -33,13 +33,7 @@ func (s *Session) Save(w io.Writer) error {
 
 // Resume is Open for a folder that Save wrote. The session is ready to Apply.
 func Resume(ctx context.Context, job Job, saved io.Reader) (*Session, error) {
-	s, err := open(ctx, job, func(f *folder) error {
-		if err := archive.Unpack(saved, f.dir); err != nil {
-			return err
-		}
-		f.readRecord()
-		return nil
-	})
+	s, err := open(ctx, job, saved)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -15,7 +16,10 @@ func (t *tofu) prepare(ctx context.Context) error {
 		return err
 	}
 	t.root = scanModule(t.folder.root, t.job.Terraform)
-	if err := t.ensureBackend(t.root); err != nil {
+	if err := cmp.Or(t.root.refusal, t.ensureBackend(t.root)); err != nil {
+		return err
+	}
+	if err := t.refetchMovable(ctx); err != nil {
 		return err
 	}
 	var err error
@@ -73,6 +77,9 @@ func (t *tofu) init(ctx context.Context) error {
 		}
 		needed = t.survey(t.root, t.folder.installedModules())
 	}
+	if err := needed.refusal(); err != nil {
+		return err
+	}
 	if err := t.placeLock(needed.constraints()); err != nil {
 		return err
 	}
@@ -83,7 +90,7 @@ func (t *tofu) init(ctx context.Context) error {
 		return errNoBackend
 	}
 	var err error
-	if t.lock.Content, err = t.folder.read(providerLockFile); err != nil {
+	if t.lock.Content, err = t.folder.read(ProviderLockFile); err != nil {
 		return err
 	}
 	record := &t.folder.record
@@ -95,7 +102,7 @@ func (t *tofu) runInit(ctx context.Context, needed needs) error {
 	if err := t.folder.write(backendConfigFile, t.backend.file()); err != nil {
 		return err
 	}
-	init := command{args: t.withLocking("init", "-json", "-input=false")}
+	init := command{args: t.withLocking("init", "-input=false")}
 	if t.backend.kind == cloudBlock {
 		// A cloud block takes neither flag, so the earlier backend is forgotten by hand.
 		if err := os.RemoveAll(t.folder.path(backendRecord)); err != nil {
@@ -109,33 +116,92 @@ func (t *tofu) runInit(ctx context.Context, needed needs) error {
 		// init refuses a workspace that does not exist yet, which a plan creates.
 		init.env = []string{"TF_WORKSPACE="}
 	}
+	said, err := t.initWithCache(ctx, init, needed)
+	if err == nil && t.folder.hasUserLock() && said.warned(lockNotUpdated) {
+		return t.completeLock(ctx, init)
+	}
+	if err != nil && t.folder.hasUserLock() && mentions(err, "lock file", "locked provider") {
+		return fmt.Errorf("%w\n\nThe step includes its own %s, which terrace never changes: update that file, or remove it", err, ProviderLockFile)
+	}
+	return err
+}
+
+func (t *tofu) initWithCache(ctx context.Context, init command, needed needs) (*transcript, error) {
 	if t.folder.hasUserLock() {
-		init.args = append(init.args, "-lockfile=readonly")
+		init.args = append(slices.Clone(init.args), "-lockfile=readonly")
 	}
 	// A step without providers need not queue for the cache.
 	if t.job.CacheDir != "" && needed.usesProviders() {
 		release, err := t.useCache(ctx, &init)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer release()
 	}
-	_, err := t.stream(ctx, init)
-	if err != nil && t.folder.hasUserLock() && mentions(err, "lock file", "locked provider") {
-		return fmt.Errorf("%w\n\nThe step includes its own %s, which terrace never changes: update that file, or remove it", err, providerLockFile)
+	return t.streamInit(ctx, init)
+}
+
+// streamInit asks for JSON, which init has since Terraform 1.9 and OpenTofu 1.7.
+// An older one refuses the flag before it does anything.
+func (t *tofu) streamInit(ctx context.Context, init command) (said *transcript, err error) {
+	var state *os.ProcessState
+	for _, format := range []string{"-json", "-no-color"} {
+		formatted := init
+		formatted.args = slices.Insert(slices.Clone(init.args), 1, format)
+		said = &transcript{job: t.job, holdsPlain: true}
+		state, err = t.listen(ctx, formatted, nil, said)
+		if err != nil {
+			return nil, err
+		}
+		if !said.sawUsage {
+			break
+		}
 	}
-	return err
+	_, err = t.conclude(ctx, init, state, said)
+	return said, err
+}
+
+// lockNotUpdated is init's warning that a lock which it may not write lacks this platform's checksums.
+const lockNotUpdated = "Provider lock file not updated"
+
+// completeLock lets init add them to the folder's copy, as it would by hand. It goes
+// without the cache, whose providers are not checked against the lock's own checksums.
+func (t *tofu) completeLock(ctx context.Context, init command) error {
+	if err := os.RemoveAll(t.folder.path(providersDir)); err != nil {
+		return err
+	}
+	if _, err := t.streamInit(ctx, init); err != nil {
+		return err
+	}
+	completed, err := t.folder.read(ProviderLockFile)
+	if err != nil {
+		return err
+	}
+	t.folder.record.UserLock = digest(t.lock.Content)
+	return t.folder.write(completedLockFile, completed)
 }
 
 // placeLock puts the lock that init must start from into the folder.
-func (t *tofu) placeLock(constraints string) (err error) {
+func (t *tofu) placeLock(constraints string) error {
 	t.lock = ProviderLock{Constraints: constraints}
 	if t.folder.hasUserLock() {
-		t.lock.Content, err = t.folder.read(providerLockFile)
-		return err
+		return t.placeUserLock()
 	}
 	if t.lock.Content = t.job.ProviderLock.contentFor(constraints); len(t.lock.Content) == 0 {
-		return os.RemoveAll(t.folder.path(providerLockFile))
+		return os.RemoveAll(t.folder.path(ProviderLockFile))
 	}
-	return t.folder.write(providerLockFile, t.lock.Content)
+	return t.folder.write(ProviderLockFile, t.lock.Content)
+}
+
+// placeUserLock uses what completeLock made of the same lock, if it ever had to.
+func (t *tofu) placeUserLock() (err error) {
+	t.lock.Content, err = t.folder.read(ProviderLockFile)
+	if err != nil || digest(t.lock.Content) != t.folder.record.UserLock || !t.folder.exists(completedLockFile) {
+		return err
+	}
+	t.lock.Content, err = t.folder.read(completedLockFile)
+	if err != nil {
+		return err
+	}
+	return t.folder.write(ProviderLockFile, t.lock.Content)
 }

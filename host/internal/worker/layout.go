@@ -87,8 +87,14 @@ func (f *folder) discardFile(name string) error {
 	return nil
 }
 
-func (f *folder) hasUserLock() bool { return slices.Contains(f.record.Files, providerLockFile) }
+func (f *folder) hasUserLock() bool { return slices.Contains(f.record.Files, ProviderLockFile) }
 
 func isVariables(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
+}
+
+// IsLoadedVariables says whether the tool loads a root module's file of this name as variables.
+func IsLoadedVariables(name string) bool {
+	native := strings.TrimSuffix(name, ".json")
+	return native == "terraform.tfvars" || strings.HasSuffix(native, ".auto.tfvars")
 }

@@ -34,6 +34,7 @@ func awaitChild(ctx context.Context, dir string, waiting func()) error {
 	if err := awaitUnlocked(ctx, filepath.Join(dir, stdoutFile), waiting); err != nil {
 		return err
 	}
+	noteLeftApply(dir)
 	return rescueLeftState(dir)
 }
 

@@ -100,7 +100,8 @@ func TestInitFetchesWhatIsNotBundled(t *testing.T) {
 		s.set(`output "all" { value = [module.app.all, module.bare.all] }`,
 			app.module("app", absent+"v2", "modules/app"), bundle.Module{Name: "bare", Source: remote})
 		expect.Equal(t, "plan after a new ref is empty", s.plan().Empty(), true)
-		s.wantInit(false)
+		expect.Equal(t, "inits", strings.Count(s.log.String(), "successfully initialized"), 1)
+		expect.Equal(t, "fetches of a module at a tag", strings.Count(s.log.String(), "for bare..."), 2)
 	})
 }
 

@@ -22,7 +22,7 @@ type Outline struct {
 
 // OutlineOf reads the files of one folder, by name.
 func OutlineOf(files map[string][]byte, terraform bool) Outline {
-	config := scanFiles(files, terraform)
+	config := scanFiles("", files, terraform)
 	outline := Outline{BackendArgs: config.backendArgs, Outputs: config.outputs, Broken: config.broken}
 	if len(config.backends) > 0 {
 		outline.Backend = config.backends[len(config.backends)-1]

@@ -9,8 +9,9 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
 )
 
 // A kept lock starts with a comment that says where its checksums were taken.
@@ -36,7 +37,7 @@ func (l ProviderLock) contentFor(constraints string) []byte {
 		return content
 	}
 	_, content, _ = bytes.Cut(content, []byte("\n"))
-	file, problems := hclwrite.ParseConfig(content, providerLockFile, hcl.InitialPos)
+	file, problems := hclwrite.ParseConfig(content, ProviderLockFile, hcl.InitialPos)
 	if problems.HasErrors() {
 		return content
 	}
@@ -53,16 +54,16 @@ func (l ProviderLock) contentFor(constraints string) []byte {
 
 // LockedProviders maps addresses to the versions that init will probably want.
 func (j *Job) LockedProviders() map[string]string {
-	if files, err := j.Bundle.Files(); err == nil && len(files[providerLockFile].Content) > 0 {
-		return lockedVersions(files[providerLockFile].Content)
+	if files, err := j.Bundle.Files(); err == nil && len(files[ProviderLockFile].Content) > 0 {
+		return lockedVersions(files[ProviderLockFile].Content)
 	}
 	return lockedVersions(j.ProviderLock.Content)
 }
 
 // lockedVersions reads a lock file that init has accepted.
 func lockedVersions(lock []byte) map[string]string {
-	file, problems := hclsyntax.ParseConfig(lock, providerLockFile, hcl.InitialPos)
-	if len(lock) == 0 || problems.HasErrors() {
+	file, problems, refusal := hclfile.Parse(ProviderLockFile, lock)
+	if len(lock) == 0 || refusal != nil || problems.HasErrors() {
 		return nil
 	}
 	content, _, _ := file.Body.PartialContent(&hcl.BodySchema{

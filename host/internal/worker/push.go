@@ -38,10 +38,10 @@ func (t *tofu) checkPush(args []string, stdin io.Reader) (_ io.Reader, err error
 	return stdin, nil
 }
 
-// notePush moves errored.tfstate aside once a command has pushed it.
+// notePush deletes errored.tfstate once a command has pushed it.
 func (t *tofu) notePush(args []string) error {
 	if file := PushedFile(args); file == "" || filepath.Clean(t.folder.resolve(file)) != t.folder.path(UnsavedStateFile) {
 		return nil
 	}
-	return t.folder.discard(UnsavedStateFile)
+	return (&Unsaved{Path: t.folder.path(UnsavedStateFile)}).Remove()
 }

@@ -10,8 +10,10 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
+	"github.com/terrace-iac/terrace/host/internal/value"
 )
 
 // moduleConfig is what init would read from one module's files. Mistakes in
@@ -32,6 +34,8 @@ type moduleConfig struct {
 	settings []string
 	// broken says that a file did not parse, so the rest may be incomplete.
 	broken bool
+	// refusal is that of the first file past HCL's limits.
+	refusal error
 }
 
 type moduleCall struct{ name, source, version string }
@@ -69,19 +73,20 @@ func scanModule(dir string, terraform bool) moduleConfig {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if !entry.IsDir() && IsConfig(entry.Name()) {
-			text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+			text, err := value.ReadFile(filepath.Join(dir, entry.Name()))
 			files[entry.Name()], unreadable = text, unreadable || err != nil
 		}
 	}
-	config := scanFiles(files, terraform)
+	config := scanFiles(dir, files, terraform)
 	config.broken = config.broken || unreadable
 	return config
 }
 
-func scanFiles(files map[string][]byte, terraform bool) moduleConfig {
+// scanFiles reads the files of one folder, by name. Messages call that folder dir.
+func scanFiles(dir string, files map[string][]byte, terraform bool) moduleConfig {
 	config := moduleConfig{outputs: map[string]bool{}}
 	for _, name := range inLoadOrder(files, terraform) {
-		if !config.addFile(name, files[name]) {
+		if !config.addFile(filepath.Join(dir, name), files[name]) {
 			config.broken = true
 		}
 	}
@@ -90,14 +95,9 @@ func scanFiles(files map[string][]byte, terraform bool) moduleConfig {
 }
 
 func (c *moduleConfig) addFile(name string, text []byte) (parsed bool) {
-	var file *hcl.File
-	var problems hcl.Diagnostics
-	if strings.HasSuffix(name, ".json") {
-		file, problems = hcljson.Parse(text, name)
-	} else {
-		file, problems = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
-	}
-	if problems.HasErrors() {
+	file, problems, refusal := hclfile.Parse(name, text)
+	if refusal != nil || problems.HasErrors() {
+		c.refusal = cmp.Or(c.refusal, refusal)
 		return false
 	}
 	content, _, _ := file.Body.PartialContent(fileSchema)
@@ -191,9 +191,9 @@ func arguments(block *hcl.Block, text []byte) map[string]string {
 
 // literal returns a constant string's value, and the text of anything else.
 func literal(expr hcl.Expression, text []byte) string {
-	value, problems := expr.Value(nil)
-	if problems.HasErrors() || value.Type() != cty.String || value.IsNull() || !value.IsKnown() {
+	constant, problems := expr.Value(nil)
+	if problems.HasErrors() || constant.Type() != cty.String || constant.IsNull() || !constant.IsKnown() {
 		return string(expr.Range().SliceBytes(text))
 	}
-	return value.AsString()
+	return constant.AsString()
 }

@@ -81,7 +81,20 @@ func (g *Terragrunt) Plan(ctx context.Context, destroy bool, auth []string) (*pl
 	if err != nil {
 		return nil, err
 	}
-	return plan.FromJSON(shown, t.job.Secrets)
+	planned, err := plan.FromJSON(shown, t.job.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	return planned, t.notePlan(planned)
+}
+
+// learnSecrets gives the masker what the unit's state marks as sensitive, if that can be read.
+func (g *Terragrunt) learnSecrets(ctx context.Context, auth []string) {
+	if shown, err := quietly(ctx, g.tool, auth, "show", "-json"); err == nil {
+		_ = plan.AddShownSecrets(shown, g.tool.job.Secrets) // The apply's own result counts.
+	}
+	unsaved, _ := os.ReadFile(filepath.Join(g.moduleDir, UnsavedStateFile))
+	g.tool.learnUnsavedSecrets(unsaved)
 }
 
 // show first goes past Terragrunt, which would read the dependencies again and refuse mocks that are allowed only for plan.
@@ -153,6 +166,9 @@ func placeOfState(kind string, config json.RawMessage) string {
 	return kind + string(config)
 }
 
+// TookMocks says whether the plan's log showed that it holds mock outputs.
+func (g *Terragrunt) TookMocks() bool { return g.mocks.err() != nil }
+
 // Apply carries out the saved plan.
 func (g *Terragrunt) Apply(ctx context.Context, auth []string) error {
 	t := g.tool
@@ -164,7 +180,8 @@ func (g *Terragrunt) Apply(ctx context.Context, auth []string) error {
 	}
 	t.job.Phase(PhaseApply)
 	saved := filepath.Join(g.moduleDir, terragruntPlan)
-	_, err := t.stream(ctx, command{args: []string{"apply", "-json", "-input=false", saved}, env: auth, room: roomForState(saved)})
+	t.learnSecrets = func(ctx context.Context) { g.learnSecrets(ctx, auth) }
+	_, err := t.applySaved(ctx, saved, auth)
 	failed, isFailure := errors.AsType[*Failure](err)
 	if !isFailure {
 		return err

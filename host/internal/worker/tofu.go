@@ -24,6 +24,13 @@ type tofu struct {
 	name, path string
 	env        []string
 
+	// keepsModules leaves the fetched modules as they are, even those whose source may have moved.
+	keepsModules bool
+	// movableModules is for Versions.
+	movableModules string
+	// learnSecrets gives the masker what the state marks as sensitive.
+	learnSecrets func(context.Context)
+
 	// prepare sets these.
 	root        moduleConfig
 	backend     backend
@@ -42,7 +49,9 @@ func newTofu(job *Job, f *folder) (*tofu, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tofu{job: job, folder: f, name: name, path: path, env: env}, nil
+	t := &tofu{job: job, folder: f, name: name, path: path, env: env}
+	t.learnSecrets = t.learnStateSecrets
+	return t, nil
 }
 
 func (t *tofu) withLocking(args ...string) []string {
@@ -60,7 +69,7 @@ func (t *tofu) plan(ctx context.Context, options PlanOptions) (*plan.Plan, error
 	if options.Destroy {
 		c.args = append(c.args, "-destroy")
 	}
-	code, err := t.stream(ctx, c)
+	code, err := t.runPlan(ctx, c)
 	// Something that the folder's record cannot see has changed, such as the
 	// providers of a state that another machine wrote.
 	if t.initSkipped && ctx.Err() == nil && mentions(err, t.name+" init", "unavailable provider") {
@@ -68,7 +77,7 @@ func (t *tofu) plan(ctx context.Context, options PlanOptions) (*plan.Plan, error
 			return nil, err
 		}
 		t.job.Phase(PhasePlan)
-		code, err = t.stream(ctx, c)
+		code, err = t.runPlan(ctx, c)
 	}
 	if err != nil {
 		return nil, err
@@ -92,13 +101,41 @@ func (t *tofu) plan(ctx context.Context, options PlanOptions) (*plan.Plan, error
 	if options.KeepJSON {
 		planned.JSON = shown
 	}
-	return planned, nil
+	return planned, t.notePlan(planned)
+}
+
+// runPlan plans again after it has marked the outputs that turn out to hold something sensitive.
+func (t *tofu) runPlan(ctx context.Context, c command) (exitCode int, err error) {
+	said := &transcript{job: t.job}
+	state, err := t.listen(ctx, c, nil, said)
+	if err != nil {
+		return 0, err
+	}
+	if names := t.unmarkedOutputs(said); len(names) > 0 {
+		if err := t.markSensitive(names); err != nil {
+			return 0, err
+		}
+		return t.runPlan(ctx, c)
+	}
+	// A failed plan has no JSON to tell what is sensitive, and its errors can quote the state.
+	if len(said.errors) > 0 {
+		t.learnSecrets(ctx)
+	}
+	return t.conclude(ctx, c, state, said)
+}
+
+// notePlan keeps what the apply has to know of its plan, even in another job.
+func (t *tofu) notePlan(planned *plan.Plan) error {
+	if planned.MakesSecrets {
+		return t.folder.write(makesSecretsFile, nil)
+	}
+	return os.RemoveAll(t.folder.path(makesSecretsFile))
 }
 
 func (t *tofu) apply(ctx context.Context) (plan.Outputs, error) {
 	defer os.Remove(t.folder.path(planFile))
-	c, said := command{args: []string{"apply", "-json", "-input=false", t.folder.path(planFile)}, room: roomForState(t.folder.path(planFile))}, &transcript{job: t.job}
-	if _, err := t.runTranscribed(ctx, c, &lineSplitter{each: said.addLine}, said); err != nil {
+	said, err := t.applySaved(ctx, t.folder.path(planFile), nil)
+	if err != nil {
 		return nil, err
 	}
 	// An apply that succeeded must be recorded, and its record needs the outputs.
@@ -110,6 +147,35 @@ func (t *tofu) apply(ctx context.Context) (plan.Outputs, error) {
 		return outputs, nil
 	}
 	return t.outputs(ctx)
+}
+
+// applySaved logs nothing that can carry a new secret until it has read the state's.
+func (t *tofu) applySaved(ctx context.Context, saved string, env []string) (*transcript, error) {
+	c := command{args: []string{"apply", "-json", "-input=false", saved}, env: env, room: roomForState(saved)}
+	said := &transcript{job: t.job, holds: t.folder.exists(makesSecretsFile)}
+	if err := t.folder.write(applyingFile, []byte(saved)); err != nil {
+		return nil, err
+	}
+	state, err := t.listen(ctx, c, nil, said)
+	killed := state != nil && !state.Success() && !said.endedApply && (!state.Exited() || said.beganApply)
+	if killed {
+		_ = os.Truncate(t.folder.path(applyingFile), 0) // As noteLeftApply does.
+	} else {
+		os.Remove(t.folder.path(applyingFile))
+	}
+	if state != nil && (said.holds || !state.Success()) {
+		t.learnSecrets(context.WithoutCancel(ctx))
+		t.learnUnsavedSecrets(said.dumpedState)
+	}
+	if err != nil {
+		said.release()
+	} else {
+		_, err = t.conclude(ctx, c, state, said)
+	}
+	if killed {
+		return said, errors.Join(err, ErrKilled)
+	}
+	return said, err
 }
 
 func (t *tofu) outputs(ctx context.Context) (plan.Outputs, error) {
@@ -124,8 +190,7 @@ func (t *tofu) outputs(ctx context.Context) (plan.Outputs, error) {
 
 // stream runs a command whose output is logged.
 func (t *tofu) stream(ctx context.Context, c command) (exitCode int, err error) {
-	said := &transcript{job: t.job}
-	return t.runTranscribed(ctx, c, &lineSplitter{each: said.addLine}, said)
+	return t.runTranscribed(ctx, c, nil, &transcript{job: t.job})
 }
 
 // capture runs a command whose output holds secrets, and is never logged.
@@ -136,15 +201,28 @@ func (t *tofu) capture(ctx context.Context, args ...string) ([]byte, error) {
 }
 
 func (t *tofu) runTranscribed(ctx context.Context, c command, stdout io.Writer, said *transcript) (exitCode int, err error) {
-	stderr := &lineSplitter{each: said.addPlain}
-	state, err := t.run(ctx, c, stdout, stderr)
-	if lines, ok := stdout.(*lineSplitter); ok {
-		lines.flush()
-	}
-	stderr.flush()
+	state, err := t.listen(ctx, c, stdout, said)
 	if err != nil {
 		return 0, err
 	}
+	return t.conclude(ctx, c, state, said)
+}
+
+// listen runs a command to its end. Without a stdout, that goes to the transcript too.
+func (t *tofu) listen(ctx context.Context, c command, stdout io.Writer, said *transcript) (*os.ProcessState, error) {
+	messages, plain := &lineSplitter{each: said.addLine}, &lineSplitter{each: said.addPlain}
+	if stdout == nil {
+		stdout = messages
+	}
+	state, err := t.run(ctx, c, stdout, plain)
+	messages.flush()
+	plain.flush()
+	return state, err
+}
+
+// conclude logs the rest of what a command said, and turns its failure into an error.
+func (t *tofu) conclude(ctx context.Context, c command, state *os.ProcessState, said *transcript) (exitCode int, err error) {
+	said.release()
 	t.folder.record.ToolVersion = cmp.Or(said.toolVersion, t.folder.record.ToolVersion)
 	if code := state.ExitCode(); code == 0 || code == c.success && len(said.errors) == 0 {
 		return code, nil

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/terrace-iac/terrace/host/internal/archive"
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/mask"
 	"github.com/terrace-iac/terrace/host/internal/plan"
@@ -62,6 +63,8 @@ type Job struct {
 	Log io.Writer
 	// Phase is told when the work enters a phase. It may be nil.
 	Phase func(string)
+	// Warn is told each of the tool's warnings in one masked line, beside the log. It may be nil.
+	Warn func(string)
 }
 
 // logLine takes text of any number of lines.
@@ -87,6 +90,8 @@ type Versions struct {
 	Providers map[string]string `json:"providers,omitempty"`
 	// Lineage is that of a Checkout's state, and empty while it has none.
 	Lineage string `json:"lineage,omitempty"`
+	// MovableModules is a digest of a Checkout's remote modules that are not pinned, and empty if it has none.
+	MovableModules string `json:"movable_modules,omitempty"`
 }
 
 // runner is what OpenTofu and an engine have in common.
@@ -111,10 +116,11 @@ type Session struct {
 // Open locks the work folder, lays the bundle out in it, and runs init if the
 // modules, providers, backend or tool have changed.
 func Open(ctx context.Context, job Job) (*Session, error) {
-	return open(ctx, job, func(f *folder) error { return f.layOut(job.Bundle) })
+	return open(ctx, job, nil)
 }
 
-func open(ctx context.Context, job Job, fill func(*folder) error) (_ *Session, err error) {
+// open takes the folder from what Save wrote, unless that is nil.
+func open(ctx context.Context, job Job, saved io.Reader) (_ *Session, err error) {
 	if job.Secrets == nil {
 		job.Secrets = mask.New()
 	}
@@ -141,10 +147,7 @@ func open(ctx context.Context, job Job, fill func(*folder) error) (_ *Session, e
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	if err = fill(s.folder); err == nil && job.Checkout != nil {
-		err = s.folder.lend(job.Loan)
-	}
-	if err != nil {
+	if err := s.fill(saved); err != nil {
 		return nil, fmt.Errorf("prepare work folder %s: %w", s.folder.dir, err)
 	}
 	if job.Engine != nil {
@@ -155,10 +158,28 @@ func open(ctx context.Context, job Job, fill func(*folder) error) (_ *Session, e
 		return nil, err
 	}
 	s.runner = s.tofu
+	// A saved plan is for the modules that it was made with.
+	s.tofu.keepsModules = saved != nil
 	if err := s.tofu.prepare(ctx); err != nil {
 		return nil, err
 	}
+	if s.tofu.movableModules, err = s.tofu.digestMovable(); err != nil {
+		return nil, err
+	}
 	return s, nil
+}
+
+func (s *Session) fill(saved io.Reader) (err error) {
+	if saved == nil {
+		err = s.folder.layOut(s.job.Bundle)
+	} else {
+		err = archive.Unpack(saved, s.folder.dir)
+		s.folder.readRecord()
+	}
+	if err != nil || s.job.Checkout == nil {
+		return err
+	}
+	return s.folder.lend(s.job.Loan)
 }
 
 // Plan makes a plan, and saves it for Apply.
@@ -214,7 +235,10 @@ func (s *Session) Versions() Versions {
 	if s.tofu == nil {
 		return Versions{}
 	}
-	return Versions{Tool: s.tofu.name, ToolVersion: s.folder.record.ToolVersion, Providers: lockedVersions(s.tofu.lock.Content), Lineage: s.tofu.lineage}
+	return Versions{
+		Tool: s.tofu.name, ToolVersion: s.folder.record.ToolVersion, Providers: lockedVersions(s.tofu.lock.Content),
+		Lineage: s.tofu.lineage, MovableModules: s.tofu.movableModules,
+	}
 }
 
 // ProviderLock returns the lock to keep for the step's next Job. It is zero if

@@ -1,0 +1,53 @@
+package release
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+)
+
+// AboveCeilings says, in a line for each version key, which newer release that key holds back.
+func (s *Schedule) AboveCeilings() (lines []string) {
+	for _, t := range s.tracks {
+		if !t.walks() || t.lane.newest() <= t.ceiling {
+			continue
+		}
+		limit, subject := t.lane.Config().Version, "its modules"
+		if t.module.Version.Value != "" {
+			limit, subject = t.module.Version, t.name()
+		}
+		line := fmt.Sprintf("%s of %s is out, and %s keeps %s at %s; raise that version to go on.",
+			t.lane.versions[t.lane.newest()].name(), t.lane.url(), limit.Pos, subject, t.lane.versions[t.ceiling].name())
+		if !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// Retry is a partly applied module that stands on a release which skip_versions names.
+type Retry struct {
+	// Module is STEP.MODULE.
+	Module, Version string
+	// Instead is the next release that the config allows, or else the last that was applied whole.
+	Instead string
+}
+
+// Retries lists the modules of the selected steps that an update must take through a skipped release once more.
+func (s *Schedule) Retries(selected func(*config.Step) bool) (retries []Retry) {
+	for _, t := range s.tracks {
+		if !t.moves() || !selected(t.step) || t.position.Attempted == "" || !t.lane.skipped[t.at(0)] {
+			continue
+		}
+		retry := Retry{Module: t.name(), Version: t.position.Attempted, Instead: cmp.Or(t.position.Applied, "VERSION")}
+		for i := t.ceiling; i > t.at(0); i-- {
+			if t.lane.ordinary(i) {
+				retry.Instead = t.lane.versions[i].name()
+			}
+		}
+		retries = append(retries, retry)
+	}
+	return retries
+}
