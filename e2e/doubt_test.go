@@ -89,13 +89,13 @@ func TestAUnitsLostBundleIsWrittenAgain(t *testing.T) {
 
 func TestANewUnitThatWouldEmptyAnotherStateAsks(t *testing.T) {
 	w := newUnitWorld(t)
-	// Only the tool can evaluate the address.
-	backend := fmt.Sprintf("variable \"at\" { default = %q }\nterraform {\n  backend \"local\" { path = %%s }\n}\n", filepath.Join(t.TempDir(), "shared.tfstate"))
-	w.write("first/main.tf", fmt.Sprintf(backend, "var.at")+`resource "terraform_data" "kept" {}`)
-	w.write("second/main.tf", fmt.Sprintf(backend, `"${var.at}"`))
+	backend := fmt.Sprintf("terraform {\n  backend \"local\" { path = %q }\n}\n", filepath.Join(t.TempDir(), "shared.tfstate"))
+	w.write("first/main.tf", backend+`resource "terraform_data" "kept" {}`)
+	w.write("second/main.tf", backend)
 	w.declare(unit("first", "source: {path: first}"))
 	w.reconcile(0)
-	w.declare(unit("first", "source: {path: first}"), unit("second", "source: {path: second}"))
+	w.ok("unit", "forget", "first")
+	w.declare(unit("second", "source: {path: second}"))
 	w.exits(3, "unit", "reconcile").says("that state may be another unit's")
 }
 

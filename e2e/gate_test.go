@@ -14,6 +14,10 @@ func (w *world) gated(command, inputs string, policies []string) map[string][]st
 	var steps []string
 	for _, policy := range policies {
 		key, value, _ := strings.Cut(policy, ": ")
+		if key == "manual_approve_update" {
+			// The changes come from the config, so the gate of a run would count too.
+			policy += ", manual_approve_run: never"
+		}
 		steps = append(steps, step(strings.ReplaceAll(key, "_", "-")+"-"+value, "app", inputs, policy))
 	}
 	w.configureWith("ordering: graph", steps...)
