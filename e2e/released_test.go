@@ -89,7 +89,9 @@ func openSteps(w *world, dir string) {
 	w.env = append(w.env, "REPAIRED=true")
 	w.exits(3, "run", "--steps", "half")
 	w.ok("approve", "half", w.status().Steps[2].Approval.Digest)
+	contentKey := w.record("net").Receipt.ContentKey
 	expect.Equal(t, "the run", w.roll(0, "run", "--steps", "net,half"), "net:unchanged half:applied")
+	expect.Equal(t, "the content key", w.record("net").Receipt.ContentKey, contentKey)
 	w.exits(3, "update")
 	digest := w.status().Steps[1].Approval.Digest
 	// A digest covers the version of OpenTofu, so only the same one gives the stored digest.
@@ -108,6 +110,9 @@ func openUnits(w *world) {
 	expect.Equal(w.t, "states", units["first"].State+" "+units["second"].State, "current current")
 	expect.Equal(w.t, "attestations", fmt.Sprint(units["first"].Attestations), "[{healthy pass}]")
 	expect.Equal(w.t, "a reconcile", w.reconcile(0), "first:skipped second:skipped")
+	executionKey := w.record("second").Receipt.ContentKey
+	w.reconcile(0, "--force")
+	expect.Equal(w.t, "the execution key", w.record("second").Receipt.ContentKey, executionKey)
 	w.ok("unit", "teardown", "second", "--yes")
 	expect.Equal(w.t, "resources after a teardown", w.resources("second"), nil)
 }

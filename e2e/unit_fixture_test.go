@@ -86,6 +86,7 @@ func (w *world) units(args ...string) map[string]unitStatus {
 
 type unitRecord struct {
 	Receipt struct {
+		ContentKey     string `json:"content_key"`
 		Outputs        map[string]json.RawMessage
 		ApprovedBy     string `json:"approved_by"`
 		ApprovalReason string `json:"approval_reason"`
