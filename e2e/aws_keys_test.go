@@ -86,7 +86,8 @@ func TestAWSInheritedKeysAreLeftWhenTheFirstRunDropsTheirModule(t *testing.T) {
 	// What remains is what the Infralib agent leaves: a bucket under the key, and no record of that.
 	w.account.CLI("s3", "rm", "--recursive", "s3://"+w.bucket+"/terrace/")
 
-	w.configure(step("app", "app", ""))
+	// Another module's name, or it would look like the step that left.
+	w.configure(strings.Replace(step("app", "app", ""), "name: m", "name: own", 1))
 	w.ok("run").says("stop encrypting")
 	expect.Equal(t, "the keys of both states", w.keyOfState("keys")+" "+w.keyOfState("app"), "None None")
 }

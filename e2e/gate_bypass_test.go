@@ -84,3 +84,12 @@ func TestAWatchDoesNotActOnAnotherBranch(t *testing.T) {
 	watch.untilSaid("the worktree is now on other")
 	expect.Equal(t, "resources", w.resources("app"), []string{"item"})
 }
+
+func TestARejectionOutlastsAUnitsManualApproval(t *testing.T) {
+	w := newUnitWorld(t)
+	w.declare(unit("app", "approval: manual"))
+	w.reconcile(3)
+	w.ok("reject", "app", "-e", "dev")
+	w.declare(unit("app"))
+	w.exits(3, "unit", "reconcile").says("these changes were rejected")
+}

@@ -81,3 +81,22 @@ func TestASettingThatCannotCountIsRefused(t *testing.T) {
 		w.exits(1, args...).says("$TF_WORKSPACE is set", "$TF_CLI_ARGS_plan is set")
 	}
 }
+
+func TestAnEmptiedVariableFileIsRefusedWhereverItIs(t *testing.T) {
+	w := newUnitWorld(t)
+	w.declare(unit("app", "varFiles: [more.tfvars]"))
+	w.write("more.tfvars", `note = "set"`)
+	w.write("echo/terraform.tfvars", `value = "set"`)
+	w.write("echo/never.auto.tfvars", "# nothing yet\n")
+	w.reconcile(0)
+	w.write("more.tfvars", "# gone\n")
+	w.write("echo/terraform.tfvars", "")
+	w.exits(1, "unit", "reconcile").says("more.tfvars is empty", "echo/terraform.tfvars is empty").omits("never.auto")
+
+	w.write("config.yaml", fmt.Sprintf("prefix: steps\ncloud: local\nsources: [{url: %q}]\nsteps:\n%s", w.url, step("net", "app", "")))
+	w.write("config/net/include/size.tf", `variable "size" { default = 1 }`)
+	w.write("config/net/include/size.auto.tfvars", "size = 2")
+	w.ok("run")
+	w.write("config/net/include/size.auto.tfvars", "")
+	w.exits(1, "run").says("size.auto.tfvars: this file is empty")
+}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/gittest"
 )
 
 func (w *world) usePrefix(prefix string) {
@@ -87,4 +88,21 @@ func TestPullNamesTheEnvironmentThatItCameFrom(t *testing.T) {
 	other.ok("pull", "--prefix", "live", "--cloud", "local")
 	expect.Equal(t, "the pulled config", other.read(filepath.Join(other.dir, "config.yaml")),
 		strings.Replace(w.read(filepath.Join(w.dir, "config.yaml")), "prefix: dev", "prefix: live", 1))
+}
+
+func TestARepositoryThatBeganAsACopyAsksBeforeItRemoves(t *testing.T) {
+	w := newUnitWorld(t)
+	w.declare(unit("app"))
+	repo := gittest.New(t)
+	repo.Write(w.tree(w.dir))
+	repo.Release("v1.0.0")
+	w.dir = repo.Dir
+	w.reconcile(0)
+
+	copied := w.otherMachine()
+	repo.Git("clone", "--quiet", repo.Dir, copied.dir)
+	repo.Git("-C", copied.dir, "remote", "set-url", "origin", "https://example.invalid/new.git")
+	copied.write("echo/main.tf", `resource "terraform_data" "other" {}`)
+	copied.exits(3, "unit", "reconcile").says("has its history but another address", "terrace adopt -e dev")
+	expect.Equal(t, "the owner's reconcile", w.reconcile(0), "app:skipped")
 }

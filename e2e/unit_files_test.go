@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -121,4 +122,24 @@ func TestAPipelineRefusesAUnitWithAPointer(t *testing.T) {
 	w.ok("pipelines", "run", "--comment=false")
 	w.onPush(w.commit(map[string]string{"modules/thing/function.zip": pointer}))
 	w.exits(1, "pipelines", "run", "--comment=false").says("modules/thing/function.zip: this file of net/vpc is a Git LFS pointer")
+}
+
+func TestPathsInDataAndInputsAreFollowedAndThoseOfUnusedScriptsAreNot(t *testing.T) {
+	w := newUnitWorld(t)
+	const forEachUser = "resource \"terraform_data\" \"user\" { for_each = fileset(%s, \"*.txt\") }\n"
+	w.write("users/ann.txt", "")
+	w.write("admins/bob.txt", "")
+	w.write("echo/paths.yaml", "users: ../users")
+	w.write("echo/develop.sh", `cd "$(dirname "$0")/../"`)
+	w.write("echo/main.tf", fmt.Sprintf(forEachUser, `yamldecode(file("paths.yaml")).users`))
+	w.write("full/main.tf", fmt.Sprintf(forEachUser, strconv.Quote(filepath.Join(w.dir, "admins"))))
+	w.declare(unit("app"), unit("full", "source: {path: full}"))
+	w.reconcile(0)
+	expect.Equal(t, "the unit's resources", w.resources("app"), []string{"user"})
+	w.write("admins/cat.txt", "")
+	expect.Equal(t, "after a change that only one unit reads", w.reconcile(0), "app:skipped full:applied")
+
+	w.release("v1.1.0", map[string]string{"modules/test/users/ann.txt": "", "modules/test/app/users.tf": fmt.Sprintf(forEachUser, `"${path.module}/${var.value}"`)})
+	w.write("config.yaml", fmt.Sprintf("prefix: steps\ncloud: local\nsources: [{url: %q}]\nsteps:\n%s", w.url, step("net", "app", "value: ../users")))
+	w.ok("plan").says(`terraform_data.user["ann.txt"]`)
 }

@@ -110,3 +110,14 @@ func (b *Bundle) readFolder(folder string, visit func(string, *tar.Header, io.Re
 	}
 	return err
 }
+
+// ModuleFile returns a file of the first module's archive, or nil if that has none of this name.
+func (b *Bundle) ModuleFile(name string) (content []byte, err error) {
+	err = b.readFolder(archiveFolder(b.Modules, b.Modules[0]), func(found string, _ *tar.Header, file io.Reader) (err error) {
+		if found == name {
+			content, err = io.ReadAll(file)
+		}
+		return err
+	})
+	return content, err
+}

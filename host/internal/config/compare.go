@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/value"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -47,4 +49,15 @@ func canonical(v *value.Value) string {
 		return ""
 	}
 	return string(v.JSON())
+}
+
+// EmptyVariableFiles names the step's included variable files that set nothing.
+func (s *Step) EmptyVariableFiles() (names []string) {
+	for name, file := range s.Includes {
+		if strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars") && hclfile.SetsNothing(file.Content) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }

@@ -44,6 +44,8 @@ type Environment struct {
 	Plugins     *plugin.Host
 	Secrets     *mask.Masker
 	Home        string
+	// OwnerDoubt, if set, says why this may be another project than the bucket's owner.
+	OwnerDoubt string
 
 	options Options
 	// wholePrefix is Prefix before it was cut.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/identity"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/internal/words"
 	"github.com/terrace-iac/terrace/sdk"
@@ -66,12 +67,16 @@ func (e *Environment) checkedOwner(ctx context.Context) (ledger.Owner, error) {
 	}
 	mine := e.AsOwner(ctx)
 	owner.Prefix = cmp.Or(owner.Prefix, mine.Prefix)
-	switch {
-	case mine.Project == nil:
-	case owner.Project == nil:
-		owner.Project = mine.Project
-	case e.Units().Copy.Is(ctx, *mine.Project, *owner.Project):
+	if mine.Project == nil || owner.Project == nil {
+		owner.Project = cmp.Or(owner.Project, mine.Project)
+		return owner, nil
+	}
+	switch e.Units().Copy.Match(ctx, *mine.Project, *owner.Project) {
+	case identity.Yes:
 		owner.Project = new(owner.Project.With(*mine.Project))
+	case identity.Likely:
+		e.OwnerDoubt = fmt.Sprintf("the bucket belongs to %s, and this repository has its history but another address; if it was renamed, say so with `terrace adopt %s`",
+			owner.Project, e.adoptFlags())
 	default:
 		return owner, diag.Errorf(diag.Pos{},
 			fmt.Sprintf("give this Environment another prefix. If this is that same project, say so with `terrace adopt %s`, and give the Environment a project name so that every copy is known", e.adoptFlags()),

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"reflect"
 	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -80,6 +82,16 @@ func (e *Environment) CheckEmptiedInputs(ctx context.Context) error {
 	var diags diag.List
 	storedConfig := sync.OnceValues(func() (*config.Config, error) { return e.StoredConfig(ctx) })
 	for _, step := range e.Config.Steps {
+		for _, name := range step.EmptyVariableFiles() {
+			stored, err := storedConfig()
+			if err != nil && !ledger.IsDamaged(err) {
+				return err
+			}
+			if before := stored.Step(step.Name); before != nil && !hclfile.SetsNothing(before.Includes[name].Content) {
+				diags.Add(diag.Pos{File: path.Join("config", step.Name, "include", name)}, "this file is empty, and has variables in the stored config",
+					"restore it; to go back to the defaults, delete it")
+			}
+		}
 		for _, module := range step.Modules {
 			if module.EmptyFile == "" {
 				continue

@@ -140,3 +140,11 @@ func checkJSON(name string, content []byte) error {
 	}
 	return diag.Errorf(here(0), flatten, tooDeep)
 }
+
+// SetsNothing says whether a variable file holds only space and comments. One with {} means to set nothing, and does not count.
+func SetsNothing(content []byte) bool {
+	tokens, _ := hclsyntax.LexConfig(textfile.Decode(content), "", hcl.InitialPos) // A mistake is a token too.
+	return !slices.ContainsFunc(tokens, func(token hclsyntax.Token) bool {
+		return !slices.Contains([]hclsyntax.TokenType{hclsyntax.TokenComment, hclsyntax.TokenNewline, hclsyntax.TokenEOF}, token.Type)
+	})
+}

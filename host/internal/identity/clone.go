@@ -69,7 +69,11 @@ func (c Clone) origin(ctx context.Context) string {
 	}
 	address, _, _ = strings.Cut(address, "?")
 	address = hostEnd.ReplaceAllString(addressStart.ReplaceAllString(address, ""), "$1/")
-	return strings.ToLower(strings.TrimSuffix(strings.TrimRight(address, "/"), ".git"))
+	address = strings.TrimSuffix(strings.TrimRight(address, "/"), ".git")
+	if filepath.IsAbs(address) {
+		return address
+	}
+	return strings.ToLower(address)
 }
 
 // knows says whether a commit is one of this repository's.

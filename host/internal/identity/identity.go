@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/machine"
 )
@@ -88,22 +89,59 @@ func (c Copy) Describe(ctx context.Context) Project {
 	return p
 }
 
-// Is says whether this copy, which Describe gave as mine, belongs to a recorded project.
-func (c Copy) Is(ctx context.Context, mine, recorded Project) bool {
-	if mine.Name != "" && recorded.Name != "" {
-		return mine.Name == recorded.Name
+// Match is how sure it is that a copy belongs to a project.
+type Match int
+
+// A copy with only the project's history is Likely: a renamed repository looks like one that began as a copy.
+const (
+	No Match = iota
+	Likely
+	Yes
+)
+
+// Match compares this copy, which Describe gave as mine, with a recorded project.
+func (c Copy) Match(ctx context.Context, mine, recorded Project) Match {
+	sameFolder, sameUnits := share(mine.Folders, recorded.Folders), share(mine.Contents, recorded.Contents)
+	switch {
+	case mine.Name != "" && recorded.Name != "":
+		return sureIf(mine.Name == recorded.Name)
+	case mine.Dir != recorded.Dir && (!sameUnits || c.HoldsRival(recorded.Dir)):
+		// One repository can hold several projects, also on different branches.
+		return No
+	case share(mine.Repositories, recorded.Repositories), sameFolder && sameUnits:
+		return Yes
+	case mine.Commit == "" || recorded.Commit == "":
+		return sureIf(sameFolder || sameUnits)
+	case mine.Commit != recorded.Commit && !Clone(c.Worktree).knows(ctx, recorded.Commit):
+		return No
+	case sameFolder || len(mine.Repositories) == 0 || mine.descendsFrom(recorded):
+		return Yes
 	}
-	// One repository can hold several projects, and a project can move within it.
-	if mine.Dir != recorded.Dir && c.HoldsRival(recorded.Dir) {
-		return false
+	return Likely
+}
+
+func sureIf(same bool) Match {
+	if same {
+		return Yes
 	}
-	if share(mine.Repositories, recorded.Repositories) {
+	return No
+}
+
+// descendsFrom says whether p was cloned from one of a project's folders on this machine,
+// or from a repository on it that has moved.
+func (p Project) descendsFrom(recorded Project) bool {
+	if slices.Contains(recorded.Folders, machine.Self().Host+":"+path.Join(p.Repositories[0], p.Dir)) {
 		return true
 	}
-	if mine.Commit != "" && recorded.Commit != "" {
-		return mine.Commit == recorded.Commit || Clone(c.Worktree).knows(ctx, recorded.Commit)
+	return path.IsAbs(p.Repositories[0]) && len(recorded.Repositories) > 0 && !slices.ContainsFunc(recorded.Repositories, mayExist)
+}
+
+func mayExist(address string) bool {
+	if !path.IsAbs(address) {
+		return true
 	}
-	return share(mine.Folders, recorded.Folders) || share(mine.Contents, recorded.Contents)
+	found, _ := filepath.Glob(address + "*") // An address has lost its .git.
+	return slices.ContainsFunc(found, func(name string) bool { return strings.TrimSuffix(name, ".git") == address })
 }
 
 func share(first, second []string) bool {

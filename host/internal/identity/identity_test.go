@@ -46,25 +46,31 @@ func TestAProjectIsKnownWhereverItGoes(t *testing.T) {
 	renamed := filepath.Join(t.TempDir(), "renamed")
 	expect.OK(t, os.Rename(origin, renamed))
 
-	moved := copyAt(cloneOf(t, renamed), "changed")
+	moved := copyAt(cloneOf(t, renamed), "first")
 	moved.Root = filepath.Join(moved.Worktree, "infra")
+	otherBranch := copyAt(sameAddress, "changed")
+	otherBranch.Root = filepath.Join(sameAddress, "infra")
+	fork := cloneOf(t, renamed)
+	git(t, fork, "config", "remote.origin.url", "https://example.org/new.git")
 	neighbour := moved
 	neighbour.HoldsRival = func(dir string) bool { return dir == "." }
 	for name, test := range map[string]struct {
 		copy identity.Copy
-		same bool
+		same identity.Match
 	}{
-		"a shallow clone":                         {copyAt(sameAddress, "changed"), true},
-		"a renamed repository":                    {copyAt(cloneOf(t, renamed), "changed"), true},
-		"a shallow clone of a renamed repository": {copyAt(cloneOf(t, renamed, "--depth=1"), "changed"), true},
-		"moved within its repository":             {moved, true},
-		"an export with the same units":           {copyAt(t.TempDir(), "first"), true},
-		"an export with other units":              {copyAt(t.TempDir(), "changed"), false},
-		"another project of the repository":       {neighbour, false},
-		"another repository with the same units":  {copyAt(newRepository(t), "first"), false},
-		"a shallow clone of another":              {copyAt(cloneOf(t, newRepository(t), "--depth=1"), "first"), false},
+		"a shallow clone":                         {copyAt(sameAddress, "changed"), identity.Yes},
+		"a renamed repository":                    {copyAt(cloneOf(t, renamed), "changed"), identity.Yes},
+		"a shallow clone of a renamed repository": {copyAt(cloneOf(t, renamed, "--depth=1"), "changed"), identity.Yes},
+		"moved within its repository":             {moved, identity.Yes},
+		"an export with the same units":           {copyAt(t.TempDir(), "first"), identity.Yes},
+		"an export with other units":              {copyAt(t.TempDir(), "changed"), identity.No},
+		"another project of the repository":       {neighbour, identity.No},
+		"another folder, with other units":        {otherBranch, identity.No},
+		"the same history at a new address":       {copyAt(fork, "changed"), identity.Likely},
+		"another repository with the same units":  {copyAt(newRepository(t), "first"), identity.No},
+		"a shallow clone of another":              {copyAt(cloneOf(t, newRepository(t), "--depth=1"), "first"), identity.No},
 	} {
-		expect.Equal(t, name, test.copy.Is(t.Context(), test.copy.Describe(t.Context()), recorded), test.same)
+		expect.Equal(t, name, test.copy.Match(t.Context(), test.copy.Describe(t.Context()), recorded), test.same)
 	}
 }
 
@@ -72,10 +78,10 @@ func TestANameDecidesWhereBothHaveOne(t *testing.T) {
 	here := copyAt(t.TempDir(), "same")
 	here.Name = "shop"
 	mine := here.Describe(t.Context())
-	expect.Equal(t, "the same name", here.Is(t.Context(), mine, identity.Project{Name: "shop"}), true)
+	expect.Equal(t, "the same name", here.Match(t.Context(), mine, identity.Project{Name: "shop"}), identity.Yes)
 	other := mine
 	other.Name = "billing"
-	expect.Equal(t, "another name", here.Is(t.Context(), mine, other), false)
+	expect.Equal(t, "another name", here.Match(t.Context(), mine, other), identity.No)
 }
 
 func TestAnAddressIsRecordedWithoutItsLoginOrProtocol(t *testing.T) {

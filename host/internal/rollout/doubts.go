@@ -24,13 +24,16 @@ func (t *turn) doubts(ctx context.Context, planned *plan.Plan) (doubts []string,
 	if t.result.Type == config.TypeUnit && t.record.Latest() == nil && counts.Destroy > 0 {
 		doubts = append(doubts, "the unit is new, and would remove resources from a state that exists already; that state may be another unit's")
 	}
+	if t.env.OwnerDoubt != "" && counts.Destroy > 0 {
+		doubts = append(doubts, t.env.OwnerDoubt)
+	}
 	if t.mayBeOthers && counts.Destroy > 0 {
 		doubts = append(doubts, "the bucket does not say which project its units belong to, and none of them is as this project has it")
 	}
 	if planned.Empty() || t.ruling.Verdict != approval.Apply {
 		return doubts, nil
 	}
-	rejection, err := t.rejection(ctx, t.result.Digest, t.waitedDigest())
+	rejection, err := t.rejection(ctx, t.result.Digest, t.waitedDigest(), t.contentDigest())
 	if rejection != nil {
 		doubts = append(doubts, "these changes were rejected: "+describeRejection(rejection))
 	}

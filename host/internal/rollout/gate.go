@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/plan"
@@ -41,7 +42,7 @@ func (t *turn) judge(ctx context.Context, planned *plan.Plan) error {
 	}
 	t.result.Digest = t.digest(t.ruling.operation, t.contentKey, planned)
 	if t.ruling.anyPlan {
-		t.result.Digest = t.key.Digest(approval.Subject{Prefix: t.env.Prefix, Step: t.name(), Operation: t.ruling.operation, ContentKey: t.contentKey})
+		t.result.Digest = t.contentDigest()
 	}
 	doubts, err := t.doubts(ctx, planned)
 	if err != nil {
@@ -56,6 +57,14 @@ func (t *turn) judge(ctx context.Context, planned *plan.Plan) error {
 		t.result.ApproveCommand = approval.Command(t.name(), t.result.Digest, t.Target)
 	}
 	return nil
+}
+
+// contentDigest names a unit's content whatever its plan, and is empty for a step.
+func (t *turn) contentDigest() string {
+	if t.result.Type != config.TypeUnit {
+		return ""
+	}
+	return t.key.Digest(approval.Subject{Prefix: t.env.Prefix, Step: t.name(), Operation: t.ruling.operation, ContentKey: t.contentKey})
 }
 
 // withDoubt makes a plan ask, whatever its policy says, unless that refuses it.

@@ -24,6 +24,8 @@ type reach struct {
 	fromRoot string
 	// inCode says that OpenTofu's own files name it, rather than a script.
 	inCode bool
+	// unused says that it comes from a script which no code names.
+	unused bool
 }
 
 var (
@@ -38,45 +40,84 @@ var (
 // is read according to name, by which it was reached.
 func (s *Source) reachesOf(ctx context.Context, revision string, entry sdk.Entry, name string) ([]reach, error) {
 	return s.reaches.Get(place{entry.Digest, name}, func() ([]reach, error) {
-		if entry.Kind == sdk.EntryFile {
-			return s.scan(ctx, revision, entry, name, "..")
+		if entry.Kind != sdk.EntryFile {
+			return s.scanFolder(ctx, revision, entry)
 		}
-		entries, err := s.list(ctx, revision, entry)
-		if err != nil {
-			return nil, err
+		if !isCode(name) && !isScript(name) && !isData(name) {
+			return nil, nil
 		}
-		var reaches []reach
-		for _, child := range entries {
-			relative := strings.TrimPrefix(child.Path, entry.Path+"/")
-			top, _, _ := strings.Cut(relative, "/")
-			if child.Kind == sdk.EntryLink {
-				reaches = append(reaches, reach{path: relative, link: true})
-			} else if child.Kind == sdk.EntryFile && !slices.Contains(sampleDirs, top) {
-				found, err := s.scan(ctx, revision, child, relative, path.Dir(relative))
-				if err != nil {
-					return nil, err
-				}
-				reaches = append(reaches, found...)
-			}
-		}
-		return reaches, nil
+		reaches, _, err := s.scan(ctx, revision, entry, name, "..")
+		return reaches, err
 	})
 }
 
-// scan returns the upward paths that a file names, joined to dir.
-func (s *Source) scan(ctx context.Context, revision string, file sdk.Entry, name, dir string) ([]reach, error) {
-	inCode := isHCL(strings.TrimSuffix(name, ".json"))
-	if !inCode && !isScript(name) {
-		return nil, nil
-	}
-	content, err := s.read(ctx, revision, file)
+// scanFolder reads the code first, then the scripts and data files that it names, and so on from those.
+func (s *Source) scanFolder(ctx context.Context, revision string, folder sdk.Entry) (reaches []reach, err error) {
+	entries, err := s.list(ctx, revision, folder)
 	if err != nil {
 		return nil, err
 	}
-	var reaches []reach
+	relative := func(file sdk.Entry) string { return strings.TrimPrefix(file.Path, folder.Path+"/") }
+	var named, others []sdk.Entry
+	for _, child := range entries {
+		top, _, _ := strings.Cut(relative(child), "/")
+		switch {
+		case child.Kind == sdk.EntryLink:
+			reaches = append(reaches, reach{path: relative(child), link: true})
+		case child.Kind != sdk.EntryFile || slices.Contains(sampleDirs, top):
+		case isCode(child.Path):
+			named = append(named, child)
+		case isScript(child.Path) || isData(child.Path):
+			others = append(others, child)
+		}
+	}
+	for i := 0; i < len(named); i++ {
+		name := relative(named[i])
+		found, content, err := s.scan(ctx, revision, named[i], name, path.Dir(name))
+		if err != nil {
+			return nil, err
+		}
+		reaches = append(reaches, found...)
+		others = slices.DeleteFunc(others, func(other sdk.Entry) bool {
+			isNamed := names(content, relative(other))
+			if isNamed {
+				named = append(named, other)
+			}
+			return isNamed
+		})
+	}
+	for _, script := range slices.DeleteFunc(others, func(other sdk.Entry) bool { return !isScript(other.Path) }) {
+		found, _, err := s.scan(ctx, revision, script, relative(script), path.Dir(relative(script)))
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range found {
+			r.unused = true
+			reaches = append(reaches, r)
+		}
+	}
+	return reaches, nil
+}
+
+// names says whether a text has a file's name, the end of a computed name with its extension, or its folder.
+func names(text []byte, file string) bool {
+	signs := []string{path.Base(file), "*" + path.Ext(file), "}" + path.Ext(file)}
+	if dir := path.Dir(file); dir != "." {
+		signs = append(signs, path.Base(dir)+"/$", path.Base(dir)+"/*", "/"+path.Base(dir)+`"`)
+	}
+	return slices.ContainsFunc(signs, func(sign string) bool { return bytes.Contains(text, []byte(sign)) })
+}
+
+// scan returns the upward paths that a file names, joined to dir, and its content.
+func (s *Source) scan(ctx context.Context, revision string, file sdk.Entry, name, dir string) (reaches []reach, content []byte, err error) {
+	content, err = s.read(ctx, revision, file)
+	if err != nil {
+		return nil, nil, err
+	}
+	inCode := isCode(name)
 	if inCode {
 		if err := hclfile.Check(file.Path, content); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, parent := range parentsNamed(rootPattern, content) {
 			reaches = append(reaches, reach{fromRoot: parent, inCode: true})
@@ -84,8 +125,18 @@ func (s *Source) scan(ctx context.Context, revision string, file sdk.Entry, name
 	}
 	for _, found := range pathsIn(name, content) {
 		reaches = append(reaches, reach{path: path.Join(dir, found), fromRoot: found, inCode: inCode})
+		if !inCode && !isScript(name) {
+			// The code that reads a data file joins its paths to its own folder.
+			reaches = append(reaches, reach{path: found})
+		}
 	}
-	return reaches, nil
+	return reaches, content, nil
+}
+
+func isCode(name string) bool { return isHCL(strings.TrimSuffix(name, ".json")) }
+
+func isData(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json", ".toml", ".csv", ".txt"}, path.Ext(name))
 }
 
 // pathsIn finds the upward paths in a file of any kind.
@@ -107,7 +158,7 @@ func parentsNamed(pattern *regexp.Regexp, content []byte) (paths []string) {
 func isHCL(name string) bool { return path.Ext(name) == ".tf" || path.Ext(name) == ".tofu" }
 
 func isScript(name string) bool {
-	return slices.ContainsFunc([]string{".tf.json", ".tofu.json", ".sh", ".bash", ".py", "Chart.yaml"},
+	return slices.ContainsFunc([]string{".sh", ".bash", ".py", "Chart.yaml"},
 		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }
 

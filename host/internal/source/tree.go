@@ -22,12 +22,17 @@ type Tree struct {
 	paths  []string
 }
 
-// Tree finds what a module needs: its folder, the targets of its links, and
-// the paths that its files name with "..", and so on from each of those.
-func (s *Source) Tree(ctx context.Context, revision, dir string) (Tree, error) {
+// Tree finds what a module needs: its folder, the targets of its links, and the
+// paths that its files or its inputs name with "..", and so on from each of those.
+func (s *Source) Tree(ctx context.Context, revision, dir string, inputs ...string) (Tree, error) {
 	g := s.newGatherer(revision)
 	if err := g.add(ctx, dir); err != nil {
 		return Tree{}, err
+	}
+	for _, found := range pathsInText(strings.Join(inputs, "\n"), false) {
+		if err := g.addReach(ctx, dir, reach{path: found}); err != nil {
+			return Tree{}, err
+		}
 	}
 	return g.tree(), nil
 }
@@ -98,6 +103,10 @@ func (g *gatherer) add(ctx context.Context, name string) error {
 	reaches, err := g.source.reachesOf(ctx, g.revision, entry, path.Base(name))
 	if err != nil {
 		return err
+	}
+	// A root module lies among other things, such as a script for developers that starts at the repository's top.
+	if g.root != "" {
+		reaches = slices.DeleteFunc(slices.Clone(reaches), func(r reach) bool { return r.unused })
 	}
 	// Behind a link, ".." may start from where the link is or from where it leads.
 	for _, base := range slices.Compact([]string{entry.Path, name}) {

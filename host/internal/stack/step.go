@@ -142,7 +142,7 @@ func (s *Step) Fetch(ctx context.Context, module *Module) (fetched Fetched, err 
 		fetched.Revision, err = fetched.from.Revision(ctx, module.Pin.Ref)
 	}
 	if err == nil {
-		fetched.Tree, err = fetched.from.Tree(ctx, fetched.Revision, module.dir)
+		fetched.Tree, err = fetched.from.Tree(ctx, fetched.Revision, module.dir, s.inputsOf(module)...)
 	}
 	if errors.Is(err, sdk.ErrNotFound) {
 		return fetched, diag.Errorf(module.Config.Source.Pos, "check the module's source and version", "module %s: %v", module.Name, err)
@@ -150,6 +150,14 @@ func (s *Step) Fetch(ctx context.Context, module *Module) (fetched Fetched, err 
 	var diags diag.List
 	diags.Include(module.Config.Source.Pos, err)
 	return fetched, diags.Err()
+}
+
+// inputsOf returns the text of the inputs that OpenTofu code may take for a path.
+func (s *Step) inputsOf(module *Module) []string {
+	if s.Config.Type.Value != config.TypeTerraform || module.Config.Inputs == nil {
+		return nil
+	}
+	return []string{string(module.Config.Inputs.JSON())}
 }
 
 // Pack writes the step's bundle to a temporary file.

@@ -28,8 +28,10 @@ func copyOf(p *project.Project, doc *project.Environment) identity.Copy {
 func contentOf(p *project.Project, doc *project.Environment) string {
 	hash := sha256.New()
 	for _, u := range doc.Units {
-		fmt.Fprintf(hash, "%q %q %q\n", u.Name, u.Source.URL, u.Source.Path.Value)
+		fmt.Fprintf(hash, "%q %q\n", u.Name, u.Source.URL)
+		// A path in the worktree changes when the project moves.
 		if !inWorktree(u.Source) {
+			fmt.Fprintf(hash, "%q\n", u.Source.Path.Value)
 			continue
 		}
 		dir := filepath.Join(p.Worktree, u.Source.Path.Value)

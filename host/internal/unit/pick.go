@@ -26,6 +26,9 @@ func (s *Set) pick(ctx context.Context, f *folder) error {
 	if err != nil {
 		return err
 	}
+	if inWorktree(f.unit.Source) {
+		reached = append(reached, f.namedAbsolutely(s.family.project.Worktree)...)
+	}
 	// The controller's objects take their whole source.
 	whole := []string{f.dir()}
 	if f.unit.Controller {
@@ -67,6 +70,20 @@ func (f *folder) reached(ctx context.Context) ([]string, error) {
 	}
 	inputs[unitVariables] = f.variables.JSON()
 	return f.Reached(ctx, f.revision.ID, f.dir(), inputs)
+}
+
+// namedAbsolutely lists the paths of the worktree that the code or the variables give in full.
+// The tool reads those where they are, so only the key would miss them.
+func (f *folder) namedAbsolutely(worktree string) (paths []string) {
+	fullPath := regexp.MustCompile(`"` + regexp.QuoteMeta(worktree) + `/([^"$*]+)`)
+	for _, text := range append(slices.Collect(maps.Values(f.code)), f.variables.JSON()) {
+		for _, match := range fullPath.FindAllSubmatch(text, -1) {
+			if name := path.Clean(string(match[1])); filepath.IsLocal(name) && !stateName.MatchString(name) {
+				paths = append(paths, name)
+			}
+		}
+	}
+	return paths
 }
 
 // addFiles takes the unit's own patterns, and these paths.

@@ -1,7 +1,6 @@
 package unit
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,14 +9,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/project"
 	"github.com/terrace-iac/terrace/host/internal/store"
 	"github.com/terrace-iac/terrace/host/internal/value"
-	"github.com/terrace-iac/terrace/internal/textfile"
+	"github.com/terrace-iac/terrace/host/internal/worker"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -56,21 +58,35 @@ func varFileName(index int, file string) string {
 // checkEmptiedFiles refuses a variable file that is empty, and had content when the unit was applied.
 // A failed download or redirect leaves such a file, and every variable would go back to its default.
 func (s *Set) checkEmptiedFiles(ctx context.Context, f *folder) (diags diag.List) {
-	isEmpty := func(content []byte) bool { return len(bytes.TrimSpace(textfile.Decode(content))) == 0 }
 	applied := s.records.Step(f.unit.Name).Latest()
+	if applied == nil {
+		return nil
+	}
+	storedBundle := sync.OnceValues(func() (*bundle.Bundle, error) { return s.env.StoredBundle(ctx, f.unit.Name, applied.Bundle) })
+	// Without the bundle nothing tells, and the next reconcile stores it again.
+	check := func(file config.Text, now []byte, before func(*bundle.Bundle) ([]byte, error)) {
+		if !hclfile.SetsNothing(now) {
+			return
+		}
+		stored, err := storedBundle()
+		if err != nil {
+			return
+		}
+		if content, err := before(stored); err == nil && !hclfile.SetsNothing(content) {
+			diags.Add(file.Pos, file.Value+" is empty, and had variables when the unit was applied", "restore it; to go back to the defaults, delete it")
+		}
+	}
 	for i, file := range f.unit.VarFiles {
 		name := varFileName(i, file.Value)
-		if applied == nil || !isEmpty(f.files[name].Content) {
-			continue
-		}
-		stored, err := s.env.StoredBundle(ctx, f.unit.Name, applied.Bundle)
-		var before bundle.Files
-		if err == nil {
-			before, err = stored.Files()
-		}
-		if err != nil || !isEmpty(before[name].Content) {
-			diags.Add(file.Pos, file.Value+" is empty, and had variables when the unit was applied", "restore it; to go back to the defaults, take it out of varFiles")
-		}
+		check(file, f.files[name].Content, func(stored *bundle.Bundle) ([]byte, error) {
+			files, err := stored.Files()
+			return files[name].Content, err
+		})
+	}
+	loaded, _ := f.ReadTop(ctx, f.revision.ID, f.dir(), worker.IsLoadedVariables) // They were read when the unit's files were picked.
+	for _, name := range slices.Sorted(maps.Keys(loaded)) {
+		file := config.Text{Value: path.Join(f.dir(), name), Pos: f.unit.Source.Path.Pos}
+		check(file, loaded[name], func(stored *bundle.Bundle) ([]byte, error) { return stored.ModuleFile(file.Value) })
 	}
 	return diags
 }

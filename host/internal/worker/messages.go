@@ -103,6 +103,9 @@ var (
 	progressTypes = []string{"apply_start", "apply_progress", "apply_complete", "apply_errored", "refresh_start", "refresh_complete"}
 	resourceID    = regexp.MustCompile(`(?s) \[\w+=.*\]$`)
 
+	// usageStart allows for the colour that a tool uses when it has not understood its flags.
+	usageStart = regexp.MustCompile(`^(\x1b\[\d+m)*Usage: `)
+
 	// In plain output, a diagnostic names its file, and then quotes numbered lines of it.
 	plainPlace = regexp.MustCompile(`^\W*on (.+) line \d+`)
 	plainQuote = regexp.MustCompile(`^\W*\d+:`)
@@ -143,7 +146,7 @@ func (t *transcript) addPlain(line []byte) {
 	} else if t.inVariables && plainQuote.MatchString(text) {
 		return
 	}
-	t.sawUsage = t.sawUsage || strings.HasPrefix(text, "Usage: ")
+	t.sawUsage = t.sawUsage || usageStart.MatchString(text)
 	t.plain = append(t.plain[max(0, len(t.plain)-plainTail+1):], text)
 	switch {
 	case strings.TrimSpace(text) == "":
