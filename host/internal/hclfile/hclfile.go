@@ -43,7 +43,15 @@ var (
 // Parse reads a file in HCL's own syntax or, if its name ends in .json, in JSON.
 // refusal is set for a file past the limits, and problems for one with mistakes.
 func Parse(name string, content []byte) (file *hcl.File, problems hcl.Diagnostics, refusal error) {
-	if err := Check(name, content); err != nil {
+	if len(content) > value.MaxFileSize {
+		return nil, nil, value.TooLarge(name)
+	}
+	return ParseRendered(name, content)
+}
+
+// ParseRendered is Parse with no limit on the size, for a file that holds other steps' outputs.
+func ParseRendered(name string, content []byte) (file *hcl.File, problems hcl.Diagnostics, refusal error) {
+	if err := checkNesting(name, content); err != nil {
 		return nil, nil, err
 	}
 	if isJSON(name) {
@@ -56,9 +64,14 @@ func Parse(name string, content []byte) (file *hcl.File, problems hcl.Diagnostic
 
 // Check refuses a file that is past the limits. It does not parse it.
 func Check(name string, content []byte) error {
-	switch {
-	case len(content) > value.MaxFileSize:
+	if len(content) > value.MaxFileSize {
 		return value.TooLarge(name)
+	}
+	return checkNesting(name, content)
+}
+
+func checkNesting(name string, content []byte) error {
+	switch {
 	case isSmall(content):
 		return nil
 	case isJSON(name):

@@ -13,7 +13,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace-iac/terrace/host/internal/hclfile"
-	"github.com/terrace-iac/terrace/host/internal/value"
 )
 
 // moduleConfig is what init would read from one module's files. Mistakes in
@@ -73,7 +72,7 @@ func scanModule(dir string, terraform bool) moduleConfig {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if !entry.IsDir() && IsConfig(entry.Name()) {
-			text, err := value.ReadFile(filepath.Join(dir, entry.Name()))
+			text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
 			files[entry.Name()], unreadable = text, unreadable || err != nil
 		}
 	}
@@ -95,7 +94,7 @@ func scanFiles(dir string, files map[string][]byte, terraform bool) moduleConfig
 }
 
 func (c *moduleConfig) addFile(name string, text []byte) (parsed bool) {
-	file, problems, refusal := hclfile.Parse(name, text)
+	file, problems, refusal := hclfile.ParseRendered(name, text)
 	if refusal != nil || problems.HasErrors() {
 		c.refusal = cmp.Or(c.refusal, refusal)
 		return false
