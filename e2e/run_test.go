@@ -208,7 +208,9 @@ func TestRenderWritesWhatARunPublishes(t *testing.T) {
 	}
 
 	w.ok("run")
-	w.write("out/dev-net/stale.tf", "")
+	w.write("config/net/include/stale.tf", "")
+	w.ok("render", "--out", "out")
+	w.check(os.Remove(filepath.Join(w.dir, "config/net/include/stale.tf")))
 	w.ok("render", "--out", "out")
 	expect.Equal(t, "rendered files", w.tree(filepath.Join(w.dir, "out")), w.tree(w.object("steps")))
 }

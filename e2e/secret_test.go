@@ -144,8 +144,10 @@ func secretsOfSteps(t *testing.T, ran *lockedBuffer) {
 	configure(step("net", "app", `items: "{{ .output-custom.password }}"`))
 	g.run(1, "run --report failed.md")
 	configure(step("new", "app", `value: "{{ .output-custom.password }}", script: "echo {{ .output-custom.password }}; exit 1"`))
-	g.run(1, "run --report failed.html").says("(sensitive)")
+	g.run(3, "run").says("net has left and had the same modules")
+	g.run(1, "run --report failed.html --approve new="+g.status().Steps[0].Approval.Digest).says("(sensitive)")
 	g.run(0, "forget web")
+	g.run(0, "adopt --yes")
 
 	g.write("import.yaml", "import: [{type: terraform_data, source: {module: module.m, name: talk}, destination: {module: module.m, name: talk}}]")
 	files := " --state-file " + g.object("dev-net/terraform.tfstate") + " --plan-file plans/net.json"

@@ -67,7 +67,7 @@ func TestTwoManagedToolsRunOneEnvironment(t *testing.T) {
 		unpacked, _ := filepath.Glob(filepath.Join(cache, "*", "t*"))
 		expect.Equal(t, "programs in the cache", len(unpacked), 2)
 
-		w.configure(net, step("web", "app", ""))
+		w.configureWith("enable_opentofu: true", net, step("web", "app", ""))
 		w.ok("plan", "--steps", "web").says("its state was written by version 1.15", "OpenTofu 1.11.5 is older")
 		w.ok("tool", "disable", managedTerraform)
 		w.configure(step("net", "app", "", "tool: "+managedTerraform), web)

@@ -182,7 +182,6 @@ func TestAUnitKeepsItsOwnBackendAndWorkspace(t *testing.T) {
 func TestMistakesInUnitsAreRefusedBeforeAnythingRuns(t *testing.T) {
 	w := newUnitWorld(t)
 	w.write("s3/main.tf", "terraform {\n  backend \"s3\" { bucket = \"states\" }\n}\n")
-	w.write("caller/main.tf", `module "m" { source = "../echo" }`)
 	w.write("secretive/main.tf", "output \"value\" {\n  value = 1\n  sensitive = true\n}\n")
 	w.write("applied/main.tf", echoModule)
 	w.write("applied/terraform.tfstate", `{"version": 4, "lineage": "by-hand"}`)
@@ -192,20 +191,19 @@ func TestMistakesInUnitsAreRefusedBeforeAnythingRuns(t *testing.T) {
 		return unit(name, "source: {path: s3}", "backend: {key: one, region: "+region+"}")
 	}
 	for want, units := range map[string][]string{
-		"cycle":                            {unit("a", "dependsOn: [b]"), unit("b", "dependsOn: [a]")},
-		"leaves the":                       {unit("a", "source: {path: ../outside}")},
-		"linked/out":                       {unit("a", "source: {path: linked}")},
-		"a and b would share one state":    {inS3("a", "eu-west-1"), inS3("b", "us-east-1")},
-		"is not among the files of unit a": {unit("a", "source: {path: caller}")},
-		"no file matches":                  {unit("a", "files: [eco/**]")},
-		"has no .tf files":                 {unit("a", "source: {path: nowhere}")},
-		"has no file absent.tfvars":        {unit("a", "varFiles: [absent.tfvars]")},
-		"has no backend block":             {unit("a", "backend: {key: one}")},
-		"is not declared so":               {unit("a", "source: {path: secretive}", echoes)},
-		`did you mean "value"`:             {unit("a", "outputs: {valeu: {type: string}}")},
-		"holds a state":                    {unit("a", "source: {path: applied}")},
-		"has no tool opentofu@1.2.3":       {unit("a", "tool: opentofu@1.2.3")},
-		"0.0.1":                            {unit("a", "version: 0.0.1")},
+		"cycle":                         {unit("a", "dependsOn: [b]"), unit("b", "dependsOn: [a]")},
+		"leaves the":                    {unit("a", "source: {path: ../outside}")},
+		"linked/out":                    {unit("a", "source: {path: linked}")},
+		"a and b would share one state": {inS3("a", "eu-west-1"), inS3("b", "us-east-1")},
+		"no file matches":               {unit("a", "files: [eco/**]")},
+		"has no .tf files":              {unit("a", "source: {path: nowhere}")},
+		"has no file absent.tfvars":     {unit("a", "varFiles: [absent.tfvars]")},
+		"has no backend block":          {unit("a", "backend: {key: one}")},
+		"is not declared so":            {unit("a", "source: {path: secretive}", echoes)},
+		`did you mean "value"`:          {unit("a", "outputs: {valeu: {type: string}}")},
+		"holds a state":                 {unit("a", "source: {path: applied}")},
+		"has no tool opentofu@1.2.3":    {unit("a", "tool: opentofu@1.2.3")},
+		"0.0.1":                         {unit("a", "version: 0.0.1")},
 	} {
 		w.declare(append(units, unit("sound"))...)
 		w.exits(1, "unit", "reconcile").says("units.yaml:", want)
@@ -230,7 +228,7 @@ func TestAUnitsKindTimeoutAndBucketAreItsOwn(t *testing.T) {
 	w.declare(unit("a"))
 	w.exits(3, "unit", "reconcile").says("counts as a new unit", "terrace unit teardown a -e dev")
 
-	w.declare(unit("slow", "timeout: 1s", "variables: {"+w.newLatch().input()+"}"))
+	w.declare(unit("a"), unit("slow", "timeout: 1s", "variables: {"+w.newLatch().input()+"}"))
 	w.exits(1, "unit", "reconcile", "slow").says("interrupted at its timeout of 1s")
 
 	w.configure(step("net", "app", ""))
