@@ -73,7 +73,7 @@ tasks:
       - go run ./scripts/install golangci-lint buf
       - go vet ./...
       - "{{.TOOLS}}/golangci-lint run ./..."
-      - go test -count=1 -vet=off ./internal/importrules
+      - go test -count=1 -vet=off ./internal/testing/importrules
       - "{{.TOOLS}}/buf lint"
       - "{{.TOOLS}}/buf breaking --against proto/baseline.binpb"
       - scripts/check-generated.sh {{.TOOLS}}/buf

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/awstest"
-	"github.com/terrace-iac/terrace/internal/ladder"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/awstest"
+	"github.com/terrace-iac/terrace/internal/testing/ladder"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace-iac/terrace/internal/gittest"
-	"github.com/terrace-iac/terrace/internal/ladder"
+	"github.com/terrace-iac/terrace/internal/testing/gittest"
+	"github.com/terrace-iac/terrace/internal/testing/ladder"
 )
 
 func newSource(b *testing.B, steps int) *gittest.Repo {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace-iac/terrace/internal/ladder"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/ladder"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // machine is a folder to work in, with a home of its own.

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/terrace-iac/terrace/internal/ladder"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/ladder"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // newFloor returns bare `tofu plan` on the ladder's roots, which are initialised and applied.

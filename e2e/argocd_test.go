@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/kubetest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/kubetest"
 )
 
 // siteChart has a value from its inputs, and a Secret with a random one.

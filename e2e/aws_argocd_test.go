@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/kubetest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/kubetest"
 )
 
 func TestAnArgoStepRunsInJobsWithTheDefaultClusterAndNetwork(t *testing.T) {

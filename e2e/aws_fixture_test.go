@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/awstest"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/awstest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // awsWorld is a machine with an administrator's credentials for an empty account.

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/awstest"
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/awstest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 func TestAWSEnvironmentPassesThroughCodeBuildWithAnApproval(t *testing.T) {

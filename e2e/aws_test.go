@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 var here = []string{"--pipeline-type", "local"}

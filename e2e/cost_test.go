@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/ladder"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/ladder"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // useLadder replaces the world's source and config.

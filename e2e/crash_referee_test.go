@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // moment is a point in a command, named alike in every run of it: "read Get state.yaml #2",

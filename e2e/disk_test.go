@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 // smallDisk is a file system that can really fill up or turn read-only. It exists

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/gittest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/gittest"
 )
 
 func TestAnUpdateJudgesAConfigChangeByTheStricterGate(t *testing.T) {

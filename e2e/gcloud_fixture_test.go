@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/gcloudtest"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/gcloudtest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 const gcloudBucket = "dev-" + gcloudtest.Project + "-" + gcloudtest.Location

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestASecondRunIsRefusedWhileCommandsThatReadWork(t *testing.T) {

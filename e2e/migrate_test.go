@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/awstest"
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/awstest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 const awsVersions = `terraform {

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/notifytest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/notifytest"
 )
 
 const everyMessage = "message_types: [started, success, failure, progress, approvals, drift, modules, sources, schedule]"

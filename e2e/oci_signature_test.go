@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/registrytest"
-	"github.com/terrace-iac/terrace/internal/registrytest/keyless"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/registrytest"
+	"github.com/terrace-iac/terrace/internal/testing/registrytest/keyless"
 )
 
 func TestOCIIndexPushedByOrasAndSignedByCosign(t *testing.T) {

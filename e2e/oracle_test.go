@@ -6,17 +6,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/ocitest"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/oracletest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
-const oracleBucket = "dev-" + ocitest.Region
+const oracleBucket = "dev-" + oracletest.Region
 
 // oracleWorld is a machine with an administrator's credentials for an empty tenancy.
 type oracleWorld struct {
 	*world
-	tenancy *ocitest.Cloud
+	tenancy *oracletest.Cloud
 }
 
 func newOracleWorld(t *testing.T) oracleWorld {
@@ -24,7 +24,7 @@ func newOracleWorld(t *testing.T) oracleWorld {
 	needJobPlatform(t)
 	testkit.Program(t, "curl")
 	testkit.Program(t, "openssl")
-	w := oracleWorld{newWorld(t), ocitest.Start(t)}
+	w := oracleWorld{newWorld(t), oracletest.Start(t)}
 	w.cloud, w.tenancy.ImageEnv = "oracle", []string{"TF_CLI_CONFIG_FILE=" + w.variable("TF_CLI_CONFIG_FILE")}
 	w.equip(w.tenancy.AdminEnv())
 	return w
@@ -96,13 +96,13 @@ func TestOracleJobKeepsALongLogAndNoSecret(t *testing.T) {
 
 	run := w.ok("run").says("said (sensitive) (sensitive)").omits(token, "state-secret-")
 	expect.Equal(t, "lines of a log of over 256 KB", strings.Count(run.stderr, "(local-exec): line-"), lines)
-	expect.Equal(t, "the facts", strings.Fields(w.output("net"))[1:], []string{ocitest.Tenancy, "oraclecloud.com"})
+	expect.Equal(t, "the facts", strings.Fields(w.output("net"))[1:], []string{oracletest.Tenancy, "oraclecloud.com"})
 	w.wantNoInstances()
-	seen := fmt.Sprint(w.tenancy.Instances(), slices.DeleteFunc(w.tenancy.Calls(), func(call ocitest.Call) bool { return call.Route != "POST /containerInstances" }))
+	seen := fmt.Sprint(w.tenancy.Instances(), slices.DeleteFunc(w.tenancy.Calls(), func(call oracletest.Call) bool { return call.Route != "POST /containerInstances" }))
 	if strings.Contains(seen, token) || strings.Contains(seen, "state-secret-") || !strings.Contains(seen, "TERRACE_LAUNCH_PROGRAMS") {
 		t.Error("a job's definition or log holds a secret")
 	}
-	expect.Equal(t, "the network", w.tenancy.Instances()[0].VNIC, ocitest.VNIC{Subnet: subnet, Groups: []string{"group-1"}})
+	expect.Equal(t, "the network", w.tenancy.Instances()[0].VNIC, oracletest.VNIC{Subnet: subnet, Groups: []string{"group-1"}})
 }
 
 func TestOracleStateIsReachedFromThisMachineOnTheFirstRun(t *testing.T) {
@@ -114,7 +114,7 @@ func TestOracleStateIsReachedFromThisMachineOnTheFirstRun(t *testing.T) {
 	objects := w.tenancy.Objects(oracleBucket)
 	expect.Equal(t, "the state is in the bucket", strings.Contains(objects["dev-net/terraform.tfstate"], `"item"`), true)
 	expect.Equal(t, "backend.conf", strings.Fields(objects["steps/dev-net/backend.conf"]), []string{
-		`bucket="` + oracleBucket + `"`, `key="dev-net/terraform.tfstate"`, `region="` + ocitest.Region + `"`,
+		`bucket="` + oracleBucket + `"`, `key="dev-net/terraform.tfstate"`, `region="` + oracletest.Region + `"`,
 		`skip_credentials_validation="true"`, `skip_metadata_api_check="true"`, `skip_region_validation="true"`,
 		`skip_requesting_account_id="true"`, `skip_s3_checksum="true"`, `use_path_style="true"`,
 	})

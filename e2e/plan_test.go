@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestPlanWaitsForOutputsThatDoNotExistYet(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/forgetest"
-	"github.com/terrace-iac/terrace/internal/releasetest"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/forgetest"
+	"github.com/terrace-iac/terrace/internal/testing/releasetest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // TestRecordARelease writes what this version stores into $RECORD_RELEASE, or a

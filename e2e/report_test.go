@@ -11,7 +11,7 @@ import (
 	rawhtml "github.com/yuin/goldmark/renderer/html"
 	"golang.org/x/net/html"
 
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestAResourcesKeyStaysTextInEveryReport(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 const readsNet = `value: "after-{{ .output.net.m.value }}"`

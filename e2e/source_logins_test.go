@@ -5,8 +5,8 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/registrytest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/registrytest"
 )
 
 func TestARegistrysLoginReachesNestedModules(t *testing.T) {

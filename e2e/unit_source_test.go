@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/gittest"
-	"github.com/terrace-iac/terrace/internal/kubetest"
-	"github.com/terrace-iac/terrace/internal/registrytest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/gittest"
+	"github.com/terrace-iac/terrace/internal/testing/kubetest"
+	"github.com/terrace-iac/terrace/internal/testing/registrytest"
 )
 
 // publishEcho commits a folder whose output is this text, and returns the commit.

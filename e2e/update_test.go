@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestUpdateWalksEveryReleaseAndSkipsUnchangedSteps(t *testing.T) {

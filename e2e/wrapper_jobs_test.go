@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/notifytest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/notifytest"
 )
 
 func TestAPortalFollowsCloudJobsAndTheSchedule(t *testing.T) {

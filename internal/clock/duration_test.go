@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/internal/clock"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestDurationsTakeDays(t *testing.T) {

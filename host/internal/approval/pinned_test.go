@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/approval"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 // Other values void the approvals that users have given, and make every unit run again.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestAFolderPastTheLimitIsRefusedAtBothEndsBeforeItsContentIsRead(t *testing.T) {

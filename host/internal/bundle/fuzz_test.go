@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/bundle"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 // FuzzNothingIsUnpackedOutside reads each word as a file, or as NAME>TARGET for a link.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/terrace-iac/terrace/internal/releasetest"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/releasetest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // inputFile is a kind of file that people write, and a command whose output depends on it.

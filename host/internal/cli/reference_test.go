@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 func TestCommandReferenceIsCurrent(t *testing.T) {

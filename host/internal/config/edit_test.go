@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestWithKeyChangesNothingElse(t *testing.T) {

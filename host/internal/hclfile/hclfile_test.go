@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/hclfile"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestWhatWouldOverflowTheParserIsRefused(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/identity"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func git(t *testing.T, dir string, args ...string) {

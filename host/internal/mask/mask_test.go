@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/mask"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func masker(secrets ...string) *mask.Masker {

@@ -9,8 +9,8 @@ import (
 	"unicode"
 
 	"github.com/terrace-iac/terrace/host/internal/value"
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 var awkward = []string{

@@ -6,7 +6,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/outdir"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestReplaceDeletesOnlyWhatItWroteAndNobodyChanged(t *testing.T) {

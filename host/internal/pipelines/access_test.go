@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/gittest"
+	"github.com/terrace-iac/terrace/internal/testing/gittest"
 )
 
 func TestWhatIsRefusedBeforeAnyUnitRuns(t *testing.T) {

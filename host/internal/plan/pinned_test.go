@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/mask"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 // An approval binds the fingerprint, so another value voids the approvals that users have given.

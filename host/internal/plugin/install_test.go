@@ -19,7 +19,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 const otherPlatform = "plan9/arm"

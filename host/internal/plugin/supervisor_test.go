@@ -12,8 +12,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
 	"github.com/terrace-iac/terrace/internal/remote"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

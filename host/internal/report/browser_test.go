@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 func chromium(t *testing.T) string {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/project"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // filled returns the least that a node takes, with some keys set.

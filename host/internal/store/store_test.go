@@ -13,10 +13,10 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/mask"
 	"github.com/terrace-iac/terrace/host/internal/plugin"
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/kubetest/apiserver"
 	"github.com/terrace-iac/terrace/internal/protocol"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/kubetest/apiserver"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/tools"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestEveryStatusAgainstEveryAction(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/tools"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestTheOldestVersions(t *testing.T) {

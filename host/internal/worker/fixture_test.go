@@ -20,8 +20,8 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/mask"
 	"github.com/terrace-iac/terrace/host/internal/plan"
 	"github.com/terrace-iac/terrace/host/internal/worker"
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/worker"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

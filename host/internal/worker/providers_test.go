@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/worker"
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 func needsNull(constraint string) string {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/plan"
 	"github.com/terrace-iac/terrace/host/internal/worker"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func data(name, input string) string {

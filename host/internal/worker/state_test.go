@@ -16,7 +16,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/plan"
 	"github.com/terrace-iac/terrace/host/internal/worker"
-	"github.com/terrace-iac/terrace/internal/expect"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 // stateServer is the far end of OpenTofu's http backend.

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/api/container/v1"
 	"google.golang.org/api/storage/v1"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/gcloudtest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/gcloudtest"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

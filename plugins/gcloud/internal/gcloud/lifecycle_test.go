@@ -10,8 +10,8 @@ import (
 	crm "google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/storage/v1"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/gcloudtest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/gcloudtest"
 	"github.com/terrace-iac/terrace/plugins/internal/optional"
 	"github.com/terrace-iac/terrace/sdk"
 )

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/kubetest/apiserver"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/kubetest/apiserver"
 	"github.com/terrace-iac/terrace/sdk"
 	"github.com/terrace-iac/terrace/sdk/plugintest"
 )

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/ocitest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/oracletest"
 	"github.com/terrace-iac/terrace/plugins/oracle/internal/oci"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -46,7 +46,7 @@ func TestWhatTheInfralibAgentMadeElsewhereIsLeftAlone(t *testing.T) {
 	cloud.Untag(environmentTag)
 	before := cloud.mutations()
 	elsewhere := cloud.open("dev")
-	elsewhere.region = ocitest.HomeRegion
+	elsewhere.region = oracletest.HomeRegion
 	refused(t, elsewhere.Prepare(ctx, sdk.Setup{}), errTaken, "dev-infralib-kms")
 	iam, err := elsewhere.iam(ctx)
 	expect.OK(t, err)
@@ -97,7 +97,7 @@ func TestServiceAccount(t *testing.T) {
 	first := set(sdk.ServiceAccountSpec{})
 	expect.Equal(t, "a second call", set(sdk.ServiceAccountSpec{}), sdk.Credentials{})
 	expect.OK(t, use(first))
-	refused(t, cloud.openWith("dev", settings{Region: ocitest.Region}).Prepare(ctx, sdk.Setup{}), sdk.ErrDenied, "administrator of the tenancy")
+	refused(t, cloud.openWith("dev", settings{Region: oracletest.Region}).Prepare(ctx, sdk.Setup{}), sdk.ErrDenied, "administrator of the tenancy")
 	expect.OK(t, use(set(sdk.ServiceAccountSpec{Rotate: true})))
 	refused(t, use(first), sdk.ErrDenied, "does not accept the credentials")
 
@@ -105,11 +105,11 @@ func TestServiceAccount(t *testing.T) {
 	_, err := admin.SetServiceAccount(ctx, sdk.ServiceAccountSpec{Trust: "any-user"}, sdk.Setup{})
 	refused(t, err, nil, "OCID of a group")
 	set(sdk.ServiceAccountSpec{Trust: "ocid1.group.oc1..people"})
-	set(sdk.ServiceAccountSpec{Trust: ocitest.MachineGroup, RemoveUser: true})
+	set(sdk.ServiceAccountSpec{Trust: oracletest.MachineGroup, RemoveUser: true})
 	refused(t, signIn(machine), sdk.ErrDenied, "no policy allows")
 	expect.Equal(t, "users while the trust is another", cloud.all("users"), []string{"users dev-sa"})
-	set(sdk.ServiceAccountSpec{Trust: ocitest.MachineGroup, RemoveUser: true, Rotate: true})
+	set(sdk.ServiceAccountSpec{Trust: oracletest.MachineGroup, RemoveUser: true, Rotate: true})
 	expect.OK(t, signIn(machine))
-	expect.Equal(t, "the principal", cloud.Calls()[len(cloud.Calls())-1].Principal, ocitest.Machine)
+	expect.Equal(t, "the principal", cloud.Calls()[len(cloud.Calls())-1].Principal, oracletest.Machine)
 	expect.Equal(t, "what is left", cloud.Inventory(), []string{"policies dev-terrace-trust"})
 }

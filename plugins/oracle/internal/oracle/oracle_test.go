@@ -9,17 +9,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/ocitest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/oracletest"
 	"github.com/terrace-iac/terrace/sdk"
 	"github.com/terrace-iac/terrace/sdk/plugintest"
 )
 
-const devBucket = "dev-" + ocitest.Region
+const devBucket = "dev-" + oracletest.Region
 
 // tenancy is a test cloud, with its administrator's credentials in the process's variables.
 type tenancy struct {
-	*ocitest.Cloud
+	*oracletest.Cloud
 	t *testing.T
 }
 
@@ -30,7 +30,7 @@ func newTenancy(t *testing.T) tenancy {
 			t.Setenv(name, "")
 		}
 	}
-	cloud := tenancy{ocitest.Start(t), t}
+	cloud := tenancy{oracletest.Start(t), t}
 	for _, pair := range cloud.AdminEnv() {
 		name, value, _ := strings.Cut(pair, "=")
 		t.Setenv(name, value)
@@ -39,7 +39,7 @@ func newTenancy(t *testing.T) tenancy {
 }
 
 func (c tenancy) config(prefix string, given settings) sdk.BackendConfig {
-	given.Compartment, given.Endpoint = cmp.Or(given.Compartment, ocitest.Compartment), cmp.Or(given.Endpoint, c.Endpoint)
+	given.Compartment, given.Endpoint = cmp.Or(given.Compartment, oracletest.Compartment), cmp.Or(given.Endpoint, c.Endpoint)
 	encoded, err := json.Marshal(given)
 	expect.OK(c.t, err)
 	return sdk.BackendConfig{Prefix: prefix, Settings: encoded}
@@ -68,7 +68,7 @@ func (c tenancy) all(kind string) []string {
 }
 
 func (c tenancy) mutations() int {
-	return len(slices.DeleteFunc(c.Calls(), func(call ocitest.Call) bool { return !call.Mutates }))
+	return len(slices.DeleteFunc(c.Calls(), func(call oracletest.Call) bool { return !call.Mutates }))
 }
 
 // recording collects operations as "VERB KIND NAME".
@@ -109,22 +109,22 @@ func TestIdentity(t *testing.T) {
 	expect.Equal(t, "what is withheld", len(identity.Withheld), 1)
 	identity.Withheld = nil
 	expect.Equal(t, "the identity", identity, sdk.Identity{
-		Account: ocitest.Compartment, Region: ocitest.Region, Principal: ocitest.Admin, Bucket: "oci://" + devBucket + "@testspace", BucketMissing: true,
-		Facts: map[string]string{"organizationId": ocitest.Tenancy, "providerDomain": "oraclecloud.com"},
+		Account: oracletest.Compartment, Region: oracletest.Region, Principal: oracletest.Admin, Bucket: "oci://" + devBucket + "@testspace", BucketMissing: true,
+		Facts: map[string]string{"organizationId": oracletest.Tenancy, "providerDomain": "oraclecloud.com"},
 	})
 	expect.OK(t, e.SetParameter(t.Context(), "first", "makes the vault"))
 	identity, err = e.Identity(t.Context())
 	expect.OK(t, err)
 	expect.Equal(t, "the vault is a fact", strings.HasPrefix(identity.Facts["vaultId"], "ocid1.vault."), true)
 
-	cloud.AddBucket(ocitest.BucketSettings{Name: devBucket, Compartment: "ocid1.compartment.oc1..other"})
+	cloud.AddBucket(oracletest.BucketSettings{Name: devBucket, Compartment: "ocid1.compartment.oc1..other"})
 	_, err = e.Identity(t.Context())
 	refused(t, err, nil, "belongs to the compartment ocid1.compartment.oc1..other")
 }
 
 func TestThrottlingAndOutagesAreRepeatedWhereThatIsSafe(t *testing.T) {
 	cloud := newTenancy(t)
-	cloud.AddBucket(ocitest.BucketSettings{Name: devBucket, Compartment: ocitest.Compartment})
+	cloud.AddBucket(oracletest.BucketSettings{Name: devBucket, Compartment: oracletest.Compartment})
 	e, route := cloud.open("dev"), "PUT /n/testspace/b/{bucket}/o/{key...}"
 	put := func(when sdk.Condition) error {
 		_, err := e.Put(t.Context(), "key", strings.NewReader("whole"), when)
@@ -145,7 +145,7 @@ func TestThrottlingAndOutagesAreRepeatedWhereThatIsSafe(t *testing.T) {
 
 func TestABucketThatIsDeniedDoesNotReadAsEmpty(t *testing.T) {
 	cloud, ctx := newTenancy(t), t.Context()
-	cloud.AddBucket(ocitest.BucketSettings{Name: devBucket, Compartment: ocitest.Compartment})
+	cloud.AddBucket(oracletest.BucketSettings{Name: devBucket, Compartment: oracletest.Compartment})
 	e := cloud.open("dev")
 	_, err := e.Identity(ctx)
 	expect.OK(t, err)
@@ -166,8 +166,8 @@ func TestClusterAccess(t *testing.T) {
 		signer, address, err := cloud.ReviewToken(access.Token)
 		expect.OK(t, err)
 		expect.Equal(t, "the access", []string{access.Server, string(access.CACertificates), signer, address}, []string{
-			"https://main." + strings.ToLower(cmp.Or(given.KubeEndpoint, "PRIVATE_ENDPOINT")) + ":6443", ocitest.ClusterCA,
-			ocitest.Admin, "containerengine.eu-stockholm-1.oraclecloud.com/cluster_request/" + id,
+			"https://main." + strings.ToLower(cmp.Or(given.KubeEndpoint, "PRIVATE_ENDPOINT")) + ":6443", oracletest.ClusterCA,
+			oracletest.Admin, "containerengine.eu-stockholm-1.oraclecloud.com/cluster_request/" + id,
 		})
 	}
 	for _, name := range []string{"other", deleted} {

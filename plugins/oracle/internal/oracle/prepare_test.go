@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/ocitest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/oracletest"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -74,7 +74,7 @@ func TestARepeatFinishesWhatAFailureLeft(t *testing.T) {
 func TestAnExistingBucketKeepsItsRules(t *testing.T) {
 	cloud := newTenancy(t)
 	const rule = `{"action":"ARCHIVE","isEnabled":false,"name":"mine","objectNameFilter":{"inclusionPatterns":["*.zip"]},"timeAmount":2,"timeUnit":"YEARS"}`
-	cloud.AddBucket(ocitest.BucketSettings{Name: devBucket, Compartment: ocitest.Compartment, Access: "ObjectRead", Rules: `{"items":[` + rule + `]}`})
+	cloud.AddBucket(oracletest.BucketSettings{Name: devBucket, Compartment: oracletest.Compartment, Access: "ObjectRead", Rules: `{"items":[` + rule + `]}`})
 	expect.OK(t, cloud.open("dev").Prepare(t.Context(), sdk.Setup{}))
 	got := cloud.Bucket(devBucket)
 	expect.Equal(t, "the settings", []string{got.Access, got.Versioning, got.Key[:9]}, []string{"NoPublicAccess", "Enabled", "ocid1.key"})

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/ocitest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/oracletest"
 	"github.com/terrace-iac/terrace/plugins/oracle/internal/oci"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -20,7 +20,7 @@ func TestTheServiceAccountOnlyReadsTools(t *testing.T) {
 	admin := cloud.open("dev")
 	expect.OK(t, admin.Prepare(ctx, sdk.Setup{}))
 	expect.OK(t, write(admin, catalog))
-	_, err := admin.SetServiceAccount(ctx, sdk.ServiceAccountSpec{Trust: ocitest.MachineGroup}, sdk.Setup{})
+	_, err := admin.SetServiceAccount(ctx, sdk.ServiceAccountSpec{Trust: oracletest.MachineGroup}, sdk.Setup{})
 	expect.OK(t, err)
 
 	ci := cloud.openWith("dev", settings{Auth: oci.InstancePrincipal})

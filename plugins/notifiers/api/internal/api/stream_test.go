@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/notifytest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/notifytest"
 	"github.com/terrace-iac/terrace/plugins/notifiers/api/internal/wrapperpb"
 	"github.com/terrace-iac/terrace/sdk"
 )

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/forgetest"
+	"github.com/terrace-iac/terrace/internal/testing/forgetest"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

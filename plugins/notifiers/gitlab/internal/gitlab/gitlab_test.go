@@ -3,7 +3,7 @@ package gitlab
 import (
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/forgetest"
+	"github.com/terrace-iac/terrace/internal/testing/forgetest"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

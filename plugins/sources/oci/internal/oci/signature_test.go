@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/registrytest"
-	"github.com/terrace-iac/terrace/internal/registrytest/keyless"
+	"github.com/terrace-iac/terrace/internal/testing/registrytest"
+	"github.com/terrace-iac/terrace/internal/testing/registrytest/keyless"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/gittest"
-	"github.com/terrace-iac/terrace/internal/registrytest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/gittest"
+	"github.com/terrace-iac/terrace/internal/testing/registrytest"
 	"github.com/terrace-iac/terrace/plugins/internal/ignore"
 	"github.com/terrace-iac/terrace/plugins/internal/sourcetar"
 	"github.com/terrace-iac/terrace/sdk/plugintest"
