@@ -14,9 +14,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/mask"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/mask"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 // version is set by the linker in a release.

@@ -7,13 +7,13 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/inspect"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ops/inspect"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 var reasonFlag = flag{name: "reason", usage: "`WHY`, for the history"}

@@ -8,8 +8,8 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/internal/words"
 )
 

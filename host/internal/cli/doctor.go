@@ -5,9 +5,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/doctor"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/ops/doctor"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 func doctorCommand() *command {

@@ -9,7 +9,7 @@ import (
 	"github.com/anmitsu/go-shlex"
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/host/internal/base/mask"
 )
 
 // isolatedApp has a home of its own, and no other variable.

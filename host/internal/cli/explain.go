@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/explain"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/ops/explain"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 func explainCommand() *command {

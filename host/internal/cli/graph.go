@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/outline"
-	"github.com/terrace-iac/terrace/host/internal/stack"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
+	"github.com/terrace-iac/terrace/host/internal/ops/outline"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 var graphFormats = map[string]func(view.Screen, *outline.Graph){"text": view.Graph, "mermaid": view.Mermaid, "dot": view.DOT}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	cloudjob "github.com/terrace-iac/terrace/host/internal/job"
+	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 // show prints a result as JSON if that was asked for, and else through its view.

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/migrate"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/ops/migrate"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 	"github.com/terrace-iac/terrace/internal/atomicfile"
 )
 

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	cloudjob "github.com/terrace-iac/terrace/host/internal/job"
+	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/report"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
+	"github.com/terrace-iac/terrace/host/internal/ui/report"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strconv"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/plan"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 func outputCommand() *command {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/pipelines"
+	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/internal/words"
 	"github.com/terrace-iac/terrace/sdk"

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 

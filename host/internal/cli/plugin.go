@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/unit"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/plugin"
-	"github.com/terrace-iac/terrace/host/internal/unit"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 func pluginCommand() *command {

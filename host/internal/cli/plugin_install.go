@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/plugin"
 )

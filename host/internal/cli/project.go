@@ -5,10 +5,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/project"
-	"github.com/terrace-iac/terrace/host/internal/unit"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/unit"
 )
 
 var (

@@ -10,12 +10,12 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/notify"
-	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/host/internal/plugin"
+	"github.com/terrace-iac/terrace/host/internal/publish/notify"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

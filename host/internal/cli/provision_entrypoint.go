@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 )
 
 // stragglerLimit is how long output is read from what the entrypoint leaves running.

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/outdir"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/ui/outdir"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/config/facts"
+	"github.com/terrace-iac/terrace/host/internal/config/render"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/facts"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/outdir"
-	"github.com/terrace-iac/terrace/host/internal/render"
-	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/ui/outdir"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

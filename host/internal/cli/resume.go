@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	cloudjob "github.com/terrace-iac/terrace/host/internal/job"
+	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/machine"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/sdk"
 )

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/destination"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/notify"
-	"github.com/terrace-iac/terrace/host/internal/report"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/publish/destination"
+	"github.com/terrace-iac/terrace/host/internal/publish/notify"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/ui/report"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 var (

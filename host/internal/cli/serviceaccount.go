@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 	"github.com/terrace-iac/terrace/internal/words"
 	"github.com/terrace-iac/terrace/sdk"
 )

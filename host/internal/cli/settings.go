@@ -15,8 +15,8 @@ import (
 	"github.com/knadh/koanf/v2"
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/internal/words"
 )

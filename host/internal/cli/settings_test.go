@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/host/internal/base/mask"
 )
 
 // parseRun returns what `terrace run` would be called with.

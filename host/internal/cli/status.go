@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/inspect"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/ops/inspect"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 func statusCommand() *command {

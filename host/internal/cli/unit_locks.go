@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/project"
-	"github.com/terrace-iac/terrace/host/internal/unit"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/unit"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 type sourceLocks struct {

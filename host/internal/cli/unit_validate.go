@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/notify"
-	"github.com/terrace-iac/terrace/host/internal/project"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
+	"github.com/terrace-iac/terrace/host/internal/publish/notify"
 )
 
 func unitValidateCommand() *command {

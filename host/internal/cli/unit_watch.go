@@ -10,14 +10,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/identity"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/identity"
-	"github.com/terrace-iac/terrace/host/internal/project"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/unit"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
-	"github.com/terrace-iac/terrace/host/internal/unit"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 	"github.com/terrace-iac/terrace/internal/clock"
 )
 

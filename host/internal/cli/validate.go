@@ -5,14 +5,14 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/destination"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/notify"
-	"github.com/terrace-iac/terrace/host/internal/stack"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/publish/destination"
+	"github.com/terrace-iac/terrace/host/internal/publish/notify"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 func validateCommand() *command {

@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/tags"
+	"github.com/terrace-iac/terrace/host/internal/config/tags"
 )
 
 // broken holds the entries that were left out for their mistakes. A name that

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/terrace-iac/terrace/host/internal/tags"
-	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
+	"github.com/terrace-iac/terrace/host/internal/config/tags"
 )
 
 const gitDestination = "git"

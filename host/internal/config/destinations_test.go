@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 )
 
 func TestDestinations(t *testing.T) {

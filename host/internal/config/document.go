@@ -3,8 +3,8 @@ package config
 import (
 	"regexp"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
 )
 
 // Object lends the config's reader to other documents, in which tags are plain

@@ -1,8 +1,8 @@
 package config
 
 import (
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/tags"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/config/tags"
 )
 
 // Image is base_image_source and base_image_version.

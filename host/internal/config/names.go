@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 )
 
 const maxPrefixLength = 10

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/tags"
-	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
+	"github.com/terrace-iac/terrace/host/internal/config/tags"
 	"github.com/terrace-iac/terrace/internal/words"
 )
 

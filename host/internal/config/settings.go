@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/tags"
+	"github.com/terrace-iac/terrace/host/internal/config/tags"
 )
 
 var sshPattern = regexp.MustCompile(`^(git::)?(ssh://|[^@/:\s]+@[^@/:\s]+:)`)

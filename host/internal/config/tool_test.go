@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 )
 
 func TestAStepsToolIsAnExactReleaseOfTheStatedKind(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"os"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/tags"
-	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
+	"github.com/terrace-iac/terrace/host/internal/config/tags"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 )
 
 // roleSetting is the backend's setting that an Environment's role stands for.

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/host/internal/config/render"
 	"github.com/terrace-iac/terrace/internal/words"
 	"github.com/terrace-iac/terrace/sdk"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/worker"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

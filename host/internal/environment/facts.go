@@ -7,13 +7,13 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/base/mask"
+	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/config/render"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/mask"
-	"github.com/terrace-iac/terrace/host/internal/memo"
-	"github.com/terrace-iac/terrace/host/internal/plan"
-	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
+	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/machine"
-	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

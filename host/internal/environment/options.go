@@ -5,7 +5,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/terrace-iac/terrace/host/internal/mask"
+	"github.com/terrace-iac/terrace/host/internal/base/mask"
 )
 
 // Need is how much of an environment a command has to have.

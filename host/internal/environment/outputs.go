@@ -8,10 +8,10 @@ import (
 	"maps"
 	"reflect"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
 
 // Outputs are a step's outputs, and whether the bucket has them as their own object.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/config/render"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/internal/words"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/machine"
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/sdk"
 )

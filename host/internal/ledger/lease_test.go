@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/machine"
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

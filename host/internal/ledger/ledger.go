@@ -16,7 +16,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -3,7 +3,7 @@ package ledger
 import (
 	"context"
 
-	"github.com/terrace-iac/terrace/host/internal/identity"
+	"github.com/terrace-iac/terrace/host/internal/base/identity"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
 )
 
 func TestAnApproversClockCannotLengthenAnApproval(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

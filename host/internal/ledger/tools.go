@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 	"github.com/terrace-iac/terrace/sdk"
 )

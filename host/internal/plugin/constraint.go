@@ -5,8 +5,8 @@ import (
 
 	"github.com/hashicorp/go-version"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/internal/protocol"
 )
 

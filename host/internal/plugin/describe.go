@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/internal/protocol"
 )
 

@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 )
 
 // inspect runs a candidate for its manifest, if only its owner can have changed it.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/internal/protocol"
 )
 

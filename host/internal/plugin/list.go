@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 )
 
 // Listed is one binary in the searched folders.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 )
 
 // LockRequest says what to pin.

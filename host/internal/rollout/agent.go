@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/job"
+	"github.com/terrace-iac/terrace/host/internal/config/render"
+	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/placement"
-	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -21,7 +21,7 @@ type agentPlan struct {
 	cron    string
 	network *placement.Network
 	// kit is nil if the command leaves the agent alone.
-	kit *job.Kit
+	kit *cloudjob.Kit
 }
 
 // Bootstrap stores the config, and sets up the jobs that run terrace in the
@@ -52,7 +52,7 @@ func (r *Rollout) Bootstrap(ctx context.Context, start bool) (*event.Summary, er
 			return err
 		}
 		r.afterwards = func(ctx context.Context) error {
-			url, err := job.StartAgent(ctx, r.env, r.agent.kit.SHA256, []string{"run"})
+			url, err := cloudjob.StartAgent(ctx, r.env, r.agent.kit.SHA256, []string{"run"})
 			if r.summary.Job = url; err == nil {
 				r.bus.Notice("Started `terrace run` in the cloud: " + url)
 			}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/inspect"
-	"github.com/terrace-iac/terrace/host/internal/release"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
+	"github.com/terrace-iac/terrace/host/internal/ops/inspect"
 )
 
 // mostNamed bounds a list within a message.

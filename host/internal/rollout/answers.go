@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
 )
 
 // storeApprovals records the approvals that came with the command.

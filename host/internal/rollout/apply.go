@@ -4,12 +4,12 @@ import (
 	"context"
 	"os"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
-	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/machine"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 // apply opens an attempt, applies the saved plan and records the result.

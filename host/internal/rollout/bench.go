@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/placement"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/host/internal/tools"
-	"github.com/terrace-iac/terrace/host/internal/worker"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -5,14 +5,14 @@ import (
 	"context"
 	"encoding/hex"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
-	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/plan"
-	"github.com/terrace-iac/terrace/host/internal/release"
-	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
 
 // configured is the origin of a step of config.yaml. It also keeps the bucket

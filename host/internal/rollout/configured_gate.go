@@ -7,11 +7,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
 
 // unknownConfig stands for an applied config that nothing tells, and so differs from every other.

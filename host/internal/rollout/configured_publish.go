@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
-	"github.com/terrace-iac/terrace/host/internal/destination"
-	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/publish/destination"
 )
 
 // offer hands the rendered files to the destinations.

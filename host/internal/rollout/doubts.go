@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/plan"
-	"github.com/terrace-iac/terrace/host/internal/project"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
 
 // doubts lists why a person has to see a plan, whatever the step's policy says.

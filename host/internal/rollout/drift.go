@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/worker"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 // Drift plans what was last applied, so that only changes made outside terrace show.

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/terrace-iac/terrace/host/internal/worker"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 )
 
 // readingFolder holds the work folders of commands that step aside for a rollout.

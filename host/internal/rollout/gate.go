@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/internal/clock"
 )
 

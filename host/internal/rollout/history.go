@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 func (r *Rollout) historyEntry() ledger.Entry {

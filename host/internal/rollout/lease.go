@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/machine"
-	"github.com/terrace-iac/terrace/host/internal/worker"
 )
 
 // lock takes the lease of an environment that exists, and that no other agent works on.

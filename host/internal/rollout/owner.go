@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 // claim records whose the bucket is. Units that were applied before buckets had

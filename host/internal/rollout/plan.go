@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/host/internal/config/render"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 // Plan plans what `run` would apply or, with update, the next release of an

@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
 )
 
 // survey reads the records and the sources, and finds what is wrong with the

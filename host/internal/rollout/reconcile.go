@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/unit"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/tools"
-	"github.com/terrace-iac/terrace/host/internal/unit"
 )
 
 // UnitOptions are the choices of a command on units.

@@ -6,8 +6,8 @@ import (
 	"maps"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 // Rollback takes a step, or only one module of it, back to an earlier release

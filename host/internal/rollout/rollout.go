@@ -11,17 +11,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/destination"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/job"
+	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/memo"
-	"github.com/terrace-iac/terrace/host/internal/release"
-	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/publish/destination"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -101,7 +101,7 @@ type Rollout struct {
 	stop context.CancelCauseFunc
 
 	// jobs is nil on a backend without any.
-	jobs           *job.Runner
+	jobs           *cloudjob.Runner
 	storedLogins   memo.Map[string, struct{}]
 	agent          agentPlan
 	encryptedUnder map[string]string
@@ -117,7 +117,7 @@ type Rollout struct {
 func New(env *environment.Environment, bus *event.Bus, options Options) *Rollout {
 	r := &Rollout{Options: options, env: env, bus: bus, slots: newSlots(options.Jobs)}
 	if env.Description.Can(sdk.CanRunJobs) {
-		r.jobs = job.NewRunner(env, job.Options{Limit: options.JobLimit, ProviderCache: options.ProviderCache, Notice: bus.Notice})
+		r.jobs = cloudjob.NewRunner(env, cloudjob.Options{Limit: options.JobLimit, ProviderCache: options.ProviderCache, Notice: bus.Notice})
 	}
 	return r
 }

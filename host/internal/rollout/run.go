@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/release"
-	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 // Apply is `terrace run`: it applies the config at the versions in use.

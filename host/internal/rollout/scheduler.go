@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 // task is a step as the scheduler sees it.

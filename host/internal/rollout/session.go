@@ -9,13 +9,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/job"
+	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/plan"
-	"github.com/terrace-iac/terrace/host/internal/worker"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -75,11 +75,11 @@ func (b *bench) openInJobs(ctx context.Context, work worker.Job) error {
 	if err := b.storeLogins(ctx, work.Logins); err != nil {
 		return err
 	}
-	watcher := job.Watcher{Log: b.log, Phase: b.phase, Warn: b.warnOfStep, Link: func(url string) {
+	watcher := cloudjob.Watcher{Log: b.log, Phase: b.phase, Warn: b.warnOfStep, Link: func(url string) {
 		b.result.Job = url
 		fmt.Fprintln(b.log, "terrace: job", url)
 	}}
-	b.session = b.jobs.Open(job.Work{
+	b.session = b.jobs.Open(cloudjob.Work{
 		Watcher: watcher, Bundle: work.Bundle, Placement: b.placement, Tool: b.choice,
 		ProviderLock: work.ProviderLock, Former: work.Former, Logins: work.Logins, Lineage: work.Lineage, ReadOnly: work.ReadOnly,
 	})

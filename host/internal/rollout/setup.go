@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/job"
+	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -88,10 +88,10 @@ func (r *Rollout) awaitJobs(ctx context.Context) (killed map[string]bool, err er
 	if r.jobs == nil {
 		return nil, nil
 	}
-	return r.jobs.AwaitLeftovers(ctx, func(step string) job.Watcher {
+	return r.jobs.AwaitLeftovers(ctx, func(step string) cloudjob.Watcher {
 		say := func(kind event.Type) func(string) {
 			return func(text string) { r.bus.Publish(event.Event{Type: kind, Step: step, Text: text}) }
 		}
-		return job.Watcher{Log: lineWriter(say(event.Log)), Phase: say(event.Phase), Link: say(event.Notice)}
+		return cloudjob.Watcher{Log: lineWriter(say(event.Log)), Phase: say(event.Phase), Link: say(event.Notice)}
 	})
 }

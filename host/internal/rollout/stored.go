@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 // configuredWave returns the config's steps at the versions in use, for a

@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/pipelines"
+	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 )
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/pipelines"
-	"github.com/terrace-iac/terrace/host/internal/plan"
-	"github.com/terrace-iac/terrace/host/internal/worker"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
+	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
 
 // terragruntTurn is a unit's task. It has no content key, gate or receipt: the merge is its approval.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/terrace-iac/terrace/host/internal/worker"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/internal/words"
 )
 

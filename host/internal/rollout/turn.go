@@ -6,13 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/destination"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/plan"
-	"github.com/terrace-iac/terrace/host/internal/worker"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
+	"github.com/terrace-iac/terrace/host/internal/publish/destination"
 )
 
 // origin is the part of a turn that depends on the front end of its step.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/release"
-	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 )
 
 // wave is the selected steps at one release.

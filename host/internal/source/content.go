@@ -10,7 +10,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 )
 
 // Content hashes a tree's files. Unlike the tree's digest, which is made of its

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/terrace-iac/terrace/host/internal/hclfile"
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

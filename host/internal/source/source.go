@@ -13,8 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/memo"
 	"github.com/terrace-iac/terrace/sdk"
 )
 

@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/machine"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/sdk"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/machine"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
 )
 
 // Catalog is all of an environment's tools. It is one record, so that one

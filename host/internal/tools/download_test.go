@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/releasetest"

@@ -2,7 +2,7 @@
 // chooses the one that runs a step.
 package tools
 
-import "github.com/terrace-iac/terrace/host/internal/diag"
+import "github.com/terrace-iac/terrace/host/internal/base/diag"
 
 // Kind is OpenTofu or Terraform.
 type Kind string

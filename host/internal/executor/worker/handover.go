@@ -1,0 +1,47 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/base/archive"
+)
+
+// Save writes the last plan for Resume on another machine. It takes the whole
+// folder but for the providers and what was lent, because a plan can depend on nested modules and
+// on files that its data sources wrote.
+func (s *Session) Save(w io.Writer) error {
+	if !s.planned {
+		return errors.New("there is no plan to save")
+	}
+	if e, isEngine := s.runner.(*engine); isEngine {
+		if err := s.folder.writeJSON(planFile, e.saved); err != nil {
+			return err
+		}
+	}
+	left := append(slices.Collect(maps.Keys(s.job.Loan.Files)), providersDir, folderLockFile, backendConfigFile, clusterDir, loginsDir, lentHomeDir, lentConfig)
+	for i, name := range left {
+		left[i] = s.folder.path(name)
+	}
+	return archive.Pack(w, s.folder.dir, func(name string) bool { return slices.Contains(left, filepath.Join(s.folder.dir, name)) })
+}
+
+// Resume is Open for a folder that Save wrote. The session is ready to Apply.
+func Resume(ctx context.Context, job Job, saved io.Reader) (*Session, error) {
+	s, err := open(ctx, job, saved)
+	if err != nil {
+		return nil, err
+	}
+	if e, isEngine := s.runner.(*engine); isEngine {
+		if err := s.folder.readJSON(planFile, &e.saved); err != nil {
+			return nil, errors.Join(fmt.Errorf("read the saved plan: %w", err), s.Close())
+		}
+	}
+	s.planned = true
+	return s, nil
+}

@@ -1,0 +1,124 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
+)
+
+// dependency is that block, as `terragrunt render` has it.
+type dependency struct {
+	Path     string                     `json:"config_path"`
+	Enabled  *bool                      `json:"enabled"`
+	Skip     bool                       `json:"skip"`
+	Mocks    map[string]json.RawMessage `json:"mock_outputs"`
+	Commands []string                   `json:"mock_outputs_allowed_terraform_commands"`
+	Strategy string                     `json:"mock_outputs_merge_strategy_with_state"`
+	Merges   bool                       `json:"mock_outputs_merge_with_state"`
+}
+
+// CheckMocks returns an error if a plan made now could hold a mock output.
+func (g *Terragrunt) CheckMocks(ctx context.Context, auth []string) error {
+	var rendered struct{ Dependency map[string]dependency }
+	printed, err := quietly(ctx, g.tool, auth, "render", "--json")
+	if err == nil {
+		err = json.Unmarshal(printed, &rendered)
+	}
+	if err != nil {
+		return fmt.Errorf("look for mock outputs: %w", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(rendered.Dependency)) {
+		d := rendered.Dependency[name]
+		if len(d.Mocks) == 0 || d.Enabled != nil && !*d.Enabled || len(d.Commands) > 0 && !slices.Contains(d.Commands, "plan") {
+			continue
+		}
+		var outputs plan.Outputs
+		if !d.Skip {
+			if outputs, err = g.outputsOf(ctx, d.Path, auth); err != nil {
+				return fmt.Errorf("read the outputs of dependency %q: %w", name, err)
+			}
+		}
+		if mocked := d.mocked(outputs); len(mocked) > 0 {
+			return fmt.Errorf("nothing is applied, because the plan would take the mock of %s from dependency %q (%s).\n"+
+				"Apply that unit first, by changing a file of it; if it is applied, remove the mock or skip_outputs", strings.Join(mocked, ", "), name, d.Path)
+		}
+	}
+	return nil
+}
+
+func (g *Terragrunt) outputsOf(ctx context.Context, dir string, auth []string) (plan.Outputs, error) {
+	if dir = strings.TrimSuffix(dir, "/terragrunt.hcl"); !filepath.IsAbs(dir) {
+		dir = filepath.Join(g.unit, dir)
+	}
+	printed, err := quietly(ctx, g.tool, slices.Concat(auth, []string{"TG_WORKING_DIR=" + dir}), "output", "-json")
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := plan.OutputsFromJSON(printed)
+	// Terragrunt passes them on as plain inputs.
+	outputs.AddSecrets(g.tool.job.Secrets)
+	return outputs, err
+}
+
+// mocked names the outputs for which Terragrunt would take the mock.
+func (d dependency) mocked(outputs plan.Outputs) (names []string) {
+	if len(outputs) > 0 && !d.Merges && (d.Strategy == "" || d.Strategy == "no_merge") {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Mocks)) {
+		if output, found := outputs[name]; !found || d.Strategy == "deep_map_only" && addsKeys(d.Mocks[name], output.Value) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func addsKeys(mock, actual json.RawMessage) bool {
+	var mocks, actuals map[string]json.RawMessage
+	isMaps := json.Unmarshal(mock, &mocks) == nil && json.Unmarshal(actual, &actuals) == nil
+	for key, nested := range mocks {
+		if isMaps && (actuals[key] == nil || addsKeys(nested, actuals[key])) {
+			return true
+		}
+	}
+	return false
+}
+
+var mockWarning = regexp.MustCompile(`is a dependency of (.+) that has no outputs, but mock outputs provided`)
+
+// mockWatch reads the log for the mocks of a file that read_terragrunt_config() reads, which `render` does not list.
+type mockWatch struct {
+	log  io.Writer
+	file string
+}
+
+func (w *mockWatch) Write(lines []byte) (int, error) {
+	for _, found := range mockWarning.FindAllSubmatch(lines, -1) {
+		// A unit's own file is CheckMocks' business, or else that of a dependency.
+		if name := filepath.Base(string(found[1])); name != "terragrunt.hcl" {
+			w.file = name
+		}
+	}
+	return w.log.Write(lines)
+}
+
+func (w *mockWatch) err() error {
+	if w.file == "" {
+		return nil
+	}
+	return fmt.Errorf("nothing is applied, because the plan took the mock outputs that %s gives a dependency.\n"+
+		"Apply that unit first, and name it in a dependencies block of this one", w.file)
+}
+
+// LacksOutputs says whether a plan failed for want of a dependency's outputs.
+func LacksOutputs(err error) bool {
+	return mentions(err, "detected no outputs")
+}

@@ -1,0 +1,177 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/internal/words"
+)
+
+// place gives a module its source and its bounds there.
+func (s *Schedule) place(ctx context.Context, t *track) error {
+	if t.module.External() {
+		return nil
+	}
+	var err error
+	if t.lane, err = s.owner(ctx, t); err != nil || !t.walks() {
+		return err
+	}
+	l := t.lane
+	t.ceiling = l.ceiling
+	if t.module.Version.Value != "" {
+		if t.ceiling, err = l.ceilingOf(t.module.Version); err != nil {
+			return err
+		}
+	}
+	if t.position.Held != "" {
+		t.floor, err = t.recorded(t.position.Held)
+		t.start = t.floor
+		return err
+	}
+	return t.setFloor()
+}
+
+// owner returns the first source that has the module at the version in use,
+// else at its newest release, else at the version that the config names.
+func (s *Schedule) owner(ctx context.Context, t *track) (*lane, error) {
+	named := func(l *lane) int {
+		if i := l.versions.find(t.module.Version.Value); i != none {
+			return i
+		}
+		return l.ceiling
+	}
+	passes := []func(*lane) int{(*lane).newest, named}
+	if inUse := cmp.Or(t.position.Held, t.position.Applied, t.position.Attempted); parse(inUse) != nil {
+		passes = slices.Insert(passes, 0, func(l *lane) int { return l.versions.find(inUse) })
+	}
+	for _, releaseOf := range passes {
+		for _, l := range s.lanes {
+			ref := l.forced
+			if ref == "" && releaseOf(l) != none {
+				ref = l.versions[releaseOf(l)].tag
+			}
+			if ref == "" || !l.admits(t) {
+				continue
+			}
+			if found, err := l.HasDir(ctx, ref, t.module.Dir(t.step)); found || err != nil {
+				return l, err
+			}
+		}
+	}
+	return nil, s.unknownModule(ctx, t)
+}
+
+func (l *lane) admits(t *track) bool {
+	names := func(entry string) bool {
+		return entry == t.module.Source.Value || "modules/"+entry == t.module.Dir(t.step)
+	}
+	entry := l.Config()
+	return !slices.ContainsFunc(entry.Exclude, names) && (len(entry.Include) == 0 || slices.ContainsFunc(entry.Include, names))
+}
+
+func (s *Schedule) unknownModule(ctx context.Context, t *track) error {
+	dir := t.module.Dir(t.step)
+	folder := strings.TrimSuffix(dir, t.module.Source.Value)
+	var candidates []string
+	for _, l := range s.lanes {
+		ref := l.forced
+		if ref == "" {
+			ref = l.versions[l.ceiling].tag
+		}
+		if found, _ := l.HasDir(ctx, ref, dir); found {
+			return diag.Errorf(t.module.Source.Pos, fmt.Sprintf("change include or exclude at %s", l.Config().Pos),
+				"module %q is only in source %s, which leaves it out", t.module.Source.Value, l.url())
+		}
+		if last := l.lastWith(ctx, t); last != "" {
+			return diag.Errorf(t.module.Source.Pos, "give the module version: "+last+", or replace it",
+				"source %s dropped the module %q after %s", l.url(), t.module.Source.Value, last)
+		}
+		for _, sibling := range l.Siblings(ctx, ref) {
+			// The folder of charts lies among the other modules.
+			if name, ok := strings.CutPrefix(sibling, folder); ok && !strings.HasPrefix(name, "k8s/") {
+				candidates = append(candidates, name)
+			}
+		}
+	}
+	fix := cmp.Or(words.Suggest(t.module.Source.Value, candidates), "add a source that has the folder "+dir)
+	return diag.Errorf(t.module.Source.Pos, fix, "no source has the module %q", t.module.Source.Value)
+}
+
+// lastWith names the newest release below the ceiling that has a module, or is empty.
+func (l *lane) lastWith(ctx context.Context, t *track) string {
+	for i := l.ceiling; i >= 0 && l.forced == "" && l.admits(t); i-- {
+		if found, _ := l.HasDir(ctx, l.versions[i].tag, t.module.Dir(t.step)); found {
+			return l.versions[i].name()
+		}
+	}
+	return ""
+}
+
+// setFloor keeps a module from going below what was applied or attempted.
+func (t *track) setFloor() error {
+	l := t.lane
+	t.start = t.ceiling
+	for _, name := range t.position.Replaces {
+		if i := l.versions.find(name); i != none && i <= t.start && t.isNew() {
+			t.start, t.floor = i, i
+		}
+	}
+	for _, name := range []string{t.position.Attempted, t.position.Applied} {
+		if name == "" {
+			continue
+		}
+		i, err := t.recorded(name)
+		if err != nil {
+			return err
+		}
+		t.start, t.floor = i, max(t.floor, i)
+	}
+	if t.floor <= t.ceiling {
+		return nil
+	}
+	limit := t.module.Version
+	if limit.Value == "" {
+		limit = l.Config().Version
+	}
+	// Skipping the release that a module stands on leaves it there.
+	if named := l.versions.find(limit.Value); named == none || named >= t.floor {
+		t.ceiling = t.floor
+		return nil
+	}
+	return diag.Errorf(limit.Pos,
+		fmt.Sprintf("raise the version, or go back on purpose with `terrace rollback %s --to %s` before you lower it", t.name(), l.versions[t.ceiling].name()),
+		"version %s is below %s, at which module %s stands", limit.Value, l.versions[t.floor].name(), t.name())
+}
+
+// recorded finds a version from the records among the source's releases.
+func (t *track) recorded(name string) (int, error) {
+	l := t.lane
+	if i := l.versions.find(name); i != none {
+		return i, nil
+	}
+	target := l.versions[t.ceiling].name()
+	return none, diag.Errorf(l.Config().URL.Pos,
+		fmt.Sprintf("restore that release in the source, or accept the jump: run once with version: %s and force_version: true", target),
+		"module %s stands at %s, which is no release of %s: it would jump to %s", t.name(), name, l.url(), target)
+}
+
+// findFirstRelease raises the floor of a module that is younger than the
+// release at which the walk starts.
+func (t *track) findFirstRelease(ctx context.Context) error {
+	l, from := t.lane, t.at(0)
+	for i := from; i <= t.ceiling; i++ {
+		if i != from && i != t.ceiling && !l.ordinary(i) {
+			continue
+		}
+		if found, err := l.HasDir(ctx, l.versions[i].tag, t.module.Dir(t.step)); found || err != nil {
+			t.floor = i
+			return err
+		}
+	}
+	return diag.Errorf(t.module.Source.Pos, "raise the version of the module or of its source",
+		"source %s does not have the module %q at %s", l.url(), t.module.Source.Value, l.versions[t.ceiling].name())
+}

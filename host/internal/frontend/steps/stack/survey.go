@@ -1,0 +1,75 @@
+package stack
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
+)
+
+// Offer is what a source has at the highest version that the config allows.
+type Offer struct {
+	URL string `json:"url"`
+	// Releases are all of the source's, from the oldest.
+	Releases []string `json:"releases"`
+	Version  string   `json:"version,omitempty"`
+	Forced   bool     `json:"forced"`
+	// Revision is a label, and empty for a folder.
+	Revision string   `json:"revision,omitempty"`
+	Modules  []string `json:"modules"`
+	Verified bool     `json:"verified"`
+	Signer   string   `json:"signer,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	Error    string   `json:"error,omitempty"`
+}
+
+// Survey reaches each source on its own, so that one failure hides no other source. Secrets are masked.
+func Survey(ctx context.Context, env *environment.Environment, parameters Parameters) []Offer {
+	s := &Stack{env: env, parameters: parameters}
+	offers := make([]Offer, len(env.Config.Sources))
+	var group sync.WaitGroup
+	for i, entry := range env.Config.Sources {
+		group.Go(func() {
+			offers[i] = Offer{URL: entry.URL.Value, Releases: []string{}, Modules: []string{}}
+			if err := s.survey(ctx, entry, &offers[i]); err != nil {
+				offers[i].Error = env.Secrets.String(err.Error())
+			}
+		})
+	}
+	group.Wait()
+	return offers
+}
+
+func (s *Stack) survey(ctx context.Context, entry *config.Source, offer *Offer) error {
+	opened, err := s.openSource(ctx, entry)
+	if err != nil {
+		return err
+	}
+	tags, err := opened.Tags(ctx)
+	if err != nil {
+		return err
+	}
+	hide := s.env.Secrets.String
+	offer.URL, offer.Forced = hide(opened.Config().URL.Value), opened.Config().ForceVersion || opened.Config().Local()
+	offer.Releases = append(offer.Releases, release.Names(tags)...)
+	highest, err := release.Highest(ctx, opened)
+	if err != nil {
+		return err
+	}
+	revision, err := opened.Resolve(ctx, highest.Ref)
+	if err != nil {
+		return err
+	}
+	offer.Version, offer.Revision, offer.Signer, offer.Verified = hide(highest.Version), hide(revision.Label), hide(revision.Signer), revision.Signer != ""
+	dirs, err := opened.Modules(ctx, highest.Ref)
+	for _, dir := range dirs {
+		offer.Modules = append(offer.Modules, strings.TrimPrefix(dir, "modules/"))
+	}
+	for _, warning := range opened.Warnings() {
+		offer.Warnings = append(offer.Warnings, hide(warning))
+	}
+	return err
+}

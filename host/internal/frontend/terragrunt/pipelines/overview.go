@@ -1,0 +1,57 @@
+package pipelines
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+)
+
+// Overview is the answer of `pipelines config`.
+type Overview struct {
+	Root       string       `json:"root"`
+	Repository Repository   `json:"repository"`
+	Units      []UnitConfig `json:"units"`
+}
+
+// Describe returns what applies to the unit in dir or, with all, to every unit of its configuration.
+func Describe(dir string, all bool) (Overview, error) {
+	c, err := loadConfig(findRoot(dir))
+	if err != nil {
+		return Overview{}, err
+	}
+	names := []string{relative(c.Root, dir)}
+	if all {
+		if names, err = unitFolders(c.Root); err != nil {
+			return Overview{}, err
+		}
+	} else if !isFile(filepath.Join(dir, unitFile)) {
+		return Overview{}, diag.Errorf(diag.Pos{}, "name a folder that has one; `terrace pipelines config` lists them", "%s is no unit: it has no %s", dir, unitFile)
+	}
+	overview := Overview{Root: c.Root, Repository: c.Repository, Units: []UnitConfig{}}
+	var diags diag.List
+	for _, name := range names {
+		unit, err := c.Unit(name)
+		diags.Include(diag.Pos{}, err)
+		overview.Units = append(overview.Units, unit)
+	}
+	return overview, diags.Err()
+}
+
+func unitFolders(root string) (names []string, err error) {
+	err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case entry.Name() == unitFile && name != unitFile:
+			names = append(names, path.Dir(name))
+		}
+		return nil
+	})
+	return names, err
+}

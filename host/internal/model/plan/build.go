@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/base/mask"
+)
+
+// trueChange is a change before masking. Its exported fields are what the
+// fingerprint covers, so changing them voids every waiting approval.
+type trueChange struct {
+	Address string
+	Action  Action
+	// Order tells create-before-destroy from its reverse.
+	Order     string
+	MovedFrom string
+	// Import is JSON of what identifies the imported object, if there is one.
+	Import        string
+	Before, After value
+
+	replacePaths [][]step
+	tainted      bool
+}
+
+// Unchanged returns the plan that does nothing.
+func Unchanged() *Plan { return build(nil, nil, nil, nil) }
+
+func build(resources, outputs, drift []trueChange, secrets *mask.Masker) *Plan {
+	for _, changes := range [][]trueChange{resources, outputs, drift} {
+		slices.SortStableFunc(changes, func(a, b trueChange) int {
+			return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Action, b.Action))
+		})
+		for _, change := range changes {
+			change.Before.addSecrets(secrets)
+			change.After.addSecrets(secrets)
+		}
+	}
+	p := &Plan{Fingerprint: fingerprint(resources, outputs)}
+	for _, change := range resources {
+		p.Resources = append(p.Resources, change.masked(differ{secrets: secrets}))
+	}
+	for _, change := range outputs {
+		p.Outputs = append(p.Outputs, change.masked(differ{secrets: secrets, output: true}))
+	}
+	for _, change := range drift {
+		shown := change.masked(differ{secrets: secrets, lenient: true})
+		if len(shown.Attributes) > 0 || shown.Action != Update && shown.Action != Keep {
+			p.Drift = append(p.Drift, shown)
+		}
+	}
+	return p
+}
+
+// fingerprint leaves out drift that no change touches: many resources have an
+// attribute that moves on its own, and no approval would outlast it.
+func fingerprint(resources, outputs []trueChange) []byte {
+	hash := sha256.New()
+	for _, changes := range [][]trueChange{resources, outputs} {
+		for _, change := range changes {
+			hash.Write([]byte(toJSON(change)))
+		}
+		hash.Write([]byte{0})
+	}
+	return hash.Sum(nil)
+}
+
+func (c trueChange) masked(d differ) Change {
+	// A forgotten resource keeps its values, though the plan gives it none.
+	if c.Action != Forget {
+		d.replacePaths = c.replacePaths
+		d.compare(nil, c.Before, c.After)
+	}
+	return Change{
+		Address:    maskAddress(c.Address, d.secrets),
+		Action:     c.Action,
+		MovedFrom:  maskAddress(c.MovedFrom, d.secrets),
+		Imported:   c.Import != "",
+		Tainted:    c.tainted,
+		Attributes: d.attributes,
+	}
+}
+
+var instanceKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)
+
+// maskAddress looks at each key alone too, to find a secret that is very short.
+func maskAddress(address string, secrets *mask.Masker) string {
+	return instanceKey.ReplaceAllStringFunc(secrets.String(address), func(index string) string {
+		if strings.Contains(index, Hidden) {
+			return index
+		}
+		return `["` + secrets.String(index[len(`["`):len(index)-len(`"]`)]) + `"]`
+	})
+}

@@ -1,0 +1,151 @@
+// Package inspect answers questions about an environment from its records and
+// sources. It starts no OpenTofu and writes nothing.
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+)
+
+// Status is where an environment stands.
+type Status struct {
+	Format      int               `json:"format"`
+	Environment event.Environment `json:"environment"`
+	// Lease is nil when no command holds it.
+	Lease *Lease       `json:"lease"`
+	Steps []StepStatus `json:"steps"`
+	// Notes say for people what the modules' versions say as data.
+	Notes []string `json:"-"`
+}
+
+// Lease is who works on the environment.
+type Lease struct {
+	ledger.Holder
+	Abandoned bool `json:"abandoned"`
+}
+
+// LeaseOf returns nil when no command holds the lease.
+func LeaseOf(ctx context.Context, env *environment.Environment) (*Lease, error) {
+	holder, err := env.Ledger.Holder(ctx)
+	if err != nil || holder == nil {
+		return nil, err
+	}
+	return &Lease{*holder, holder.Abandoned()}, nil
+}
+
+// The states of a step.
+const (
+	NotApplied      = "not_applied"
+	Applied         = "applied"
+	Applying        = "applying"
+	PartlyApplied   = "partly_applied"
+	PartlyDestroyed = "partly_destroyed"
+	Orphaned        = "orphaned"
+)
+
+// StepStatus is where a step stands.
+type StepStatus struct {
+	Name      string          `json:"name"`
+	Type      string          `json:"type"`
+	State     string          `json:"state"`
+	Orphaned  bool            `json:"orphaned"`
+	AppliedAt time.Time       `json:"applied_at,omitzero"`
+	Last      *ledger.Outcome `json:"last_result"`
+	Approval  *Approval       `json:"waiting_approval"`
+	Modules   []ModuleStatus  `json:"modules"`
+}
+
+// ModuleStatus is a module's versions. Those that do not apply are empty.
+type ModuleStatus struct {
+	Name           string `json:"name"`
+	Source         string `json:"source"`
+	AppliedVersion string `json:"applied_version"`
+	// AvailableVersion is the highest that the config allows.
+	AvailableVersion string `json:"available_version"`
+	// NewestVersion is its source's newest release.
+	NewestVersion    string `json:"newest_version"`
+	AttemptedVersion string `json:"attempted_version,omitempty"`
+	HeldVersion      string `json:"held_version,omitempty"`
+}
+
+// StatusOf reads an environment's status. If a source cannot be reached, it
+// warns and leaves the available versions out.
+func StatusOf(ctx context.Context, env *environment.Environment, target string, warn func(string)) (*Status, error) {
+	records, err := env.Records(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	status := &Status{Format: event.Format, Environment: env.Describe(), Steps: []StepStatus{}}
+	if status.Lease, err = LeaseOf(ctx, env); err != nil {
+		return nil, err
+	}
+	_, schedule, err := scheduleOf(ctx, env, records)
+	if err != nil {
+		schedule = nil
+		warn(fmt.Sprintf("the available versions are unknown: %v", err))
+	} else {
+		status.Notes = aboveCeilings(env, schedule)
+	}
+	for _, name := range slices.Concat(env.StepNames(), env.Orphans(records)) {
+		step := stepStatus(env, records, schedule, name)
+		if attempt := records.Step(name).Attempt; attempt != nil && !attempt.Ended && status.Lease != nil && status.Lease.Run == attempt.Run && !status.Lease.Abandoned {
+			step.State = Applying
+		}
+		if step.Approval, err = ApprovalOf(ctx, env, records.Step(name), target); err != nil {
+			return nil, err
+		}
+		if step.Approval == nil && records.Step(name).Waiting != nil && step.Last != nil && step.Last.Status == event.Waiting {
+			rejected := *step.Last
+			rejected.Status, step.Last = event.Rejected, &rejected
+		}
+		status.Steps = append(status.Steps, step)
+	}
+	return status, ctx.Err()
+}
+
+func scheduleOf(ctx context.Context, env *environment.Environment, records *ledger.Records) (*stack.Stack, *release.Schedule, error) {
+	opened, err := stack.Open(ctx, env, env.Facts(ctx).Parameter)
+	if err != nil {
+		return nil, nil, err
+	}
+	schedule, err := opened.Schedule(ctx, records)
+	return opened, schedule, err
+}
+
+func stepStatus(env *environment.Environment, records *ledger.Records, schedule *release.Schedule, name string) StepStatus {
+	record, entry, configured := records.Step(name), records.State.Step(name), env.Config.Step(name)
+	step := StepStatus{Name: name, Type: record.Type, State: NotApplied, AppliedAt: entry.AppliedAt, Last: record.Last, Modules: []ModuleStatus{}}
+	if configured == nil {
+		step.State, step.Orphaned = Orphaned, true
+		for _, module := range entry.Modules {
+			step.Modules = append(step.Modules, ModuleStatus{Name: module.Name, AppliedVersion: module.AppliedVersion})
+		}
+		return step
+	}
+	step.Type = configured.Type.Value
+	switch {
+	case record.Attempt != nil && record.Attempt.Destroy:
+		step.State = PartlyDestroyed
+	case record.Attempt != nil, records.LeftByAgent(name):
+		step.State = PartlyApplied
+	case records.Deployed(name):
+		step.State = Applied
+	}
+	for _, module := range configured.Modules {
+		one := ModuleStatus{Name: module.Name, Source: module.Source.Value, AppliedVersion: entry.AppliedVersion(module.Name), HeldVersion: records.Held(name, module.Name)}
+		one.AttemptedVersion = records.Attempted(name, module.Name)
+		if schedule != nil {
+			one.AvailableVersion, one.NewestVersion = schedule.Available(module)
+		}
+		step.Modules = append(step.Modules, one)
+	}
+	return step
+}

@@ -1,0 +1,59 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
+)
+
+func settingRow[T any](name string, setting pipelines.Setting[T]) []Cell {
+	from := "default"
+	if setting.From != nil {
+		from = setting.From.String()
+	}
+	return Row(name, fmt.Sprint(setting.Value), from)
+}
+
+// PipelinesConfig writes what applies to a repository and its units, and where it is written.
+func PipelinesConfig(s Screen, overview pipelines.Overview) {
+	headings, r := []string{"SETTING", "VALUE", "FROM"}, overview.Repository
+	s.Line(Bold, "Repository %s", overview.Root)
+	s.Table(headings, [][]Cell{
+		settingRow("deploy_branch_name", r.DeployBranch), settingRow("consolidate_added_or_changed", r.ConsolidateChanged), settingRow("consolidate_deleted", r.ConsolidateDeleted),
+	})
+	for _, unit := range overview.Units {
+		s.Line(Bold, "\nUnit %s", unit.Path)
+		o := unit.OIDC
+		if o == nil {
+			s.Line(Yellow, "No authentication block applies to it, so it cannot run.")
+			continue
+		}
+		var rows [][]Cell
+		if unit.Environment != nil {
+			rows = append(rows, settingRow("environment", *unit.Environment))
+		}
+		s.Table(headings, append(rows, settingRow("account_id", o.Account), settingRow("plan_iam_role_arn", o.PlanRole),
+			settingRow("apply_iam_role_arn", o.ApplyRole), settingRow("region", o.Region), settingRow("session_duration", o.Seconds)))
+	}
+}
+
+// PipelinesChanges writes the units of each job, with their reasons.
+func PipelinesChanges(s Screen, changes *pipelines.Changes) {
+	if len(changes.Units) == 0 {
+		s.Line(Plain, "No unit changed between %s and %s.", pipelines.Short(changes.Base), pipelines.Short(changes.Head))
+		return
+	}
+	var rows [][]Cell
+	for i, job := range changes.Jobs {
+		for _, name := range job.Units {
+			unit := changes.Units[len(rows)]
+			reason := strings.ReplaceAll(string(unit.Reasons[0].Cause), "_", " ") + " " + unit.Reasons[0].File
+			if more := len(unit.Reasons) - 1; more > 0 {
+				reason += fmt.Sprintf(", and %d more", more)
+			}
+			rows = append(rows, Row(fmt.Sprint(i+1, " ", job.Kind), name, string(unit.Kind), reason))
+		}
+	}
+	s.Table([]string{"JOB", "UNIT", "CHANGE", "REASON"}, rows)
+}
