@@ -109,7 +109,8 @@ func TestTheServiceAccountMayMakeEveryCallOfARollout(t *testing.T) {
 	actions := map[string]bool{}
 	for _, call := range ci.account.Calls() {
 		if call.AccessKey == ci.variable("AWS_ACCESS_KEY_ID") {
-			if actions[call.Action] = true; call.Denied {
+			actions[call.Action] = true
+			if call.Denied {
 				t.Errorf("the policy lacks %s on %s", call.Action, call.Resource)
 			}
 		}

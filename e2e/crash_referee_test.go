@@ -95,7 +95,8 @@ func (r *referee) allows(call string) bool {
 			r.site.t.Error(err)
 		}
 	}
-	if r.killed = now == r.kill; r.killed {
+	r.killed = now == r.kill
+	if r.killed {
 		_ = r.host.cmd.Process.Kill() // The exit status tells whether it worked.
 		<-r.host.done
 	}

@@ -109,7 +109,8 @@ func (s *site) survive(effects, approved string) {
 	clean := s.reset(s.t)
 	ended, trace := clean.play(faults{})
 	ended.exited(0)
-	if expect.Equal(s.t, "effects", s.effects(), effects); s.t.Failed() {
+	expect.Equal(s.t, "effects", s.effects(), effects)
+	if s.t.Failed() {
 		return
 	}
 	tr := trial{site: s, want: clean.outcome(), approved: approved, resumed: map[string]bool{}}

@@ -57,7 +57,8 @@ func (w *world) checkup(code int, args ...string) string {
 	expect.Equal(w.t, "format and health", report.Format == 1 && report.Healthy == (code == 0), true)
 	var outcomes []string
 	for _, check := range report.Checks {
-		if outcomes = append(outcomes, check.Name+":"+check.Status); check.Status == "failed" && check.Fix == "" {
+		outcomes = append(outcomes, check.Name+":"+check.Status)
+		if check.Status == "failed" && check.Fix == "" {
 			w.t.Errorf("no way out of: %s", check.Detail)
 		}
 	}

@@ -97,7 +97,8 @@ func TestOCISourceOf200MBLeavesTheHostSmall(t *testing.T) {
 	})
 	run.wait().exited(0)
 	expect.Equal(t, "resources", w.resources("net"), []string{"item", "measure"})
-	if t.Logf("the host's peak was %d kB", peakKB); peakKB == 0 || peakKB > limitKB {
+	t.Logf("the host's peak was %d kB", peakKB)
+	if peakKB == 0 || peakKB > limitKB {
 		t.Errorf("want at most %d kB", limitKB)
 	}
 }

@@ -87,7 +87,8 @@ func TestRunStreamsEventsAndHistoryListsIt(t *testing.T) {
 	w.configure(step("net", "app", `script: "echo from the provisioner"`))
 	var kinds []string
 	for _, e := range w.events(0, "run") {
-		if expect.Equal(t, "format", e.Format, 1); e.Type != "log" && e.Type != "phase" {
+		expect.Equal(t, "format", e.Format, 1)
+		if e.Type != "log" && e.Type != "phase" {
 			kinds = append(kinds, e.Type)
 		}
 	}

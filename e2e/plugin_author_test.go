@@ -91,7 +91,8 @@ func TestTheExampleBackendWorksFromAModuleOfItsOwn(t *testing.T) {
 	other.ok("plugin", "install", w.buildOutside("share", w.repoFile("examples/backend/main.go"), "-ldflags=-X main.version=2.0.0"))
 	other.ok("run", "--prefix", "dev", "--cloud", "share", "--share-mount", mount, "--logging", "debug").says("name=share version=2.0.0", "name=share version=1.0.0")
 	receipt := w.read(filepath.Join(mount, "main", "environments", "dev", "terrace", "steps", "net.json"))
-	if expect.Text(t, "the receipt", receipt, `"share"`, `"1.0.0"`); strings.Contains(receipt, `"2.0.0"`) {
+	expect.Text(t, "the receipt", receipt, `"share"`, `"1.0.0"`)
+	if strings.Contains(receipt, `"2.0.0"`) {
 		t.Errorf("the receipt names the version that only read the lock:\n%s", receipt)
 	}
 }

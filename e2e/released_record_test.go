@@ -26,8 +26,11 @@ func TestRecordARelease(t *testing.T) {
 	out := os.Getenv("RECORD_RELEASE")
 	if out == "" {
 		out = filepath.Join(t.TempDir(), "release")
-	} else if out = filepath.Join(releasedDir(t), out); exists(out) {
-		t.Fatalf("%s exists, and what a release stored is never changed; give a new name", out)
+	} else {
+		out = filepath.Join(releasedDir(t), out)
+		if exists(out) {
+			t.Fatalf("%s exists, and what a release stored is never changed; give a new name", out)
+		}
 	}
 	scenes := map[string]func(*testing.T, string){"steps": recordSteps, "units": recordUnits}
 	if os.Getenv("RECORD_RELEASE") != "" {

@@ -201,7 +201,8 @@ func (g *garden) searchDisk() {
 func (g *garden) othersCanRead(root, name string) bool {
 	for ; name != "."; name = filepath.Dir(name) {
 		info, err := os.Stat(filepath.Join(root, name))
-		if g.check(err); info.Mode()&fs.FileMode(0o077) == 0 {
+		g.check(err)
+		if info.Mode()&fs.FileMode(0o077) == 0 {
 			return false
 		}
 	}

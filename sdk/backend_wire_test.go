@@ -63,7 +63,8 @@ func (c backendCall) send(t *testing.T, served sdk.Backend, setup sdk.Setup) (re
 	for _, arg := range c.args {
 		in = append(in, reflect.ValueOf(arg))
 	}
-	if tookSetup = method.Type().NumIn() > len(in); tookSetup {
+	tookSetup = method.Type().NumIn() > len(in)
+	if tookSetup {
 		in = append(in, reflect.ValueOf(setup))
 	}
 	out := method.Call(in)

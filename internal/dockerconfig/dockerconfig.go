@@ -39,7 +39,8 @@ type Login struct {
 // Parse never quotes the file.
 func Parse(raw []byte) (*File, error) {
 	file := &File{}
-	if raw = bytes.TrimSpace(textfile.Decode(raw)); len(raw) > 0 && json.Unmarshal(raw, file) != nil {
+	raw = bytes.TrimSpace(textfile.Decode(raw))
+	if len(raw) > 0 && json.Unmarshal(raw, file) != nil {
 		return nil, errors.New("this is not the JSON of a Docker config file")
 	}
 	return file, nil
@@ -58,7 +59,8 @@ func (f *File) Login(repository string) (Login, error) {
 	}
 	pair, err := base64.StdEncoding.DecodeString(login.Auth)
 	var paired bool
-	if login.Username, login.Password, paired = strings.Cut(string(pair), ":"); err != nil || !paired {
+	login.Username, login.Password, paired = strings.Cut(string(pair), ":")
+	if err != nil || !paired {
 		return Login{}, fmt.Errorf("the auth for %s is not user:password in base64", repository)
 	}
 	return login, nil
@@ -82,7 +84,8 @@ func scopeOf(key string) string {
 		key, _, _ = strings.Cut(rest, "/")
 	}
 	host, path, _ := strings.Cut(key, "/")
-	if host = CanonicalHost(host); host == "docker.io" || host == "index.docker.io" {
+	host = CanonicalHost(host)
+	if host == "docker.io" || host == "index.docker.io" {
 		host = Hub
 	}
 	return strings.TrimSuffix(host+"/"+path, "/") + "/"

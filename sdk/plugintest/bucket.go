@@ -54,7 +54,8 @@ func listObjects(t *testing.T, bucket sdk.Bucket, prefix string) (objects []sdk.
 	for cursor := ""; ; {
 		page, err := bucket.List(t.Context(), prefix, cursor)
 		must(t, err)
-		if objects = append(objects, page.Objects...); page.Next == "" {
+		objects = append(objects, page.Objects...)
+		if page.Next == "" {
 			return objects
 		}
 		if page.Next == cursor {

@@ -101,7 +101,8 @@ func checkVersions(t *testing.T, repositories ...sdk.Repository) {
 	for caller := range racers {
 		callers.Go(func() {
 			versions, err := repositories[caller%len(repositories)].Versions(t.Context())
-			if slices.Sort(versions); err != nil || !slices.Equal(versions, []string{"v1.0.0", "v1.1.0"}) {
+			slices.Sort(versions)
+			if err != nil || !slices.Equal(versions, []string{"v1.0.0", "v1.1.0"}) {
 				t.Errorf("Versions = %q, %v", versions, err)
 			}
 		})

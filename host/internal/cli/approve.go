@@ -99,8 +99,11 @@ func answer(ctx context.Context, c *call, approved bool) error {
 		}
 		return show(c, answered{Format: event.Format, Record: record}, func(s view.Screen, a answered) { view.Answer(s, a.Record) })
 	})
-	if err != nil || resume == nil {
+	if err != nil {
 		return err
+	}
+	if resume == nil {
+		return nil
 	}
 	app := c.app
 	app.resumed, c.resumes = true, true

@@ -80,8 +80,11 @@ func (c *call) checkComment() error {
 // says not to. What cannot be written is a warning: the only error is that of
 // checkComment.
 func (c *call) postComment(ctx context.Context, plugins *plugin.Host, summary *event.Summary, target commentTarget) error {
-	if err := c.checkComment(); err != nil || c.chosen("comment") && !c.on("comment") {
+	if err := c.checkComment(); err != nil {
 		return err
+	}
+	if c.chosen("comment") && !c.on("comment") {
+		return nil
 	}
 	c.maskCITokens()
 	if path := c.app.Getenv("GITHUB_STEP_SUMMARY"); path != "" {

@@ -156,8 +156,12 @@ func addCustom(ctx context.Context, c *call, env *environment.Environment, key s
 // confirm returns refusal as the error unless a person says yes.
 func (c *call) confirm(ctx context.Context, question, refusal string) error {
 	if c.interactive() {
-		if yes, err := view.Confirm(ctx, c.stderr, c.stdin, question); yes || err != nil {
+		yes, err := view.Confirm(ctx, c.stderr, c.stdin, question)
+		if err != nil {
 			return err
+		}
+		if yes {
+			return nil
 		}
 	}
 	return errors.New(refusal)

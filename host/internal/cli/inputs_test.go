@@ -164,7 +164,8 @@ func TestEveryYAMLFileIsHeldToTheLimits(t *testing.T) {
 			}
 			excesses["larger than 4 MiB"] = ""
 			for refusal, excess := range excesses {
-				if d.write(file.name, file.content+excess); excess == "" {
+				d.write(file.name, file.content+excess)
+				if excess == "" {
 					if err := os.Truncate(file.name, size); err != nil {
 						t.Fatal(err)
 					}

@@ -38,7 +38,8 @@ func splitLine(commands []*command, args []string) (commandLine, error) {
 			}
 			return line, nil
 		}
-		if chosen = find(commands, args[i]); chosen == nil {
+		chosen = find(commands, args[i])
+		if chosen == nil {
 			return line, unknownCommand(commands, args[i])
 		}
 		line.path, commands, args = append(line.path, chosen.name), chosen.subcommands, slices.Delete(slices.Clone(args), i, i+1)

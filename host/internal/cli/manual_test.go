@@ -80,7 +80,8 @@ func checkInvocations(code string) error {
 		c := &command{subcommands: append(commands(), jobCommand(), credentialsCommand()), flags: []flag{{name: "version"}}}
 		words := strings.Fields(strings.NewReplacer("[", "", "]", "").Replace(match[1]))
 		for ; len(words) > 0 && c.run == nil && !isFlag(words[0]) && words[0] != "COMMAND"; words = words[1:] {
-			if c = find(c.subcommands, words[0]); c == nil {
+			c = find(c.subcommands, words[0])
+			if c == nil {
 				return fmt.Errorf("there is no command %q", words[0])
 			}
 		}

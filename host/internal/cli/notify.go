@@ -64,7 +64,8 @@ func namedNotifications(cfg *config.Config, wanted []string) ([]*config.Notifica
 	var names []string
 	var entries []*config.Notification
 	for _, entry := range cfg.Notifications {
-		if names = append(names, entry.Name); len(wanted) == 0 || slices.Contains(wanted, entry.Name) {
+		names = append(names, entry.Name)
+		if len(wanted) == 0 || slices.Contains(wanted, entry.Name) {
 			entries = append(entries, entry)
 		}
 	}

@@ -54,7 +54,8 @@ func output(ctx context.Context, c *call, env *environment.Environment) error {
 	}
 	values := map[string]json.RawMessage{}
 	for name, one := range outputs.Values {
-		if values[name] = one.Value; !c.on("show-sensitive") && (one.Sensitive || one.Holds(c.secrets)) {
+		values[name] = one.Value
+		if !c.on("show-sensitive") && (one.Sensitive || one.Holds(c.secrets)) {
 			values[name] = json.RawMessage(strconv.Quote(plan.Hidden))
 		}
 	}

@@ -63,7 +63,8 @@ func (c *call) commentOnFailure(ctx context.Context, began time.Time, cause erro
 // withPipelineEnvironment opens a backend only if --prefix names one.
 func (c *call) withPipelineEnvironment(ctx context.Context, work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedJob)
-	if options.ConfigPath = ""; options.Prefix != "" {
+	options.ConfigPath = ""
+	if options.Prefix != "" {
 		return c.withOptions(ctx, options, work)
 	}
 	if c.origins["cloud"] == fromLine {

@@ -112,7 +112,8 @@ func (c *call) provisionedPlan() *plan.Plan {
 		content, err := os.ReadFile(filepath.Join(base, "steps", name, name+"-plan.json"))
 		if err == nil {
 			var planned *plan.Plan
-			if planned, cause = plan.FromJSON(content, c.secrets); cause == nil {
+			planned, cause = plan.FromJSON(content, c.secrets)
+			if cause == nil {
 				return planned
 			}
 			break

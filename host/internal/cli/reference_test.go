@@ -92,7 +92,8 @@ func commandSection(name string, c *command) string {
 			own, links = rest, append(links, fmt.Sprintf("[%s](%s)", set.title, referenceAnchor(set.title)))
 		}
 	}
-	if text += flagTable(own); len(links) > 0 {
+	text += flagTable(own)
+	if len(links) > 0 {
 		text += "\nShared flags: " + strings.Join(links, ", ") + ".\n"
 	}
 	return text

@@ -93,7 +93,8 @@ func renderSteps(ctx context.Context, c *call, now current) error {
 			continue
 		}
 		result, err := step.Files(now.facts)
-		if diags.Include(step.Config.Pos, err); err != nil {
+		diags.Include(step.Config.Pos, err)
+		if err != nil {
 			continue
 		}
 		c.warnAll(slices.DeleteFunc(result.Warnings, func(d diag.Diagnostic) bool { return slices.Contains(now.pass.Warnings, d) }))

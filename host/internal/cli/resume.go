@@ -109,8 +109,11 @@ func startAgent(ctx context.Context, env *environment.Environment, command []str
 		return "", nil
 	}
 	installed, err := env.Ledger.Installation(ctx)
-	if err != nil || installed.Agent == "" {
+	if err != nil {
 		return "", err
+	}
+	if installed.Agent == "" {
+		return "", nil
 	}
 	return cloudjob.StartAgent(ctx, env, installed.Agent, command)
 }
@@ -119,8 +122,11 @@ func startAgent(ctx context.Context, env *environment.Environment, command []str
 func awaitEnd(ctx context.Context, c *call, env *environment.Environment, run string) error {
 	for told := false; ; told = true {
 		holder, err := env.Ledger.Holder(ctx)
-		if err != nil || holder == nil || holder.Run != run || holder.Abandoned() {
+		if err != nil {
 			return err
+		}
+		if holder == nil || holder.Run != run || holder.Abandoned() {
+			return nil
 		}
 		if !told {
 			c.stderr.Line(view.Plain, "Waiting for %s to end.", holder)

@@ -75,7 +75,8 @@ func (c *call) roll(ctx context.Context, env *environment.Environment, j job) er
 	}
 	// Destinations and notifiers can warn after the last event.
 	summary.Warnings = bus.Warnings()
-	if err = c.conclude(summary, j, err); c.asksForComment() {
+	err = c.conclude(summary, j, err)
+	if c.asksForComment() {
 		err = cmp.Or(err, c.postComment(ctx, env.Plugins, summary, commentTarget{}))
 	}
 	return err

@@ -53,7 +53,8 @@ func setServiceAccount(ctx context.Context, c *call, env *environment.Environmen
 	// A key is shown only once, so an interrupt must not come between making and printing it.
 	made, err := env.Backend.(sdk.ServiceAccounts).SetServiceAccount(context.WithoutCancel(ctx), spec, sdk.Setup{DryRun: dryRun, Report: func(done sdk.Operation) {
 		operation := event.NewOperation(done, dryRun)
-		if result.Operations = append(result.Operations, operation); !dryRun {
+		result.Operations = append(result.Operations, operation)
+		if !dryRun {
 			c.stderr.Line(view.Plain, "%s", view.OperationText(operation))
 		}
 	}})

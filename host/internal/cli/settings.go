@@ -196,7 +196,8 @@ func (s settings) duration(name string) time.Duration {
 func (s settings) list(name string) []string {
 	var items []string
 	for item := range strings.SplitSeq(s.text(name), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

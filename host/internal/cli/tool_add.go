@@ -58,8 +58,11 @@ func addTool(ctx context.Context, c *call) (err error) {
 				return err
 			}
 		}
-		if err := store.Add(ctx, name, c.toolPlatform(env)); err != nil || !c.on("default") {
+		if err := store.Add(ctx, name, c.toolPlatform(env)); err != nil {
 			return err
+		}
+		if !c.on("default") {
+			return nil
 		}
 		return store.SetDefault(ctx, name)
 	})
@@ -95,7 +98,8 @@ func toolAvailableCommand() *command {
 			kinds := tools.Kinds
 			if len(c.args) > 0 {
 				kind, err := tools.ParseKind(c.args[0], diag.Pos{})
-				if kinds = []tools.Kind{kind}; err != nil {
+				kinds = []tools.Kind{kind}
+				if err != nil {
 					return err
 				}
 			}

@@ -35,13 +35,15 @@ func checkProject(ctx context.Context, c *call) diag.List {
 	docs := p.Environments
 	if c.chosen(environmentFlag.name) || len(docs) == 0 {
 		doc, err := p.Environment(c.text(environmentFlag.name))
-		if diags.Include(diag.Pos{}, err); err != nil {
+		diags.Include(diag.Pos{}, err)
+		if err != nil {
 			return diags
 		}
 		docs = []*project.Environment{doc}
 	}
 	for _, doc := range docs {
-		if diags = append(diags, doc.Mistakes...); doc.Mistakes.Err() != nil || c.on("offline") {
+		diags = append(diags, doc.Mistakes...)
+		if doc.Mistakes.Err() != nil || c.on("offline") {
 			continue
 		}
 		err := c.withDocument(ctx, c.environmentOptions(environment.NeedConfig), p, doc, func(env *environment.Environment) error {

@@ -37,9 +37,11 @@ func validate(ctx context.Context, c *call) error {
 	var diags diag.List
 	if path := c.configPath(); c.on("offline") && path != "" {
 		tree, err := config.Read(path)
-		if diags.Include(diag.Pos{}, err); err == nil {
+		diags.Include(diag.Pos{}, err)
+		if err == nil {
 			var cfg *config.Config
-			if cfg, diags = config.Parse(tree, c.text("prefix")); diags.Err() == nil {
+			cfg, diags = config.Parse(tree, c.text("prefix"))
+			if diags.Err() == nil {
 				_, warnings := environment.Certificates(cfg)
 				diags = append(diags, warnings...)
 			}
@@ -66,8 +68,11 @@ func (c *call) showValidation(diags diag.List, praise string) error {
 		}
 		return diags.Err()
 	}
-	if err := writeJSON(c.stdout, result); err != nil || result.Valid {
+	if err := writeJSON(c.stdout, result); err != nil {
 		return err
+	}
+	if result.Valid {
+		return nil
 	}
 	return exitStatus(exitFailed)
 }

@@ -64,7 +64,8 @@ type treeReader struct {
 func (r *treeReader) read(name string, parents []fs.FileInfo) error {
 	pos := diag.Pos{File: r.tree.Name(name)}
 	info, err := os.Stat(pos.File)
-	switch r.visited++; {
+	r.visited++
+	switch {
 	case err != nil:
 		return unreadable(pos.File, err)
 	case r.visited > maxTreeFiles:

@@ -89,7 +89,8 @@ func Open(ctx context.Context, options Options) (*Environment, error) {
 
 // reportFailure opens what it can of an environment that is not fit to work on.
 func (e *Environment) reportFailure(ctx context.Context, cause error) {
-	if e.Config = cmp.Or(e.broken, e.Config); e.options.Failed == nil || e.Config == nil {
+	e.Config = cmp.Or(e.broken, e.Config)
+	if e.options.Failed == nil || e.Config == nil {
 		return
 	}
 	if e.Plugins == nil {
@@ -117,11 +118,17 @@ func locate(options Options) (e *Environment, err error) {
 }
 
 func (e *Environment) open(ctx context.Context) error {
-	if err := e.start(ctx); err != nil || e.options.Need == NeedDescription {
+	if err := e.start(ctx); err != nil {
 		return err
 	}
-	if err := e.connect(ctx); err != nil || e.Prefix == "" {
+	if e.options.Need == NeedDescription {
+		return nil
+	}
+	if err := e.connect(ctx); err != nil {
 		return err
+	}
+	if e.Prefix == "" {
+		return nil
 	}
 	if e.options.Need != NeedJob && (e.Config == nil || e.options.Stored) {
 		if err := e.readStored(ctx); err != nil {
@@ -145,7 +152,8 @@ func (e *Environment) readLocal() error {
 		if err != nil {
 			return fmt.Errorf("--prefix: %w", err)
 		}
-		if e.Prefix = prefix; cut && e.options.ConfigPath == "" {
+		e.Prefix = prefix
+		if cut && e.options.ConfigPath == "" {
 			e.Diagnostics.Warn(diag.Pos{}, fmt.Sprintf("the prefix is cut to %q", prefix), "")
 		}
 	}
@@ -196,7 +204,8 @@ func (e *Environment) start(ctx context.Context) error {
 	}
 	e.Plugins = plugins
 	e.warmUpSources()
-	if e.backend, err = plugins.Backend(ctx, e.Cloud); err == nil {
+	e.backend, err = plugins.Backend(ctx, e.Cloud)
+	if err == nil {
 		e.Description, err = e.backend.Describe(ctx)
 	}
 	if err != nil && pos.File != "" {

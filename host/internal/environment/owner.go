@@ -30,8 +30,11 @@ func wholePrefix(options Options, cfg *config.Config) string {
 // Owner returns whose the bucket is. One with no record of that belongs to its stored config, if that has a prefix for this bucket.
 func (e *Environment) Owner(ctx context.Context) (ledger.Owner, error) {
 	owner, err := e.Ledger.Owner(ctx)
-	if err != nil || owner.Prefix != "" || e.Units() != nil {
+	if err != nil {
 		return owner, err
+	}
+	if owner.Prefix != "" || e.Units() != nil {
+		return owner, nil
 	}
 	tree, err := e.Ledger.Config(ctx)
 	if err != nil {
@@ -113,8 +116,11 @@ func (e *Environment) Claim(ctx context.Context, writer *ledger.Writer) error {
 		return err
 	}
 	owner, err := e.checkedOwner(ctx)
-	if err != nil || reflect.DeepEqual(owner, recorded) {
+	if err != nil {
 		return err
+	}
+	if reflect.DeepEqual(owner, recorded) {
+		return nil
 	}
 	return writer.SaveOwner(ctx, owner)
 }

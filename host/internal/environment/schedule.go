@@ -22,7 +22,8 @@ func (e *Environment) Cron(ctx context.Context, parameters func(string) (sdk.Par
 		return "", diags
 	}
 	cron, err := render.Text(e.Config, written, parameters)
-	if cron = strings.TrimSpace(cron); err == nil && cron != "" {
+	cron = strings.TrimSpace(cron)
+	if err == nil && cron != "" {
 		err = e.backend.(sdk.Scheduler).CheckCron(ctx, cron)
 	}
 	if problems, refused := errors.AsType[sdk.Problems](err); refused {

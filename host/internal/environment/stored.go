@@ -29,7 +29,8 @@ func (e *Environment) readStored(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	if e.stored = maps.Clone(tree.Files); e.options.Unpinned {
+	e.stored = maps.Clone(tree.Files)
+	if e.options.Unpinned {
 		return nil
 	}
 	if err := e.parse(tree, e.Prefix); err != nil {

@@ -21,7 +21,8 @@ func (e *Environment) TrustRoot() ([]byte, error) {
 		path = filepath.Join(e.options.Home, trustRootFile)
 	}
 	root, err := os.ReadFile(path)
-	switch root = textfile.Decode(root); {
+	root = textfile.Decode(root)
+	switch {
 	case errors.Is(err, fs.ErrNotExist) && e.options.TrustBundle == "":
 		return nil, nil
 	case err != nil:

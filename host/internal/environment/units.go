@@ -76,7 +76,8 @@ type SecretFile struct {
 
 // settingsOf reads a unit's bundle.
 func settingsOf(packed *bundle.Bundle) (settings UnitSettings, err error) {
-	if err = json.Unmarshal(packed.Settings, &settings); err == nil && len(packed.Modules) != 1 {
+	err = json.Unmarshal(packed.Settings, &settings)
+	if err == nil && len(packed.Modules) != 1 {
 		err = errors.New("it holds no tree")
 	}
 	if err != nil {
@@ -97,7 +98,8 @@ func (e *Environment) equipUnit(ctx context.Context, job *worker.Job) error {
 		return err
 	}
 	// With a backend of its own, a unit takes from the environment only a role to act as.
-	if job.Checkout = &settings.Checkout; settings.Backend == "" || e.settings[roleSetting] != nil {
+	job.Checkout = &settings.Checkout
+	if settings.Backend == "" || e.settings[roleSetting] != nil {
 		if job.State, err = e.State(ctx, job.Bundle.Step); err != nil {
 			return err
 		}
@@ -156,8 +158,11 @@ func (e *Environment) secretVariable(ctx context.Context, name string) (string, 
 		return "", fmt.Errorf("there is no custom parameter %q; set it with `terrace add-custom --key %s -e ENVIRONMENT`", name, name)
 	}
 	var compact bytes.Buffer
-	if err != nil || json.Compact(&compact, []byte(parameter.Value)) != nil || !strings.ContainsAny(compact.String()[:1], "{[") {
+	if err != nil {
 		return parameter.Value, err
+	}
+	if json.Compact(&compact, []byte(parameter.Value)) != nil || !strings.ContainsAny(compact.String()[:1], "{[") {
+		return parameter.Value, nil
 	}
 	e.Secrets.Add(compact.String())
 	e.Secrets.AddJSON(compact.Bytes())

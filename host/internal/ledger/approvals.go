@@ -45,8 +45,11 @@ func appendRecord[T any](ctx context.Context, l *Ledger, prefix string, record T
 // LastAnswer returns the answer that counts for a digest, or nil.
 func (l *Ledger) LastAnswer(ctx context.Context, step, digest string) (*approval.Record, error) {
 	answers, err := l.answers(ctx, answersPrefix(step, digest))
-	if err != nil || len(answers) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(answers) == 0 {
+		return nil, nil
 	}
 	last := answers[len(answers)-1]
 	if last.Step != step || last.Digest != digest {

@@ -72,13 +72,15 @@ func (m *memory) Delete(_ context.Context, key string, when sdk.Condition) error
 func (m *memory) write(key string, when sdk.Condition, effect func()) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.writes++; m.fault(m.writes, false) {
+	m.writes++
+	if m.fault(m.writes, false) {
 		return errOutage
 	}
 	if object, found := m.objects[key]; when.Absent && found || when.Version != "" && when.Version != object.version {
 		return sdk.ErrConflict
 	}
-	if effect(); m.fault(m.writes, true) {
+	effect()
+	if m.fault(m.writes, true) {
 		return errOutage
 	}
 	return nil

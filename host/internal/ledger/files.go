@@ -28,8 +28,11 @@ func (l *Ledger) Outputs(ctx context.Context, step string) (plan.Outputs, error)
 		return nil, nil
 	}
 	var outputs plan.Outputs
-	if err != nil || json.Unmarshal(content, &outputs) != nil {
+	if err != nil {
 		return nil, err
+	}
+	if json.Unmarshal(content, &outputs) != nil {
+		return nil, nil
 	}
 	return outputs, nil
 }

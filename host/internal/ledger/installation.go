@@ -41,8 +41,12 @@ func (w *Writer) UpdateInstallation(ctx context.Context, change func(*Installati
 	defer w.mu.Unlock()
 	record, version, err := readRecord[Installation](ctx, w.Ledger, installationKey)
 	next := record
-	if change(&next); err != nil || reflect.DeepEqual(next, record) {
+	change(&next)
+	if err != nil {
 		return err
+	}
+	if reflect.DeepEqual(next, record) {
+		return nil
 	}
 	next.header = current
 	_, err = writeRecord(ctx, w.Ledger, installationKey, next, asRead(version))

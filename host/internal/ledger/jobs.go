@@ -75,7 +75,8 @@ type claimRecord struct {
 // It returns the winner. by must differ for each process.
 func (f JobFolder) Claim(ctx context.Context, by string) (winner string, err error) {
 	claim := claimRecord{current, by}
-	if _, err = writeRecord(ctx, f.ledger, f.key(jobClaim), claim, asRead("")); errors.Is(err, sdk.ErrConflict) {
+	_, err = writeRecord(ctx, f.ledger, f.key(jobClaim), claim, asRead(""))
+	if errors.Is(err, sdk.ErrConflict) {
 		claim, _, err = readRecord[claimRecord](ctx, f.ledger, f.key(jobClaim))
 	}
 	return claim.By, err

@@ -64,8 +64,11 @@ type leaseRecord struct {
 // Holder returns who has the lease, or nil.
 func (l *Ledger) Holder(ctx context.Context) (*Holder, error) {
 	record, version, err := readRecord[leaseRecord](ctx, l, leaseKey)
-	if err != nil || version == "" {
+	if err != nil {
 		return nil, err
+	}
+	if version == "" {
+		return nil, nil
 	}
 	return &record.Holder, nil
 }
@@ -141,8 +144,11 @@ func (l *Ledger) awaitVacancy(ctx context.Context, notice func(string)) (version
 			return "", err
 		}
 		again, now, err := readRecord[leaseRecord](ctx, l, leaseKey)
-		if err != nil || now == "" {
+		if err != nil {
 			return "", err
+		}
+		if now == "" {
+			return "", nil
 		}
 		if now != version {
 			return "", &HeldError{again.Holder}

@@ -100,7 +100,8 @@ func (l *Ledger) list(ctx context.Context, prefix string) ([]sdk.Object, error) 
 			return nil, fmt.Errorf("list %s: %w", prefix, err)
 		}
 		objects = append(objects, page.Objects...)
-		if cursor = page.Next; cursor == "" {
+		cursor = page.Next
+		if cursor == "" {
 			return objects, nil
 		}
 	}
@@ -154,11 +155,15 @@ type digestKeyRecord struct {
 // DigestKey returns the environment's key, which the first caller makes.
 func (l *Ledger) DigestKey(ctx context.Context) (approval.Key, error) {
 	record, version, err := readRecord[digestKeyRecord](ctx, l, digestKeyKey)
-	if err != nil || version != "" {
+	if err != nil {
 		return record.Key, err
 	}
+	if version != "" {
+		return record.Key, nil
+	}
 	record = digestKeyRecord{current, approval.NewKey()}
-	if _, err = writeRecord(ctx, l, digestKeyKey, record, asRead("")); errors.Is(err, sdk.ErrConflict) {
+	_, err = writeRecord(ctx, l, digestKeyKey, record, asRead(""))
+	if errors.Is(err, sdk.ErrConflict) {
 		record, _, err = readRecord[digestKeyRecord](ctx, l, digestKeyKey)
 	}
 	return record.Key, err

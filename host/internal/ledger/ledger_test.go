@@ -141,7 +141,8 @@ func TestTheLastAnswerCountsAndSpentOnesOutliveTheStep(t *testing.T) {
 	if err := errors.Join(err, w.Drop(ctx, records, "net")); err != nil {
 		t.Fatal(err)
 	}
-	if records = must(w.Records(ctx, nil, nil)); records.Deployed("net") || len(records.Step("net").Spent) != 1 {
+	records = must(w.Records(ctx, nil, nil))
+	if records.Deployed("net") || len(records.Step("net").Spent) != 1 {
 		t.Errorf("after a drop: %+v", records.Step("net"))
 	}
 }

@@ -21,8 +21,11 @@ type pipelineRecord struct {
 // repository, and then those that were begun. It returns none before a first apply.
 func (l *Ledger) PipelineCommits(ctx context.Context) ([]string, error) {
 	record, version, err := readRecord[pipelineRecord](ctx, l, pipelineKey)
-	if err != nil || version == "" {
+	if err != nil {
 		return nil, err
+	}
+	if version == "" {
+		return nil, nil
 	}
 	return append([]string{record.Applied}, record.Begun...), nil
 }

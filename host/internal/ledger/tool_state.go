@@ -34,8 +34,11 @@ func (l *Ledger) toolState(ctx context.Context, access sdk.StateAccess) ([]byte,
 // StateOutputs reads a step's outputs from its OpenTofu state, and returns nil if it has none.
 func (l *Ledger) StateOutputs(ctx context.Context, access sdk.StateAccess) (plan.Outputs, error) {
 	content, err := l.toolState(ctx, access)
-	if err != nil || len(content) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(content) == 0 {
+		return nil, nil
 	}
 	outputs, err := plan.OutputsFromState(content)
 	if err != nil {
@@ -47,8 +50,11 @@ func (l *Ledger) StateOutputs(ctx context.Context, access sdk.StateAccess) (plan
 // StateHasResources is true for a state that it cannot read, such as an encrypted one.
 func (l *Ledger) StateHasResources(ctx context.Context, access sdk.StateAccess) (bool, error) {
 	content, err := l.toolState(ctx, access)
-	if err != nil || len(content) == 0 {
+	if err != nil {
 		return false, err
+	}
+	if len(content) == 0 {
+		return false, nil
 	}
 	return !listsNoResources(content), nil
 }

@@ -58,8 +58,11 @@ func (l *Ledger) Attest(ctx context.Context, given Attestation) error {
 // Attestation returns the last one of a name, or nil.
 func (l *Ledger) Attestation(ctx context.Context, unit, receipt, name string) (*Attestation, error) {
 	objects, err := l.list(ctx, attestationPrefix(unit, receipt, name))
-	if err != nil || len(objects) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(objects) == 0 {
+		return nil, nil
 	}
 	record, _, err := readRecord[attestationRecord](ctx, l, objects[len(objects)-1].Key)
 	return &record.Attestation, err

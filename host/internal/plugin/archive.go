@@ -112,7 +112,8 @@ func (b *budget) spend(member string, size uint64) error {
 	if name, ok := pluginName(member); ok && size > largestPlugin {
 		return fmt.Errorf("the plugin %s is larger than %d MiB", name, largestPlugin>>20)
 	}
-	if b.members++; b.members > mostMembers || size > largestUnpacked-b.bytes {
+	b.members++
+	if b.members > mostMembers || size > largestUnpacked-b.bytes {
 		return fmt.Errorf("%q takes it past the limit of %d GiB and %d files; pack the plugins alone", member, largestUnpacked>>30, mostMembers)
 	}
 	b.bytes += size

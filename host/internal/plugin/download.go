@@ -36,7 +36,8 @@ func (h *Host) read(ctx context.Context, from location, to io.Writer, limit int6
 		var done int64
 		_, err = io.Copy(protocol.ChunkWriter(func(chunk []byte) error {
 			stall.Reset(h.options.Timeout)
-			if done += int64(len(chunk)); done > limit {
+			done += int64(len(chunk))
+			if done > limit {
 				return fmt.Errorf("it is larger than %d MiB", limit>>20)
 			}
 			if report != nil && !from.isFile() {
@@ -107,7 +108,8 @@ type progress struct {
 }
 
 func (p *progress) report(done, size int64) {
-	switch p.done = done; {
+	p.done = done
+	switch {
 	case p.lastLine.IsZero():
 		fmt.Fprintf(p.to, "downloading %s\n", p.from)
 	case time.Since(p.lastLine) < time.Second:

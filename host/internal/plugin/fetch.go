@@ -13,7 +13,8 @@ func (h *Host) Fetch(ctx context.Context, from string, to io.Writer, limit int64
 		return "", err
 	}
 	meter := &progress{to: lines, from: at}
-	if err = h.read(ctx, at, to, limit, meter.report); err == nil {
+	err = h.read(ctx, at, to, limit, meter.report)
+	if err == nil {
 		meter.finish()
 	}
 	return at.String(), err

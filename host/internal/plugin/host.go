@@ -93,7 +93,8 @@ var errClosed = errors.New("the plugins are closed")
 // NewHost checks the options, and starts nothing.
 func NewHost(options Options) (*Host, error) {
 	if text := os.Getenv(TimeoutEnv); options.Timeout == 0 && text != "" {
-		if options.Timeout, _ = clock.ParseDuration(text); options.Timeout < time.Second {
+		options.Timeout, _ = clock.ParseDuration(text)
+		if options.Timeout < time.Second {
 			return nil, diag.Errorf(diag.Pos{}, "use a time of 1s or more, such as 90s or 10m", "$%s cannot be %q", TimeoutEnv, text)
 		}
 	}

@@ -62,7 +62,8 @@ func (h *Host) installFile(ctx context.Context, what, checksum string) ([]Outcom
 	if err != nil {
 		return nil, err
 	}
-	if binaries = slices.DeleteFunc(binaries, func(binary staged) bool { return binary.member == workerName }); len(binaries) == 0 {
+	binaries = slices.DeleteFunc(binaries, func(binary staged) bool { return binary.member == workerName })
+	if len(binaries) == 0 {
 		return nil, fmt.Errorf("%s holds no file called %sNAME", origin, protocol.BinaryPrefix)
 	}
 	// An archive's plugins all pass before any is installed.
@@ -160,7 +161,8 @@ func (h *Host) InstallAll(ctx context.Context, names []string) ([]Outcome, error
 	var failures diag.List
 	for _, name := range names {
 		outcome, err := install(ctx, name)
-		if failures.Include(diag.Pos{}, err); err == nil {
+		failures.Include(diag.Pos{}, err)
+		if err == nil {
 			outcomes = append(outcomes, outcome)
 		}
 	}

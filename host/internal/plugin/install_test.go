@@ -171,7 +171,8 @@ func TestInstallAURL(t *testing.T) {
 		{withSecret + "/stalls?token=s3cret", sum(binary), "stopped answering"},
 	} {
 		_, err := newHost(t, options).Install(t.Context(), refused[0], refused[1])
-		if wantMessage(t, err, refused[2]); strings.Contains(err.Error(), "s3cret") {
+		wantMessage(t, err, refused[2])
+		if strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("got %v", err)
 		}
 	}

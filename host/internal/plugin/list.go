@@ -37,7 +37,8 @@ func (h *Host) List(ctx context.Context) ([]Listed, error) {
 					entry.Kinds, entry.Capabilities = append(entry.Kinds, described.Kinds...), append(entry.Capabilities, described.Capabilities...)
 					err = checkProtocols(described.String(), described.Protocols)
 				}
-				if entry.Chosen = found.path == chosen && err == nil; err != nil {
+				entry.Chosen = found.path == chosen && err == nil
+				if err != nil {
 					entry.Problem = err.Error()
 				}
 				listed = append(listed, entry)
@@ -109,7 +110,8 @@ func (h *Host) verifyPinned(name string) Outcome {
 }
 
 func verdict(outcome Outcome, err error) Outcome {
-	if outcome.Status = StatusOK; err == nil {
+	outcome.Status = StatusOK
+	if err == nil {
 		return outcome
 	}
 	outcome.Status, outcome.Detail = StatusRefused, err.Error()

@@ -36,7 +36,8 @@ func (h *Host) Lock(ctx context.Context, path string, request LockRequest) ([]Ou
 	var failures diag.List
 	for _, name := range h.withConstrained(request.Names) {
 		pinned, noted, err := h.pin(ctx, name, request)
-		if failures.Include(diag.Pos{}, err); err == nil {
+		failures.Include(diag.Pos{}, err)
+		if err == nil {
 			locked[name], notes[name] = pinned, noted
 		}
 	}
@@ -177,7 +178,8 @@ func (h *Host) artifactFor(ctx context.Context, name, version, platform string) 
 		}
 		defer stage.remove()
 		verified, from, stageErr := stage.stageRelease(ctx, offers, name, version, platform)
-		if err = stageErr; err == nil {
+		err = stageErr
+		if err == nil {
 			return artifact{origin: from.Origin, sha256: verified.sha256}, nil
 		}
 	}

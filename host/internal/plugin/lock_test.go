@@ -98,7 +98,8 @@ func TestLockingAddsAndDropsPluginsOrWritesNothing(t *testing.T) {
 		t.Error("a failed lock wrote the file")
 	}
 	writeBinary(t, dir, versionedPath("chat", "1.0.0", otherPlatform), "foreign")
-	if options = lock(t, options, LockRequest{Platforms: []string{otherPlatform}}, "chat 1.0.0 pinned"); !strings.Contains(string(options.Lock), sum("foreign")) {
+	options = lock(t, options, LockRequest{Platforms: []string{otherPlatform}}, "chat 1.0.0 pinned")
+	if !strings.Contains(string(options.Lock), sum("foreign")) {
 		t.Errorf("the other platform is not pinned:\n%s", options.Lock)
 	}
 }

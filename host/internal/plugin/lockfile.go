@@ -130,7 +130,8 @@ func (r *lockReader) pin(entry value.Entry, checkVersion func(string) error) pin
 	r.only(entry.Value, "version", "platforms")
 	pinned := pin{pos: entry.Pos, platforms: map[string]artifact{}}
 	var pos diag.Pos
-	if pinned.version, pos = r.text(entry.Pos, entry.Value, "version"); pinned.version != "" {
+	pinned.version, pos = r.text(entry.Pos, entry.Value, "version")
+	if pinned.version != "" {
 		r.check(pos, checkVersion(pinned.version))
 	}
 	for _, platform := range r.entries(entry.Value.Get("platforms")) {
@@ -143,7 +144,8 @@ func (r *lockReader) pin(entry value.Entry, checkVersion func(string) error) pin
 func (r *lockReader) artifact(owner diag.Pos, from *value.Value) (read artifact) {
 	r.only(from, "origin", "sha256")
 	read.origin, _ = r.text(owner, from, "origin")
-	if read.sha256, read.pos = r.text(owner, from, "sha256"); read.sha256 != "" && !isSHA256(read.sha256) {
+	read.sha256, read.pos = r.text(owner, from, "sha256")
+	if read.sha256 != "" && !isSHA256(read.sha256) {
 		r.mistakes.Add(read.pos, "sha256 is not 64 hexadecimal digits", lockFix)
 	}
 	return read

@@ -14,8 +14,11 @@ import (
 // was asked for: steps can run here too.
 func (h *Host) pinForJobs(ctx context.Context, locked pins, notes map[string][]string, request LockRequest) error {
 	platform, err := h.jobPlatform(ctx, locked, request.Backend)
-	if err != nil || platform == "" {
+	if err != nil {
 		return err
+	}
+	if platform == "" {
+		return nil
 	}
 	worker := pin{version: bare(h.options.Version), platforms: map[string]artifact{}}
 	if worker.version == h.worker.version && !request.Upgrade {
@@ -56,8 +59,12 @@ func (h *Host) jobPlatform(ctx context.Context, locked pins, name string) (strin
 		return "", err
 	}
 	defer pinnedHost.Close()
-	if chosen, err := pinnedHost.choose(ctx, name); err != nil || !slices.Contains(chosen.Capabilities, string(sdk.CanRunJobs)) {
+	chosen, err := pinnedHost.choose(ctx, name)
+	if err != nil {
 		return "", err
+	}
+	if !slices.Contains(chosen.Capabilities, string(sdk.CanRunJobs)) {
+		return "", nil
 	}
 	backend, err := pinnedHost.Backend(ctx, name)
 	if err != nil {

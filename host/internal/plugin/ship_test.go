@@ -50,7 +50,8 @@ func TestTheLockPinsTheWorkerForJobs(t *testing.T) {
 	unpinned := newHost(t, options)
 	shipment, err := unpinned.ShipTerrace(t.Context(), "v3.0.0", "linux/amd64")
 	wantText(t, contentOf(t, shipment, err), "the release")
-	if _, err = unpinned.ShipTerrace(t.Context(), "v1.9.3", "linux/amd64"); !errors.Is(err, sdk.ErrNotFound) {
+	_, err = unpinned.ShipTerrace(t.Context(), "v1.9.3", "linux/amd64")
+	if !errors.Is(err, sdk.ErrNotFound) {
 		t.Errorf("a version that is not offered: %v", err)
 	}
 	if thisPlatform != "linux/amd64" {

@@ -47,7 +47,8 @@ func TestLocalConditionsHoldAcrossProcesses(t *testing.T) {
 				}
 			})
 		}
-		if race.Wait(); len(winners) != 1 {
+		race.Wait()
+		if len(winners) != 1 {
 			t.Fatalf("round %d had %d winners", round, len(winners))
 		}
 		when = sdk.Condition{Version: (<-winners).Version}
@@ -100,7 +101,8 @@ func TestASlowFetchGoesOnAndAStalledOneEnds(t *testing.T) {
 			}
 		})
 	}
-	if runs.Wait(); fetches.Load() != 1 {
+	runs.Wait()
+	if fetches.Load() != 1 {
 		t.Errorf("the pack was fetched %d times", fetches.Load())
 	}
 	stalled.Store(true)

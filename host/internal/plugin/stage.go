@@ -127,7 +127,8 @@ func (s *stage) write(fill func(io.Writer) error) (staged, error) {
 		return staged{}, err
 	}
 	digest := sha256.New()
-	if err = fill(io.MultiWriter(file, digest)); err == nil {
+	err = fill(io.MultiWriter(file, digest))
+	if err == nil {
 		err = errors.Join(file.Chmod(0o755), file.Sync())
 	}
 	if closeErr := file.Close(); err == nil {

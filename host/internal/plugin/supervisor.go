@@ -65,8 +65,11 @@ func (s *supervisor) chosen(ctx context.Context) (chosen binary, err error) {
 	err = s.inTurn(ctx, func() (err error) {
 		if s.binary != nil {
 			chosen = *s.binary
-		} else if chosen, err = s.host.choose(ctx, s.name); err == nil {
-			s.binary = &chosen
+		} else {
+			chosen, err = s.host.choose(ctx, s.name)
+			if err == nil {
+				s.binary = &chosen
+			}
 		}
 		return err
 	})
@@ -77,7 +80,8 @@ func (s *supervisor) chosen(ctx context.Context) (chosen binary, err error) {
 func (s *supervisor) acquire(ctx context.Context) (running *process, err error) {
 	err = s.inTurn(ctx, func() (err error) {
 		if s.current != nil {
-			if running = s.current; running.use() {
+			running = s.current
+			if running.use() {
 				return nil
 			}
 			if err := s.checkUnchanged(); err != nil {

@@ -74,11 +74,16 @@ func (p *Picker) add(ctx context.Context, base, pattern string) (matched bool, e
 }
 
 func (p *Picker) take(ctx context.Context, entry sdk.Entry) error {
-	if skipped, err := p.skip(entry.Path); skipped || err != nil {
+	skipped, err := p.skip(entry.Path)
+	if err != nil {
 		return err
 	}
+	if skipped {
+		return nil
+	}
 	p.source.entries.Set(place{p.revision, entry.Path}, statResult{entry: entry})
-	if p.found[entry.Path] = entry.Digest; entry.Kind != sdk.EntryLink || p.followed[entry.Path] {
+	p.found[entry.Path] = entry.Digest
+	if entry.Kind != sdk.EntryLink || p.followed[entry.Path] {
 		return nil
 	}
 	p.followed[entry.Path] = true

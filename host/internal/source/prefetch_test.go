@@ -32,7 +32,8 @@ func (r *surveyed) Resolve(_ context.Context, ref sdk.Ref) (sdk.Revision, error)
 }
 
 func (r *surveyed) Stat(_ context.Context, _, name string) (sdk.Entry, error) {
-	if r.singleCalls++; r.entry(name) == (sdk.Entry{}) {
+	r.singleCalls++
+	if r.entry(name) == (sdk.Entry{}) {
 		return sdk.Entry{}, sdk.ErrNotFound
 	}
 	return r.entry(name), nil

@@ -157,8 +157,12 @@ func (s *Source) follow(ctx context.Context, revision, name string) (entry sdk.E
 	const longestChain = 40
 	for {
 		var rest string
-		if entry, rest, err = s.nearest(ctx, revision, name); err != nil || entry.Kind != sdk.EntryLink {
+		entry, rest, err = s.nearest(ctx, revision, name)
+		if err != nil {
 			return entry, links, err
+		}
+		if entry.Kind != sdk.EntryLink {
+			return entry, links, nil
 		}
 		links = append(links, entry)
 		name = path.Join(path.Dir(entry.Path), entry.Target, rest)
@@ -179,7 +183,8 @@ func (s *Source) nearest(ctx context.Context, revision, name string) (entry sdk.
 		return entry, "", missing
 	}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		switch entry, err = s.stat(ctx, revision, dir); {
+		entry, err = s.stat(ctx, revision, dir)
+		switch {
 		case errors.Is(err, sdk.ErrNotFound):
 		case err != nil || entry.Kind == sdk.EntryLink:
 			return entry, strings.TrimPrefix(name, dir+"/"), err

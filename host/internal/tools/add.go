@@ -23,7 +23,8 @@ func (s *Store) Add(ctx context.Context, name Name, platform string) error {
 	var build *Build
 	var remark string
 	err := s.update(ctx, func(c *Catalog) error {
-		switch build, remark = c.Build(name, platform), ""; {
+		build, remark = c.Build(name, platform), ""
+		switch {
 		case build == nil:
 			build = &Build{Name: name, Platform: platform, AddedBy: s.By, AddedAt: time.Now().UTC()}
 			c.insert(build)

@@ -31,7 +31,8 @@ func Unpack(ctx context.Context, shelf Shelf, build *Build, cache string) (strin
 		return program, nil
 	}
 	lock := flock.New(filepath.Join(dir, ".lock"))
-	if err = os.MkdirAll(dir, 0o755); err == nil {
+	err = os.MkdirAll(dir, 0o755)
+	if err == nil {
 		_, err = lock.TryLockContext(ctx, lockPollEvery)
 	}
 	if err != nil {

@@ -138,10 +138,13 @@ func (c *Chooser) checkDisabled(user string, build *Build, pos diag.Pos) error {
 		return nil
 	}
 	stored, err := c.Stored()
-	if err != nil || slices.ContainsFunc(stored, func(claim Claim) bool {
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(stored, func(claim Claim) bool {
 		return claim.Name == user && (claim.Ran == build.Name || claim.Want.Name == build.Name.String())
 	}) {
-		return err
+		return nil
 	}
 	return diag.Errorf(pos, "choose another tool, or enable it with "+c.Target.on(build, Enable), "%s is disabled, and %s did not use it before", build.Name, user)
 }

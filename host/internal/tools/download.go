@@ -44,14 +44,16 @@ func (s *Store) download(ctx context.Context, build *Build) error {
 	ctx = context.WithoutCancel(ctx)
 	change, outcome := Change{Action: "download", Detail: build.String() + ", with the log " + d.id}, string(Ready)
 	err := d.edit(ctx, func(b *Build) {
-		if b.Status, b.Error, b.Archive, b.Downloader = Ready, "", archive, (Downloader{}); cause != nil {
+		b.Status, b.Error, b.Archive, b.Downloader = Ready, "", archive, (Downloader{})
+		if cause != nil {
 			b.Status, b.Error, b.Archive = Failed, cause.Error(), Archive{}
 		}
 	})
 	if cause != nil || errors.Is(err, errSuperseded) {
 		_ = s.Shelf.Archive(d.id).Delete(ctx) // Nothing names it, and deleting the tool tries again.
 	}
-	if cause = cmp.Or(cause, err); cause != nil {
+	cause = cmp.Or(cause, err)
+	if cause != nil {
 		change.Error, outcome, cause = cause.Error(), fmt.Sprintf("%s: %v", Failed, cause), s.failure(build, cause)
 	}
 	d.record([]byte(outcome + "\n"))
@@ -116,7 +118,8 @@ func (d *download) transfer(ctx context.Context) (archive Archive, err error) {
 		archive.Origin, err = d.Site.Fetch(ctx, cmp.Or(d.Site.Archive, d.Site.fileOf(name, file)), w, largestArchive, d)
 		return err
 	})
-	switch archive.Size = size; {
+	archive.Size = size
+	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return archive, fmt.Errorf("it was cut off after %d bytes: %w", size, err)
 	case err != nil:
@@ -149,7 +152,8 @@ func (d *download) checksum(ctx context.Context, file string) (sum, signer strin
 		return "", "", err
 	}
 	fmt.Fprintf(d, "%s is signed by %s\n", origin, signer)
-	if sum = checksumOf(sums, file); sum == "" {
+	sum = checksumOf(sums, file)
+	if sum == "" {
 		return "", "", fmt.Errorf("%s does not list %s, so this release has no build for %s", origin, file, d.build.Platform)
 	}
 	return sum, signer, nil

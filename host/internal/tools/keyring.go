@@ -98,7 +98,8 @@ func (s *Store) authenticate(ctx context.Context, kind Kind, sums, signature []b
 	}
 	var refusal error
 	if ring.Armored != "" {
-		if signer, refusal = check(); refusal == nil || ring.Replaced || errors.Is(refusal, errRevoked) {
+		signer, refusal = check()
+		if refusal == nil || ring.Replaced || errors.Is(refusal, errRevoked) {
 			return signer, refusal
 		}
 	}

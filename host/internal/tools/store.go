@@ -101,7 +101,8 @@ func (s *Store) act(ctx context.Context, action Action, selector Selector, edit 
 		if err != nil {
 			return err
 		}
-		if builds = slices.DeleteFunc(slices.Clone(selected), func(b *Build) bool { return !b.Status.allows(action) }); len(builds) == 0 {
+		builds = slices.DeleteFunc(slices.Clone(selected), func(b *Build) bool { return !b.Status.allows(action) })
+		if len(builds) == 0 {
 			return s.Target.refuse(selected[0], action)
 		}
 		return edit(c, builds)
@@ -128,7 +129,8 @@ func (s *Store) SetDefault(ctx context.Context, name Name) error {
 func (s *Store) ClearDefault(ctx context.Context) error {
 	var former Name
 	err := s.update(ctx, func(c *Catalog) error {
-		if former, c.Default = c.Default, (Name{}); former == c.Default {
+		former, c.Default = c.Default, (Name{})
+		if former == c.Default {
 			return errUnchanged
 		}
 		return nil
@@ -175,7 +177,8 @@ func (s *Store) Disable(ctx context.Context, selector Selector) error {
 func (s *Store) Enable(ctx context.Context, selector Selector) error {
 	_, err := s.act(ctx, Enable, selector, func(_ *Catalog, builds []*Build) error {
 		for _, build := range builds {
-			if build.Status = Failed; build.stored() {
+			build.Status = Failed
+			if build.stored() {
 				build.Status = Ready
 			}
 		}

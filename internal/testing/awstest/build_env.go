@@ -87,8 +87,11 @@ func (c *Cloud) resolveSecret(role caller, reference string) (string, error) {
 	if err == nil {
 		err = c.authorize(role, need{"secretsmanager:GetSecretValue", found.ARN})
 	}
-	if err != nil || len(parts) == length || parts[length] == "" {
+	if err != nil {
 		return found.SecretString, err
+	}
+	if len(parts) == length || parts[length] == "" {
+		return found.SecretString, nil
 	}
 	var values map[string]string
 	if json.Unmarshal([]byte(found.SecretString), &values) != nil || values[parts[length]] == "" {

@@ -63,7 +63,8 @@ func (c *Cloud) inPhase(ctx context.Context, b *build, name string, work func() 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	current := &b.Phases[len(b.Phases)-1]
-	if current.Status = statusOf(err); current.Status == failed {
+	current.Status = statusOf(err)
+	if current.Status == failed {
 		reason := &apiError{code: "CLIENT_ERROR", message: err.Error()}
 		errors.As(err, &reason)
 		current.Contexts = []phaseContext{{reason.code, reason.message}}
@@ -85,7 +86,8 @@ func (c *Cloud) execute(ctx context.Context, b *build) error {
 
 	var spec buildspec
 	if err := c.inPhase(ctx, b, "DOWNLOAD_SOURCE", func() (err error) {
-		if spec, err = parseBuildspec(b.Source.Buildspec); err == nil {
+		spec, err = parseBuildspec(b.Source.Buildspec)
+		if err == nil {
 			err = c.furnish(box, b, spec)
 		}
 		return err

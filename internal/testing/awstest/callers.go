@@ -83,8 +83,11 @@ var expiration = regexp.MustCompile(`<Expiration>[^<]*`)
 
 func (c *Cloud) assumeRole(r *request) (reply, error) {
 	answer, err := c.forward(r)
-	if err != nil || !answer.ok() {
+	if err != nil {
 		return answer, err
+	}
+	if !answer.ok() {
+		return answer, nil
 	}
 	assumed, err := element[session](answer.body, r.operation+"Result")
 	c.remember(assumed.Key, caller{arn: r.form.Get("RoleArn"), session: assumed.ARN, expires: true})
@@ -99,8 +102,11 @@ func (c *Cloud) assumeRole(r *request) (reply, error) {
 
 func (c *Cloud) createAccessKey(r *request) (reply, error) {
 	answer, err := c.forward(r)
-	if err != nil || !answer.ok() {
+	if err != nil {
 		return answer, err
+	}
+	if !answer.ok() {
+		return answer, nil
 	}
 	key, err := element[struct {
 		UserName string

@@ -44,7 +44,8 @@ func (f *faults) strike(call Call) error {
 	defer f.mu.Unlock()
 	operation := call.Service + ":" + call.Operation
 	if f.countdown > 0 && call.Mutates() {
-		if f.countdown--; f.countdown == 0 {
+		f.countdown--
+		if f.countdown == 0 {
 			return &apiError{http.StatusBadRequest, "InjectedFailure", "the test made " + operation + " fail"}
 		}
 	}
@@ -59,7 +60,8 @@ func (f *faults) strike(call Call) error {
 func (f *faults) throttle() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.throttleable++; f.throttleable%7 == 0 {
+	f.throttleable++
+	if f.throttleable%7 == 0 {
 		return badRequest("ThrottlingException", "Rate exceeded")
 	}
 	return nil

@@ -83,7 +83,8 @@ func (c *Cloud) pagedNames(service, operation, tokenKey string) (names []string)
 				names = append(names, item.Name+item.LogGroupName)
 			}
 		}
-		if input[tokenKey] = page.NextToken; page.NextToken == "" {
+		input[tokenKey] = page.NextToken
+		if page.NextToken == "" {
 			return names
 		}
 	}

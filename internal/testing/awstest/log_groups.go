@@ -39,8 +39,11 @@ func (c *Cloud) hasLogGroup(name string) bool {
 
 func (c *Cloud) describeLogGroups(r *request) (reply, error) {
 	answer, err := c.forward(r)
-	if err != nil || !answer.ok() {
+	if err != nil {
 		return answer, err
+	}
+	if !answer.ok() {
+		return answer, nil
 	}
 	var page struct {
 		Groups []map[string]json.RawMessage `json:"logGroups"`

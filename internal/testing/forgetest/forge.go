@@ -89,7 +89,8 @@ func (f *Forge) start(t testing.TB) *Forge {
 			return
 		}
 		fault := f.faults[0]
-		if f.faults = f.faults[1:]; fault.Late {
+		f.faults = f.faults[1:]
+		if fault.Late {
 			mux.ServeHTTP(httptest.NewRecorder(), r)
 		}
 		for name, values := range fault.Header {

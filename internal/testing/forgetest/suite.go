@@ -128,7 +128,8 @@ func (j Job) followsAMerge() {
 		branch, commit string
 		posted         bool
 	}{{"main", Head, false}, {"topic", Base, false}, {"main", Base, true}} {
-		if j.Set(j.Push(push.branch, Head, push.commit)...); j.Posts(sample) != push.posted {
+		j.Set(j.Push(push.branch, Head, push.commit)...)
+		if j.Posts(sample) != push.posted {
 			j.t.Errorf("%+v: the opposite happened", push)
 		}
 	}
@@ -196,7 +197,8 @@ func (j Job) lostAnswers() {
 	j.Only(7)
 	// This is what a comment that was deleted a moment ago answers.
 	j.Fail(Fault{Method: map[string]string{"github": http.MethodPatch, "gitlab": http.MethodPut}[j.Name], Status: http.StatusNotFound})
-	if j.Posts(sample); len(j.Comments(7)) != 2 {
+	j.Posts(sample)
+	if len(j.Comments(7)) != 2 {
 		j.t.Errorf("got %+v", j.Comments(7))
 	}
 }

@@ -113,7 +113,8 @@ func (c *Cloud) start(job *run.GoogleCloudRunV2Job, overrides []*run.GoogleCloud
 
 func (e *execution) end(log string, err error) {
 	completed := &run.GoogleCloudRunV2Condition{Type: "Completed", State: "CONDITION_SUCCEEDED"}
-	if e.SucceededCount = 1; err != nil {
+	e.SucceededCount = 1
+	if err != nil {
 		e.SucceededCount, completed.State, completed.Message = 0, "CONDITION_FAILED", err.Error()
 	}
 	e.Log, e.CompletionTime, e.RunningCount, e.Conditions = log, now(), 0, []*run.GoogleCloudRunV2Condition{completed}

@@ -124,7 +124,8 @@ func (c *Cloud) takeFault(permission string, late bool) error {
 
 // admit does what stands in front of every API. resource is for conditions.
 func (c *Cloud) admit(r *http.Request, api, permission, resource string) (caller string, err error) {
-	if caller = c.callerOf(r); caller == "" {
+	caller = c.callerOf(r)
+	if caller == "" {
 		return "", refuse(http.StatusUnauthorized, "Request had invalid authentication credentials")
 	}
 	if late, on := c.enabled[api]; !on || late > 0 || slices.Contains(c.OffForCallers, api) {
@@ -157,7 +158,8 @@ func (c *Cloud) serveRoute(w http.ResponseWriter, r *request, route route) {
 	r.body, _ = io.ReadAll(r.Body)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r.caller, err = c.admit(r.Request, route.api, route.permission, r.name); err == nil {
+	r.caller, err = c.admit(r.Request, route.api, route.permission, r.name)
+	if err == nil {
 		body, err = route.serve(r)
 	}
 	reply(w, body, cmp.Or(err, c.takeFault(route.permission, true)))
@@ -169,7 +171,8 @@ const pageSize = 2
 func page[T any](r *request, items []T) (part []T, next string) {
 	var start int
 	_, _ = fmt.Sscan(r.query("pageToken"), &start) // There is none at first.
-	if part = items[min(start, len(items)):]; len(part) > pageSize {
+	part = items[min(start, len(items)):]
+	if len(part) > pageSize {
 		return part[:pageSize], fmt.Sprint(start + pageSize)
 	}
 	return part, ""

@@ -94,7 +94,8 @@ func (c *Cloud) serveObject(w http.ResponseWriter, r *http.Request) {
 		answer := httptest.NewRecorder()
 		err = c.store.write(answer, r, bucket, key)
 		c.With(func(*State) { err = cmp.Or(err, c.takeFault(permission, true)) })
-		if _, _ = io.Copy(io.Discard, r.Body); err != nil {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if err != nil {
 			reply(w, nil, err)
 			return
 		}
@@ -133,7 +134,8 @@ func (s *store) write(answer *httptest.ResponseRecorder, r *http.Request, bucket
 	case time.Since(object.written) < time.Second && !strings.Contains(key, "/terraform.tfstate/"):
 		return refuse(http.StatusTooManyRequests, "The object %s exceeded the rate limit for object mutation operations", key)
 	}
-	if s.proxy.ServeHTTP(answer, r); answer.Code < http.StatusMultipleChoices {
+	s.proxy.ServeHTTP(answer, r)
+	if answer.Code < http.StatusMultipleChoices {
 		object.written = time.Now()
 	}
 	return nil
@@ -153,7 +155,8 @@ func (c *Cloud) Objects(bucket string) map[string]string {
 	check(c.t, err)
 	objects := map[string]string{}
 	for _, object := range listed.Items {
-		if objects[object.Name] = ""; object.Size > 1<<20 {
+		objects[object.Name] = ""
+		if object.Size > 1<<20 {
 			continue
 		}
 		download, err := c.store.client.Objects.Get(bucket, object.Name).Generation(object.Generation).Download()

@@ -72,7 +72,8 @@ func (c *Cloud) enableServices(r *request) (*operation, error) {
 	return c.begin("", func() error {
 		for _, id := range asked.ServiceIds {
 			api := strings.TrimSuffix(id, ".googleapis.com")
-			if c.enabled[api] = 0; slices.Contains([]string{"secretmanager", "iam", "run"}, api) {
+			c.enabled[api] = 0
+			if slices.Contains([]string{"secretmanager", "iam", "run"}, api) {
 				c.enabled[api] = 1
 			}
 		}

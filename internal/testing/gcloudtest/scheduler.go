@@ -79,7 +79,8 @@ func (c *Cloud) FireSchedules() {
 	})
 	for _, request := range requests {
 		answer := httptest.NewRecorder()
-		if c.serve(answer, request); answer.Code != http.StatusOK {
+		c.serve(answer, request)
+		if answer.Code != http.StatusOK {
 			c.t.Fatalf("a schedule's request failed: %s", answer.Body)
 		}
 	}

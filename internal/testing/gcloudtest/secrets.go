@@ -78,7 +78,8 @@ func (c *Cloud) createSecret(r *request) (*secretmanager.Secret, error) {
 	if err != nil || made.Replication == nil || !isSecretID(r.query("secretId")) {
 		return nil, invalid("a secret needs a valid id and a replication")
 	}
-	if made.Name = secretsPath + r.query("secretId"); c.secrets[made.Name] != nil {
+	made.Name = secretsPath + r.query("secretId")
+	if c.secrets[made.Name] != nil {
 		return nil, exists(made.Name)
 	}
 	c.secrets[made.Name] = &secret{Secret: made}

@@ -84,7 +84,8 @@ func (r *Repo) Release(tag string) {
 	r.t.Helper()
 	r.Git("add", "--all")
 	r.Git("commit", "--quiet", "--allow-empty", "--message", tag)
-	if r.releases++; r.releases%2 == 0 {
+	r.releases++
+	if r.releases%2 == 0 {
 		r.Git("tag", "--message", tag, tag)
 	} else {
 		r.Git("tag", tag)

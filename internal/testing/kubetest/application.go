@@ -150,8 +150,11 @@ func setTree(object *Object, field string, value any) error {
 // store writes status and metadata at once, as there is no status subresource.
 // After a conflict the next round does the work again.
 func (a *ArgoCD) store(ctx context.Context, app *application, read *Object) error {
-	if err := setTree(app.object, "status", app.Status); err != nil || reflect.DeepEqual(app.object, read) {
+	if err := setTree(app.object, "status", app.Status); err != nil {
 		return err
+	}
+	if reflect.DeepEqual(app.object, read) {
+		return nil
 	}
 	at, err := a.cluster.at(refOf(read))
 	if err == nil {

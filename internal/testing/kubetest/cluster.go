@@ -52,7 +52,8 @@ func Shared(t testing.TB) *Cluster {
 	t.Cleanup(func() {
 		shared.Lock()
 		defer shared.Unlock()
-		if shared.users--; shared.users == 0 {
+		shared.users--
+		if shared.users == 0 {
 			shared.cluster.Stop()
 		}
 	})

@@ -24,7 +24,8 @@ func (a *ArgoCD) compare(ctx context.Context, app *application) error {
 		}
 		return cmp.Or(err, ctx.Err())
 	}
-	if now.Sync.Revision, now.Sync.Revisions = commit, nil; app.Spec.Sources != nil {
+	now.Sync.Revision, now.Sync.Revisions = commit, nil
+	if app.Spec.Sources != nil {
 		now.Sync.Revision, now.Sync.Revisions = "", []string{commit}
 	}
 	extra, err := a.extraneous(ctx, app, rendered)

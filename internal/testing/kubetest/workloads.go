@@ -23,8 +23,11 @@ func (a *ArgoCD) runWorkload(ctx context.Context, live *Object) (health string, 
 		return "", nil
 	}
 	var w workload
-	if err := convert(live.Object, &w); err != nil || w.Status.Succeeded > 0 {
+	if err := convert(live.Object, &w); err != nil {
 		return "", err
+	}
+	if w.Status.Succeeded > 0 {
+		return "", nil
 	}
 	ready, conditions := w.Spec.Replicas, "null"
 	switch w.Spec.Template.Spec.Containers[0].Image {

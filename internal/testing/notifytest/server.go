@@ -34,7 +34,8 @@ func serve[Message any](t testing.TB, handle func(*Server[Message], http.Respons
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		switch s.requests++; {
+		s.requests++
+		switch {
 		case len(s.script) > 0:
 			s.script[0](w, request)
 			s.script = s.script[1:]

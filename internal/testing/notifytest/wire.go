@@ -20,7 +20,8 @@ func parse(encoded []byte) (fields message) {
 	for len(encoded) > 0 {
 		number, kind, length := protowire.ConsumeTag(encoded)
 		f := field{number: number}
-		if encoded = encoded[length:]; kind == protowire.VarintType {
+		encoded = encoded[length:]
+		if kind == protowire.VarintType {
 			f.varint, length = protowire.ConsumeVarint(encoded)
 		} else {
 			f.bytes, length = protowire.ConsumeBytes(encoded)

@@ -66,7 +66,8 @@ func NewWrapper(t testing.TB, secure bool) *Wrapper {
 	w := &Wrapper{t: t}
 	server := httptest.NewUnstartedServer(grpc.NewServer(grpc.UnknownServiceHandler(w.handle)))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Tests fail handshakes on purpose.
-	if server.EnableHTTP2 = secure; secure {
+	server.EnableHTTP2 = secure
+	if secure {
 		server.StartTLS()
 		w.CA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	} else {

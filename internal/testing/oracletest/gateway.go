@@ -82,7 +82,8 @@ func (c *Cloud) route(to service, route, right string, handle func(*exchange) er
 		}
 		x := &exchange{Request: r, body: body, header: http.Header{}}
 		c.mu.Lock()
-		if err = c.admit(x, to, route, right); err == nil {
+		err = c.admit(x, to, route, right)
+		if err == nil {
 			err = handle(x)
 		}
 		c.mu.Unlock()

@@ -115,7 +115,8 @@ func (c *Cloud) deleteInstance(x *exchange) error {
 		return errState
 	}
 	c.startWork(x, r, "IN_PROGRESS")
-	if r.passes("DELETING", "DELETED"); r.kill != nil {
+	r.passes("DELETING", "DELETED")
+	if r.kill != nil {
 		r.next = ""
 		r.kill()
 	}

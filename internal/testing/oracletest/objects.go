@@ -91,7 +91,8 @@ func (c *Cloud) putObject(x *exchange, b *bucket) error {
 func (c *Cloud) deleteObject(x *exchange, b *bucket) error {
 	key := x.PathValue("key")
 	if id := x.query("versionId"); id != "" {
-		if b.objects[key] = slices.DeleteFunc(b.objects[key], func(v version) bool { return v.ID == id }); len(b.objects[key]) == 0 {
+		b.objects[key] = slices.DeleteFunc(b.objects[key], func(v version) bool { return v.ID == id })
+		if len(b.objects[key]) == 0 {
 			delete(b.objects, key)
 		}
 		return nil

@@ -162,8 +162,11 @@ func (c *Cloud) change(k kind, method, suffix, state string, apply func(*exchang
 		if r.seen().State != state {
 			return errState
 		}
-		if err := apply(x, r); err != nil || method == http.MethodDelete {
+		if err := apply(x, r); err != nil {
 			return err
+		}
+		if method == http.MethodDelete {
+			return nil
 		}
 		return reply(x, r)
 	})
@@ -177,7 +180,8 @@ func (c *Cloud) deletable(k kind) {
 				return refusal{http.StatusConflict, "Conflict", "It is in use by " + other.ID}
 			}
 		}
-		if r.passes("TERMINATING", k.ended); k.service == identity {
+		r.passes("TERMINATING", k.ended)
+		if k.service == identity {
 			r.passes(k.ended, "")
 		}
 		return nil

@@ -57,7 +57,8 @@ func (c *Cloud) verifyV4(x *exchange) (principal, error) {
 	}
 	key := c.byID(said[1])
 	// A new key flickers while it spreads.
-	if key.timesUsed++; key.timesUsed == 3 {
+	key.timesUsed++
+	if key.timesUsed == 3 {
 		return principal{}, wrong
 	}
 	again := x.Clone(x.Context())

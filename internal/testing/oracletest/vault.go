@@ -70,7 +70,8 @@ func (c *Cloud) vaultRoutes() {
 		return reply(x, map[string]int{"keyCount": count, "keyVersionCount": count})
 	})
 	c.serve(kind{management, "keys", "keys", "ENABLED", "DELETED", func(x *exchange, r *resource) error {
-		if r.Vault = x.PathValue("vault"); c.byID(r.Vault).seen().State != "ACTIVE" {
+		r.Vault = x.PathValue("vault")
+		if c.byID(r.Vault).seen().State != "ACTIVE" {
 			return errState
 		}
 		if r.KeyShape.Algorithm != "AES" || r.KeyShape.Length != 32 {

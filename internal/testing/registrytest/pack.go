@@ -65,7 +65,8 @@ func Zip(t testing.TB, files Files) []byte {
 	archive := zip.NewWriter(&packed)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		file, header := files[name], &zip.FileHeader{Name: name}
-		if header.SetMode(modeOf(file)); len(file.Content) < 1<<20 {
+		header.SetMode(modeOf(file))
+		if len(file.Content) < 1<<20 {
 			header.Method = zip.Deflate
 		}
 		if file.Target != "" {

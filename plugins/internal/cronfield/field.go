@@ -56,8 +56,11 @@ func (f Field) checkItem(item string) error {
 	}
 	from, to, ranged := strings.Cut(span, "-")
 	first, err := f.Value(from)
-	if err != nil || !ranged {
+	if err != nil {
 		return err
+	}
+	if !ranged {
+		return nil
 	}
 	last, err := f.Value(to)
 	if err == nil && f.Linear && last < first {

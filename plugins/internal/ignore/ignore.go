@@ -45,7 +45,8 @@ func Parse(text string) (Rules, error) {
 		if strings.HasSuffix(pattern, "/**") {
 			pattern += "/*" // What is in the folder, not the folder.
 		}
-		if r.glob = braceEscaper.Replace(strings.TrimPrefix(pattern, "/")); !doublestar.ValidatePattern(r.glob) {
+		r.glob = braceEscaper.Replace(strings.TrimPrefix(pattern, "/"))
+		if !doublestar.ValidatePattern(r.glob) {
 			return nil, fmt.Errorf("%q is no pattern", line)
 		}
 		rules = append(rules, r)

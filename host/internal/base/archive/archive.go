@@ -28,7 +28,8 @@ type budget struct {
 }
 
 func (b *budget) spend(header *tar.Header) error {
-	if b.entries++; b.entries > maxEntries || header.Size > maxBytes-b.bytes {
+	b.entries++
+	if b.entries > maxEntries || header.Size > maxBytes-b.bytes {
 		return fmt.Errorf("%q takes the folder past the limit of %d GiB and %d files; keep large files out of the step's folder", header.Name, maxBytes>>30, maxEntries)
 	}
 	b.bytes += header.Size
@@ -84,8 +85,11 @@ func add(entries *tar.Writer, spent *budget, root *os.Root, name string) error {
 	if err := spent.spend(header); err != nil {
 		return err
 	}
-	if err := entries.WriteHeader(header); err != nil || header.Typeflag != tar.TypeReg {
+	if err := entries.WriteHeader(header); err != nil {
 		return err
+	}
+	if header.Typeflag != tar.TypeReg {
+		return nil
 	}
 	file, err := root.Open(name)
 	if err != nil {

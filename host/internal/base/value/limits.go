@@ -63,7 +63,8 @@ type scale struct {
 func (s *scale) weigh(nodes []*yaml.Node, depth int) diag.List {
 	for _, node := range nodes {
 		pos, within := diag.Pos{File: s.file, Line: node.Line, Column: node.Column}, node.Content
-		switch s.weight += nodeWeight + len(node.Value); {
+		s.weight += nodeWeight + len(node.Value)
+		switch {
 		case depth > maxDepth:
 			return diag.List{{Pos: pos, Message: tooDeepMessage, Fix: tooDeepFix}}
 		case s.weight > maxWeight:

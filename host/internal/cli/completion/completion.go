@@ -115,7 +115,8 @@ func (l *line) read(word string) {
 	case word == "--":
 		l.ended = true
 	case f != nil && !f.Switch:
-		if l.open = f; hasValue {
+		l.open = f
+		if hasValue {
 			l.read(value)
 		}
 	case subcommand >= 0:

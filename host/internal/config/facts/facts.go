@@ -68,7 +68,8 @@ func (f *File) readScalar(entry value.Entry, diags *diag.List) {
 	}
 	switch text := text(entry.Value, entry.Key, diags); entry.Key {
 	case "cloud":
-		if f.Cloud = text; text != strings.ToLower(text) {
+		f.Cloud = text
+		if text != strings.ToLower(text) {
 			diags.Add(entry.Pos, fmt.Sprintf("cloud cannot be %q", text), "write "+strings.ToLower(text))
 		}
 	case "account_id":

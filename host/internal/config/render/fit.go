@@ -67,7 +67,8 @@ func (f fitter) fitList(s shape, written, resolved *value.Value) *value.Value {
 func (f fitter) fitMap(s shape, written, resolved *value.Value) *value.Value {
 	fitted := &value.Value{Kind: value.Map, Pos: resolved.Pos}
 	for i, entry := range resolved.Entries {
-		if entry.Value = f.fit(s.entry(entry.Key), written.Entries[i].Value, entry.Value); !entry.Value.Absent() {
+		entry.Value = f.fit(s.entry(entry.Key), written.Entries[i].Value, entry.Value)
+		if !entry.Value.Absent() {
 			fitted.Entries = append(fitted.Entries, entry)
 		}
 	}

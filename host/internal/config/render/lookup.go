@@ -33,7 +33,8 @@ func once[T sdk.Parameter | plan.Outputs](ask func(string) (T, error), absent er
 	return func(name string) (T, error) {
 		known, asked := answers[name]
 		if !asked {
-			if known.err = absent; ask != nil {
+			known.err = absent
+			if ask != nil {
 				known.value, known.err = ask(name)
 			}
 			answers[name] = known

@@ -63,12 +63,14 @@ func (r *renderer) output(tag *tags.Tag, lookup tags.Lookup, target config.Targe
 		if answer.Value, err = value.ParseJSON(stored.Value); err != nil {
 			return r.fail(tag, answer.Where, err)
 		}
-		if answer.Secret = stored.Sensitive; answer.Value.Kind != value.Null {
+		answer.Secret = stored.Sensitive
+		if answer.Value.Kind != value.Null {
 			return answer
 		}
 	}
 	fallback := r.fallback(tag, lookup, target)
-	if fallback.Step = answer.Step; fallback.Value != nil || fallback.Fault {
+	fallback.Step = answer.Step
+	if fallback.Value != nil || fallback.Fault {
 		return fallback
 	}
 	fallback.Pending = answer.Step != ""
@@ -97,7 +99,8 @@ func (r *renderer) fallback(tag *tags.Tag, lookup tags.Lookup, target config.Tar
 	other := newRenderer(Input{Config: r.Config, Step: target.Step, Backend: r.Backend, Versions: r.Versions}, r.facts)
 	other.borrowed = true
 	prefix := other.resolve(scope{place: tags.InModule, module: target.Module}, written)
-	if r.versionMatters = r.versionMatters || other.versionMatters; other.failure != nil {
+	r.versionMatters = r.versionMatters || other.versionMatters
+	if other.failure != nil {
 		return r.fail(tag, "the prefix of module "+target.Module.Name, other.failure)
 	}
 	if !prefix.Scalar() {

@@ -43,7 +43,8 @@ func Metadata(in Input, facts Facts) (map[string]map[string]string, diag.List) {
 			// The step is applied, so its own outputs are read like another step's.
 			r.borrowed = true
 			text, mistakes := r.metadata(module, entry.Value)
-			if leaveOut(fmt.Sprintf("metadata %s of module %s", entry.Key, module.Name), mistakes); len(mistakes) > 0 {
+			leaveOut(fmt.Sprintf("metadata %s of module %s", entry.Key, module.Name), mistakes)
+			if len(mistakes) > 0 {
 				continue
 			}
 			if all[module.Name] == nil {

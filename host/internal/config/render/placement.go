@@ -56,7 +56,8 @@ func (r *renderer) place(asJob bool) (placed placement.Placement) {
 		cluster = config.Text{Value: written.Text, Pos: written.Pos}
 	}
 	if r.Backend.Can(sdk.CanReachClusters) && (cluster.Value != "" || r.Step.Type.Value == config.TypeArgoCD) {
-		if placed.Cluster = r.setting(tags.InStep, clusterKey, cluster); cluster.Value+r.Backend.StepDefaults[clusterKey] == "" {
+		placed.Cluster = r.setting(tags.InStep, clusterKey, cluster)
+		if cluster.Value+r.Backend.StepDefaults[clusterKey] == "" {
 			r.diagnostics.Add(r.Step.Pos, "step "+r.Step.Name+" names no cluster", "set "+clusterKey)
 		}
 	}

@@ -46,12 +46,14 @@ func (r *renderer) providerFile() []byte {
 // filledProviderFile is empty for a file that is absent or has mistakes.
 func (r *renderer) filledProviderFile(name string) (text string, sound bool) {
 	source, mistakes := value.File(r.Providers[name].Name, r.Providers[name].Content)
-	if r.report(mistakes); source == nil {
+	r.report(mistakes)
+	if source == nil {
 		return "", len(mistakes) == 0
 	}
 	template, values := r.parse(scope{place: tags.InStep}, source)
 	text, mistakes = template.HCLFile(values)
-	if r.report(mistakes); len(mistakes) > 0 {
+	r.report(mistakes)
+	if len(mistakes) > 0 {
 		return "", false
 	}
 	return strings.TrimRight(text, " \r\n"), true

@@ -122,7 +122,8 @@ func (r *renderer) render() *Result {
 func (r *renderer) included(name string) bundle.File {
 	file := r.Step.Includes[name]
 	source, mistakes := r.Config.IncludedText(r.Step, name)
-	if r.report(mistakes); source == nil {
+	r.report(mistakes)
+	if source == nil {
 		return file
 	}
 	template, values := r.parse(scope{place: tags.InStep}, source)

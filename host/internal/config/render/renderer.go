@@ -239,7 +239,8 @@ func (r *renderer) tag(in scope, tag *tags.Tag) *value.Value {
 	} else if resolution.Mistake != nil {
 		r.report(diag.List{*resolution.Mistake})
 	}
-	if r.filledIn += len(resolution.Value.AsText()); r.filledIn > maxFilledIn {
+	r.filledIn += len(resolution.Value.AsText())
+	if r.filledIn > maxFilledIn {
 		r.report(diag.List{tag.Mistake("with this, the step's tags add up to more than 16 MiB", "check for inputs that repeat each other")})
 		return unknown()
 	}

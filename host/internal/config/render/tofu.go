@@ -26,7 +26,8 @@ func (r *renderer) mainFile() []byte {
 		out.WriteString("}\n\n")
 		r.checkVariables(module, arguments)
 		outputs, mistakes := exports(r.Modules[module.Name])
-		if r.report(mistakes); len(outputs) > 0 {
+		r.report(mistakes)
+		if len(outputs) > 0 {
 			r.refuseRepeaters(module, arguments)
 		}
 		r.writeOutputs(&out, module, outputs, exported)
@@ -64,7 +65,8 @@ func (r *renderer) arguments(module *config.Module) []value.Entry {
 		case !isIdentifier(entry.Key):
 			r.diagnostics.Add(entry.Pos, value.QuoteKey(written.Key)+" cannot be the name of an input", "use the name of one of the module's variables, with a space after the colon")
 		default:
-			if entry.Value = r.fitVariable(module, entry.Key, written.Value, entry.Value); entry.Value != nil {
+			entry.Value = r.fitVariable(module, entry.Key, written.Value, entry.Value)
+			if entry.Value != nil {
 				arguments = append(arguments, entry)
 			}
 		}

@@ -99,7 +99,8 @@ func (r Resolution) fail(mistake diag.Diagnostic, blamed []Attempt) Resolution {
 func (r Resolution) causes() string {
 	causes := make([]string, len(r.Attempts))
 	for i, attempt := range r.Attempts {
-		if causes[i] = attempt.Cause; attempt.Value != nil {
+		causes[i] = attempt.Cause
+		if attempt.Value != nil {
 			causes[i] = attempt.Where + " is empty"
 		}
 	}
@@ -124,7 +125,8 @@ func (a Answer) pick(index string) Answer {
 	bounds := rangePattern.FindStringSubmatch(index)
 	switch {
 	case from.Kind == value.Map:
-		if a.Value = from.Get(index); a.Value == nil {
+		a.Value = from.Get(index)
+		if a.Value == nil {
 			a.Cause, a.Fix = fmt.Sprintf("%s has no key %q", a.Where, index), "check the key, or use the optional form of the tag"
 		}
 	case from.Kind == value.Expression && bounds == nil:

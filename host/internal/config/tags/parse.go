@@ -132,7 +132,8 @@ func (t *Tag) parseChain(place Place) *problem {
 		if trouble != nil {
 			return trouble
 		}
-		if rest = strings.TrimSpace(rest[length:]); rest == "" {
+		rest = strings.TrimSpace(rest[length:])
+		if rest == "" {
 			return t.checkRequired()
 		}
 		if rest[0] != '|' {

@@ -28,7 +28,8 @@ func (p *parsedFiles) find(text string) *hclsyntax.Body {
 func (p *parsedFiles) keep(text string, body *hclsyntax.Body) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.size += len(text); p.size > parsedBudget {
+	p.size += len(text)
+	if p.size > parsedBudget {
 		clear(p.bodies)
 		p.size = len(text)
 	}

@@ -101,7 +101,8 @@ func (f *yamlFiller) fillMap(node *yaml.Node) {
 		if tag == nil {
 			tag = earlier
 		}
-		if filled[pair[0].Value] = tag; repeated && tag != nil {
+		filled[pair[0].Value] = tag
+		if repeated && tag != nil {
 			f.mistakes = append(f.mistakes, tag.Mistake("this makes two keys of the map equal", "give each key its own name"))
 		}
 		f.fill(pair[1])

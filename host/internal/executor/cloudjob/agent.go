@@ -44,7 +44,8 @@ func (r *Runner) NewKit(ctx context.Context, version config.Text, fromPath []too
 	}
 	agent := worker
 	if version.Value != "" && version.Value != "latest" {
-		if agent, err = r.env.Plugins.ShipTerrace(ctx, version.Value, r.platform()); errors.Is(err, sdk.ErrNotFound) {
+		agent, err = r.env.Plugins.ShipTerrace(ctx, version.Value, r.platform())
+		if errors.Is(err, sdk.ErrNotFound) {
 			agent = worker
 			warn(fmt.Sprintf("%s: agent_version %s is no terrace that is to be had here, so the agent jobs run terrace %s. If it is a version of the Infralib agent, remove the key",
 				version.Pos, version.Value, worker.Version))

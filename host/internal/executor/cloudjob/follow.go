@@ -120,7 +120,8 @@ func (f *follower) status(ctx context.Context) (sdk.JobStatus, error) {
 	if err != nil {
 		return sdk.JobStatus{}, err
 	}
-	if f.asked, f.alive = time.Now(), time.Now(); f.url == "" && status.URL != "" {
+	f.asked, f.alive = time.Now(), time.Now()
+	if f.url == "" && status.URL != "" {
 		f.url = status.URL
 		f.Link(f.url)
 	}

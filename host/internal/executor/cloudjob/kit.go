@@ -103,8 +103,12 @@ func (r *Runner) upload(ctx context.Context, programs []program) error {
 
 func (r *Runner) uploadOne(ctx context.Context, p program) error {
 	stored := r.env.Ledger.Program(p.SHA256)
-	if found, err := stored.Exists(ctx); found || err != nil {
+	found, err := stored.Exists(ctx)
+	if err != nil {
 		return err
+	}
+	if found {
+		return nil
 	}
 	content, err := p.open(ctx)
 	if err != nil {

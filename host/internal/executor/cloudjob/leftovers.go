@@ -37,8 +37,12 @@ func (r *Runner) AwaitLeftovers(ctx context.Context, watch func(step string) Wat
 }
 
 func (r *Runner) awaitLeftover(ctx context.Context, folder ledger.JobFolder, watcher Watcher) (killed bool, err error) {
-	if calledOff, err := r.callOff(ctx, folder); calledOff || err != nil {
+	calledOff, err := r.callOff(ctx, folder)
+	if err != nil {
 		return false, err
+	}
+	if calledOff {
+		return false, nil
 	}
 	stored := folder.File(ledger.JobRequest)
 	content, err := stored.Read(ctx)

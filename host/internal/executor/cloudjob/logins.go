@@ -74,7 +74,8 @@ func (r *Runner) StoreLogin(ctx context.Context, login sdk.Login) error {
 func usersOf(ctx context.Context, secrets sdk.Secrets, url string) ([]string, error) {
 	listed, err := secrets.Secret(ctx, secretName(url, partUsers))
 	if errors.Is(err, sdk.ErrNotFound) {
-		if _, err = secrets.Secret(ctx, secretName(url, partPassword)); errors.Is(err, sdk.ErrNotFound) {
+		_, err = secrets.Secret(ctx, secretName(url, partPassword))
+		if errors.Is(err, sdk.ErrNotFound) {
 			return nil, nil
 		}
 		listed = unknownUser
@@ -95,8 +96,11 @@ func (r *Runner) DropSecrets(ctx context.Context, urls []string, setup sdk.Setup
 
 func (r *Runner) dropLogin(ctx context.Context, url string, setup sdk.Setup) error {
 	users, err := usersOf(ctx, r.jobs(), url)
-	if err != nil || len(users) == 0 {
+	if err != nil {
 		return err
+	}
+	if len(users) == 0 {
+		return nil
 	}
 	if others := slices.DeleteFunc(slices.Clone(users), func(user string) bool { return user == r.env.Prefix }); len(others) > 0 {
 		note := "it is shared with " + strings.Join(others, ", ")
@@ -144,7 +148,8 @@ func readLogin(ctx context.Context, secrets sdk.Secrets, url string) (login sdk.
 	login.URL = url
 	stored, err := secrets.Secret(ctx, secretName(url, partLogin))
 	if errors.Is(err, sdk.ErrNotFound) {
-		if login.Username, err = secrets.Secret(ctx, secretName(url, partUsername)); err == nil {
+		login.Username, err = secrets.Secret(ctx, secretName(url, partUsername))
+		if err == nil {
 			login.Password, err = secrets.Secret(ctx, secretName(url, partPassword))
 		}
 		return login, err

@@ -56,8 +56,12 @@ func (t *task) storeProviders(ctx context.Context, versions map[string]string) {
 		if info, _ := os.Lstat(dir); info == nil || !info.IsDir() {
 			return nil
 		}
-		if found, err := stored.Exists(ctx); found || err != nil {
+		found, err := stored.Exists(ctx)
+		if err != nil {
 			return err
+		}
+		if found {
+			return nil
 		}
 		_, err := uploadWritten(ctx, t.env, stored, func(w io.Writer) error { return archive.Pack(w, dir, nil) })
 		return err

@@ -118,7 +118,8 @@ func decode[T any](content []byte, what string) (decoded T, err error) {
 	var head struct {
 		Format int `json:"format"`
 	}
-	if err = json.Unmarshal(content, &head); err == nil && head.Format != format {
+	err = json.Unmarshal(content, &head)
+	if err == nil && head.Format != format {
 		return decoded, fmt.Errorf("%s has format %d, and this terrace reads format %d; the host and its jobs need versions that agree, which `terrace plugin lock` pins", what, head.Format, format)
 	}
 	if err == nil {

@@ -132,7 +132,8 @@ func (t *task) plan(ctx context.Context, session *worker.Session) (err error) {
 	if t.result.Plan, err = session.Plan(ctx, worker.PlanOptions{Destroy: t.Destroy, KeepJSON: t.KeepJSON}); err != nil {
 		return err
 	}
-	if t.result.Fingerprint, t.result.PlanJSON = t.result.Plan.Fingerprint, t.result.Plan.JSON; t.work.ReadOnly {
+	t.result.Fingerprint, t.result.PlanJSON = t.result.Plan.Fingerprint, t.result.Plan.JSON
+	if t.work.ReadOnly {
 		return nil
 	}
 	if t.result.Plan.Empty() {

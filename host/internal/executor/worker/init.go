@@ -187,7 +187,8 @@ func (t *tofu) placeLock(constraints string) error {
 	if t.folder.hasUserLock() {
 		return t.placeUserLock()
 	}
-	if t.lock.Content = t.job.ProviderLock.contentFor(constraints); len(t.lock.Content) == 0 {
+	t.lock.Content = t.job.ProviderLock.contentFor(constraints)
+	if len(t.lock.Content) == 0 {
 		return os.RemoveAll(t.folder.path(ProviderLockFile))
 	}
 	return t.folder.write(ProviderLockFile, t.lock.Content)
@@ -196,8 +197,11 @@ func (t *tofu) placeLock(constraints string) error {
 // placeUserLock uses what completeLock made of the same lock, if it ever had to.
 func (t *tofu) placeUserLock() (err error) {
 	t.lock.Content, err = t.folder.read(ProviderLockFile)
-	if err != nil || digest(t.lock.Content) != t.folder.record.UserLock || !t.folder.exists(completedLockFile) {
+	if err != nil {
 		return err
+	}
+	if digest(t.lock.Content) != t.folder.record.UserLock || !t.folder.exists(completedLockFile) {
+		return nil
 	}
 	t.lock.Content, err = t.folder.read(completedLockFile)
 	if err != nil {

@@ -244,7 +244,8 @@ type lineSplitter struct {
 
 func (s *lineSplitter) Write(p []byte) (int, error) {
 	for line := range bytes.Lines(p) {
-		if s.pending = append(s.pending, line...); line[len(line)-1] == '\n' {
+		s.pending = append(s.pending, line...)
+		if line[len(line)-1] == '\n' {
 			s.flush()
 		}
 	}

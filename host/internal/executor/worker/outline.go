@@ -43,7 +43,8 @@ func inLoadOrder(files map[string][]byte, terraform bool) []string {
 		native := strings.TrimSuffix(name, ".json")
 		base, isTF := strings.CutSuffix(native, ".tf")
 		_, shadowed := files[base+".tofu"+name[len(native):]]
-		switch base = strings.TrimSuffix(base, ".tofu"); {
+		base = strings.TrimSuffix(base, ".tofu")
+		switch {
 		case !IsConfig(name), terraform && !isTF, !terraform && isTF && shadowed:
 		case base == "override" || strings.HasSuffix(base, "_override"):
 			overrides = append(overrides, name)

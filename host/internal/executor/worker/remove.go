@@ -35,8 +35,11 @@ func RemoveFolder(ctx context.Context, dir string) (kept string, err error) {
 		return "", err
 	}
 	states, err := statesIn(f.path(keptStatesDir))
-	if err != nil || len(states) > 0 {
+	if err != nil {
 		return f.path(keptStatesDir), err
+	}
+	if len(states) > 0 {
+		return f.path(keptStatesDir), nil
 	}
 	return "", os.RemoveAll(f.dir)
 }

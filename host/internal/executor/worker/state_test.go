@@ -235,7 +235,8 @@ type answerer struct {
 }
 
 func (a *answerer) Write(p []byte) (int, error) {
-	if a.seen += string(p); strings.Contains(a.seen, a.prompt) {
+	a.seen += string(p)
+	if strings.Contains(a.seen, a.prompt) {
 		a.seen = ""
 		a.answer()
 	}

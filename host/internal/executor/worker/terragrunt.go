@@ -186,7 +186,8 @@ func (g *Terragrunt) Apply(ctx context.Context, auth []string) error {
 	if !isFailure {
 		return err
 	}
-	if err = errors.Join(err, t.folder.liftUnsavedState(g.moduleDir)); failed.UnsavedState == "" {
+	err = errors.Join(err, t.folder.liftUnsavedState(g.moduleDir))
+	if failed.UnsavedState == "" {
 		t.rescueState(failed, nil)
 	}
 	return err

@@ -55,7 +55,8 @@ func (g *Terragrunt) CheckMocks(ctx context.Context, auth []string) error {
 }
 
 func (g *Terragrunt) outputsOf(ctx context.Context, dir string, auth []string) (plan.Outputs, error) {
-	if dir = strings.TrimSuffix(dir, "/terragrunt.hcl"); !filepath.IsAbs(dir) {
+	dir = strings.TrimSuffix(dir, "/terragrunt.hcl")
+	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(g.unit, dir)
 	}
 	printed, err := quietly(ctx, g.tool, slices.Concat(auth, []string{"TG_WORKING_DIR=" + dir}), "output", "-json")

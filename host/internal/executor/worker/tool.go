@@ -8,7 +8,8 @@ func (j *Job) tool() (name, path string, err error) {
 	if j.Terraform {
 		kind = tools.Terraform
 	}
-	if path = j.Program; path == "" {
+	path = j.Program
+	if path == "" {
 		path, err = tools.OnPath(kind)
 	}
 	return kind.Program(), path, err

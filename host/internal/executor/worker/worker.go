@@ -176,8 +176,11 @@ func (s *Session) fill(saved io.Reader) (err error) {
 		err = archive.Unpack(saved, s.folder.dir)
 		s.folder.readRecord()
 	}
-	if err != nil || s.job.Checkout == nil {
+	if err != nil {
 		return err
+	}
+	if s.job.Checkout == nil {
+		return nil
 	}
 	return s.folder.lend(s.job.Loan)
 }

@@ -73,7 +73,8 @@ func TestADigestBindsEveryPartAndTheKey(t *testing.T) {
 		"changes":   func(s *Subject) { s.Fingerprint = []byte("other") },
 	} {
 		changed := subject()
-		if change(&changed); key.Digest(changed) == digest {
+		change(&changed)
+		if key.Digest(changed) == digest {
 			t.Errorf("the %s does not count", name)
 		}
 	}

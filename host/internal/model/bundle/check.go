@@ -26,7 +26,8 @@ func (b *budget) spend(name string, size int64) error {
 		return fmt.Errorf("%q takes the step past the limit of %d GiB unpacked; keep large files out of modules and includes", name, maxBytes>>30)
 	}
 	b.bytes += size
-	if b.entries++; b.entries > maxEntries {
+	b.entries++
+	if b.entries > maxEntries {
 		return fmt.Errorf("%q takes the step past the limit of %d files; keep generated folders out of modules and includes", name, maxEntries)
 	}
 	return nil

@@ -86,7 +86,8 @@ func (b *Bus) Subscribe(subscriber func(Event)) {
 // Publish stamps an event and delivers it. A warning is delivered once, though every release may find it.
 func (b *Bus) Publish(e Event) {
 	// The text of these two is terrace's own word, which a secret may happen to equal.
-	if e.Format = Format; e.Type != Phase && e.Type != Started {
+	e.Format = Format
+	if e.Type != Phase && e.Type != Started {
 		e.Text = b.secrets.String(e.Text)
 	}
 	if e.Result != nil {

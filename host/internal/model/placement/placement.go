@@ -34,13 +34,15 @@ func (p Placement) Job() sdk.Job {
 
 // ParseList reads a list that is written as text, with or without its brackets.
 func ParseList(key, text string, pos diag.Pos) (items []string, mistakes diag.List) {
-	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "- ") {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "- ") {
 		text = "[" + text + "]"
 	}
 	list, found := value.ParseYAML(pos.File, []byte(text))
 	sound := found.Err() == nil && list != nil && list.Kind == value.List
 	for i := 0; sound && i < len(list.Items); i++ {
-		if sound = list.Items[i].Scalar(); sound && list.Items[i].Text != "" {
+		sound = list.Items[i].Scalar()
+		if sound && list.Items[i].Text != "" {
 			items = append(items, list.Items[i].Text)
 		}
 	}

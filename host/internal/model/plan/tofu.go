@@ -162,7 +162,8 @@ func fromTool(address string, from tfjson.Change) trueChange {
 		After:   value{Data: from.After, Sensitive: from.AfterSensitive, Unknown: from.AfterUnknown},
 	}
 	var known bool
-	if change.Action, known = toolActions[change.Order]; !known {
+	change.Action, known = toolActions[change.Order]
+	if !known {
 		change.Action = Action(change.Order)
 	}
 	if from.Importing != nil {

@@ -106,7 +106,8 @@ func (v *visit) examineConfig(ctx context.Context) {
 	if v.openPlugins() {
 		v.checkPlugins(ctx)
 	}
-	if v.checkBackend(ctx); v.env != nil && v.env.Config != nil {
+	v.checkBackend(ctx)
+	if v.env != nil && v.env.Config != nil {
 		cfg = v.env.Config
 		v.checkNotifiers(ctx)
 		v.checkDestinations(ctx)

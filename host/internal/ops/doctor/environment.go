@@ -27,7 +27,8 @@ func (v *visit) checkConfigFile() (cfg *config.Config) {
 		v.fail(configCheck, "", err, "check the path in --config; `terrace init` writes a new environment")
 	} else {
 		parsed, diags := config.Parse(tree, v.options.Prefix)
-		if cfg = parsed; diags.Err() == nil {
+		cfg = parsed
+		if diags.Err() == nil {
 			v.note(configCheck, "", OK, fmt.Sprintf("%s describes the environment %s", path, cfg.Prefix))
 			_, warnings := environment.Certificates(cfg)
 			diags = append(diags, warnings...)
@@ -83,7 +84,8 @@ func (v *visit) checkCredentials(ctx context.Context) bool {
 	}
 	options := v.options
 	options.AnyOwner = true // checkBucket reports that.
-	if options.Need = environment.NeedAccount; v.wantsStored() {
+	options.Need = environment.NeedAccount
+	if v.wantsStored() {
 		options.Prefix = ""
 	}
 	env, err := environment.Open(ctx, options)

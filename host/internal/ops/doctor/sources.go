@@ -32,7 +32,8 @@ func (v *visit) checkSources(ctx context.Context) {
 			reached++
 		}
 	}
-	if cfg.Sources = sources; reached < len(sources) || v.failed(configCheck) {
+	cfg.Sources = sources
+	if reached < len(sources) || v.failed(configCheck) {
 		v.note(modulesCheck, "", Skipped, "it needs a sound config and every source")
 		return
 	}

@@ -42,7 +42,8 @@ func (v *visit) checkTools(ctx context.Context, claims []tools.Claim) {
 		if slices.Contains(seen, like) {
 			continue
 		}
-		if seen = append(seen, like); like.Name != "" && !inReach {
+		seen = append(seen, like)
+		if like.Name != "" && !inReach {
 			v.note(toolCheck, "", Skipped, like.Name+" lies in the bucket, which is out of reach")
 		} else {
 			v.checkChoice(ctx, chooser, claim)

@@ -32,7 +32,8 @@ func (v *visit) examineUnits(ctx context.Context, units *Units) {
 	if v.openPlugins() {
 		v.checkPlugins(ctx)
 	}
-	if v.checkBackend(ctx); v.env != nil && doc != nil {
+	v.checkBackend(ctx)
+	if v.env != nil && doc != nil {
 		v.checkNotifiers(ctx)
 		v.note(sourceCheck, "", Skipped, fmt.Sprintf("`terrace unit validate -e %s` reads the units' sources and secrets", doc.Name))
 	}

@@ -44,7 +44,8 @@ func Of(step *stack.Step, module, input string, facts render.Facts, secrets *mas
 			continue
 		}
 		inputs, err := step.Explain(facts, m.Name)
-		if hideSensitive(inputs, step.SensitiveVariables(m.Name)); err == nil && input != "" {
+		hideSensitive(inputs, step.SensitiveVariables(m.Name))
+		if err == nil && input != "" {
 			inputs, err = choose(inputs, input, step.Name+"."+m.Name)
 		}
 		if err != nil {

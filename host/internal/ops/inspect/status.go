@@ -35,8 +35,11 @@ type Lease struct {
 // LeaseOf returns nil when no command holds the lease.
 func LeaseOf(ctx context.Context, env *environment.Environment) (*Lease, error) {
 	holder, err := env.Ledger.Holder(ctx)
-	if err != nil || holder == nil {
+	if err != nil {
 		return nil, err
+	}
+	if holder == nil {
+		return nil, nil
 	}
 	return &Lease{*holder, holder.Abandoned()}, nil
 }

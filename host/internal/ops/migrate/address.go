@@ -92,8 +92,11 @@ func parseParts(text string) (parts []part, valid bool) {
 			}
 			if step.Key.Type() == cty.String {
 				last.key = key{value.String, step.Key.AsString()}
-			} else if last.key, valid = keyOf(value.Infer(step.Key.AsBigFloat().Text('f', -1))); !valid {
-				return nil, false
+			} else {
+				last.key, valid = keyOf(value.Infer(step.Key.AsBigFloat().Text('f', -1)))
+				if !valid {
+					return nil, false
+				}
 			}
 		}
 	}

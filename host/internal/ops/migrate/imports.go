@@ -46,7 +46,8 @@ func (r *reader) selector(item *value.Value, side string) selector {
 		s.keys = ownKeys
 	}
 	named := cmp.Or(r.name(item), r.name(own))
-	if s.name = named.name; named.key != (key{}) {
+	s.name = named.name
+	if named.key != (key{}) {
 		if s.keys != nil {
 			r.diags.Add(item.Pos, fmt.Sprintf("the %s has a key in its name, and index_key or index_keys too", side), "remove one of the two")
 		}

@@ -64,7 +64,8 @@ func ReadPlan(path string) (*Plan, error) {
 		return nil, diag.Errorf(diag.Pos{File: path}, savePlan, "this JSON is not a plan: it has no planned_values")
 	}
 	p := &Plan{inventory: newInventory(), held: newInventory()}
-	if p.changes, err = plan.FromJSON(content, nil); err == nil {
+	p.changes, err = plan.FromJSON(content, nil)
+	if err == nil {
 		err = p.addModule(file.Planned.Root)
 	}
 	if err != nil {

@@ -76,8 +76,11 @@ func contents(dir, prefix string) (map[string][]byte, error) {
 	}
 	files := map[string][]byte{filepath.Join(dir, schemaFile): described}
 	return files, fs.WalkDir(starter, "starter", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil {
 			return err
+		}
+		if entry.IsDir() {
+			return nil
 		}
 		content, err := starter.ReadFile(name)
 		files[filepath.Join(dir, strings.TrimPrefix(name, "starter/"))] = bytes.Replace(content, []byte(`"PREFIX"`), fmt.Appendf(nil, "%q", prefix), 1)

@@ -30,7 +30,8 @@ func (s *server) Publish(ctx context.Context, stage string, folders []sdk.Folder
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if s.failures--; s.failures >= 0 {
+	s.failures--
+	if s.failures >= 0 {
 		return errors.New("refused")
 	}
 	for _, folder := range folders {

@@ -54,7 +54,8 @@ func newTarget(name string, publisher sdk.Publisher, secrets *mask.Masker) *targ
 func (t *target) add(c change) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.backlog = append(t.backlog, c); len(t.backlog) > backlogLimit {
+	t.backlog = append(t.backlog, c)
+	if len(t.backlog) > backlogLimit {
 		t.backlog = lastOfEach(t.backlog)
 	}
 	select {

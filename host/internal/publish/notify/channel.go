@@ -68,7 +68,8 @@ func (c *channel) deliver(urgent, routine context.Context) {
 			ctx, attempts = urgent, urgentAttempts
 		}
 		if err := c.send(ctx, notification, attempts); err != nil {
-			if c.lost++; c.cause == nil {
+			c.lost++
+			if c.cause == nil {
 				c.cause = err
 			}
 		}

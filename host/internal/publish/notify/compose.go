@@ -102,7 +102,8 @@ func (c *composer) describe(e event.Event) []sdk.Notification {
 		n = sdk.Notification{Type: typeApprovals, Status: "approved", ApprovedBy: by, Text: fmt.Sprintf("step %s was approved by %s", e.Step, by)}
 	case event.StepFinished:
 		// A step that needs no work never starts, but portals expect a pair.
-		if n = c.stepEnd(e.Result); e.Result.Status.Settled() && !c.begun[e.Step] {
+		n = c.stepEnd(e.Result)
+		if e.Result.Status.Settled() && !c.begun[e.Step] {
 			before := event.StepResult{Name: e.Step, Type: e.Result.Type, AppliedAt: e.Result.AppliedAt, Modules: e.Result.Modules}
 			return []sdk.Notification{c.stepProgress(&before, "starting"), n}
 		}
@@ -146,7 +147,8 @@ func (c *composer) end(summary *event.Summary) sdk.Notification {
 		details = n.Error
 	case summary.Status == event.Waiting:
 		n.Type, n.Error = typeWaiting, c.causes(summary.Steps)
-		if details = n.Error; slices.ContainsFunc(summary.Steps, func(step event.StepResult) bool { return step.Status == event.Waiting }) {
+		details = n.Error
+		if slices.ContainsFunc(summary.Steps, func(step event.StepResult) bool { return step.Status == event.Waiting }) {
 			outcome = "waiting for approval"
 		}
 	case c.command == "update" && len(summary.Releases) == 0:

@@ -17,7 +17,8 @@ func hideCredentials(settings sdk.Settings, secrets *mask.Masker) {
 	var walk func(*value.Value)
 	walk = func(v *value.Value) {
 		for _, entry := range v.Entries {
-			if walk(entry.Value); entry.Value.Kind == value.String && credentialKey.MatchString(entry.Key) {
+			walk(entry.Value)
+			if entry.Value.Kind == value.String && credentialKey.MatchString(entry.Key) {
 				_, afterScheme, _ := strings.Cut(entry.Value.Text, " ")
 				secrets.Add(entry.Value.Text, afterScheme)
 			}

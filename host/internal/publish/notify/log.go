@@ -57,7 +57,8 @@ func startLog(ctx context.Context, receiver sdk.LogReceiver, task sdk.Task, earl
 		if earlier != nil {
 			<-earlier.done
 		}
-		if l.err = receiver.ReceiveLog(ctx, task, parts); l.err != nil && ctx.Err() != nil {
+		l.err = receiver.ReceiveLog(ctx, task, parts)
+		if l.err != nil && ctx.Err() != nil {
 			l.err = errLogLate
 		}
 		l.mu.Lock()
@@ -119,7 +120,8 @@ func (l *Log) End(exitCode int, failure string, planned *plan.Plan) {
 		return
 	}
 	l.markGap()
-	if l.end = (&sdk.TaskEnd{ExitCode: exitCode, Error: failure}); planned != nil {
+	l.end = (&sdk.TaskEnd{ExitCode: exitCode, Error: failure})
+	if planned != nil {
 		l.end.Plan = summarize(planned)
 	}
 	l.wake()

@@ -39,7 +39,8 @@ func (f *follower) ReceiveLog(ctx context.Context, task sdk.Task, log <-chan sdk
 		if all := strings.Join(part.Lines, "\n"); len(part.Lines) > partLines || len(all) > partBytes || !utf8.ValidString(all) {
 			f.t.Errorf("a part of %d lines and %d bytes is too large, or is not UTF-8", len(part.Lines), len(all))
 		}
-		if f.lines = append(f.lines, part.Lines...); part.End != nil {
+		f.lines = append(f.lines, part.Lines...)
+		if part.End != nil {
 			f.lines = append(f.lines, fmt.Sprintf("%s apply=%t plan=%t exit=%d %s", task.Step, task.Apply, part.End.Plan != nil, part.End.ExitCode, part.End.Error))
 		}
 	}

@@ -47,7 +47,8 @@ func (l *logs) close() (count int, cause error) {
 	}
 	for _, log := range l.all {
 		if err := log.Wait(); err != nil {
-			if count++; cause == nil {
+			count++
+			if cause == nil {
 				cause = err
 			}
 		}

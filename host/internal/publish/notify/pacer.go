@@ -43,7 +43,8 @@ func (p *pacer) persist(ctx context.Context, attempts int, try func() error) err
 			return err
 		}
 		// The service's own wish holds for the next message too.
-		if last, p.notBefore = err, time.Now().Add(max(later.After, firstPause)); attempt == attempts {
+		last, p.notBefore = err, time.Now().Add(max(later.After, firstPause))
+		if attempt == attempts {
 			return err
 		}
 		select {

@@ -28,7 +28,8 @@ func newQueue() *queue {
 func (q *queue) push(notification sdk.Notification) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.waiting = append(q.waiting, notification); len(q.waiting) > queueSize {
+	q.waiting = append(q.waiting, notification)
+	if len(q.waiting) > queueSize {
 		if i := slices.IndexFunc(q.waiting, func(n sdk.Notification) bool { return n.Type == typeProgress }); i >= 0 {
 			q.waiting = slices.Delete(q.waiting, i, i+1)
 			q.dropped++

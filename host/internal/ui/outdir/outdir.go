@@ -20,8 +20,11 @@ import (
 func Surplus(dir string, kept bundle.Files) ([]string, error) {
 	var surplus []string
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == dir {
+		if err != nil {
 			return err
+		}
+		if path == dir {
+			return nil
 		}
 		spared := strings.HasPrefix(entry.Name(), ".") || strings.Contains(entry.Name(), ".tfstate")
 		if entry.IsDir() && spared {

@@ -67,7 +67,8 @@ func drawGraph(d *document) *picture {
 		return nil
 	}
 	letters := 0
-	if p.Roomy = len(p.Nodes) <= mostRoomy; p.Roomy {
+	p.Roomy = len(p.Nodes) <= mostRoomy
+	if p.Roomy {
 		p.NodeHeight, letters = 52, 16
 	}
 	for _, n := range p.Nodes {

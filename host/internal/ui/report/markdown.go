@@ -54,7 +54,8 @@ func Markdown(summary *event.Summary, secrets *mask.Masker, limit int) string {
 
 func (m *markdown) add(format string, args ...any) {
 	part := printable(fmt.Sprintf(format, args...))
-	if m.full = m.full || m.text.Len()+len(part) > m.room; !m.full {
+	m.full = m.full || m.text.Len()+len(part) > m.room
+	if !m.full {
 		m.text.WriteString(part)
 	}
 }
@@ -141,7 +142,8 @@ func (m *markdown) details(r *result) string {
 	if r.Version != "" {
 		title += " at " + m.code(r.Version)
 	}
-	if title += ": " + string(r.Status); r.HasChanges() {
+	title += ": " + string(r.Status)
+	if r.HasChanges() {
 		title += " (" + r.Changes.String() + ")"
 	}
 	fmt.Fprintf(&b, "<details><summary>%s</summary>\n\n", title)

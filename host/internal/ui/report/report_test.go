@@ -117,7 +117,8 @@ func TestGraphPutsEachStepAfterItsNeedsAndNoneOnAnother(t *testing.T) {
 					t.Errorf("%s covers %s", n.Name, other.Name)
 				}
 			}
-			if nodes[n.Name] = n; n.X == 0 || n.X+p.NodeWidth > p.Width || n.Y+p.NodeHeight > p.Height {
+			nodes[n.Name] = n
+			if n.X == 0 || n.X+p.NodeWidth > p.Width || n.Y+p.NodeHeight > p.Height {
 				t.Errorf("%s is outside the picture", n.Name)
 			}
 		}
@@ -126,7 +127,8 @@ func TestGraphPutsEachStepAfterItsNeedsAndNoneOnAnother(t *testing.T) {
 				if nodes[need] == nil {
 					continue
 				}
-				if edges++; nodes[need].X >= nodes[step.Name].X {
+				edges++
+				if nodes[need].X >= nodes[step.Name].X {
 					t.Errorf("%s is not after %s", step.Name, need)
 				}
 			}

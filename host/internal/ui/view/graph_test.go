@@ -17,7 +17,8 @@ func TestNamesStayTextInMermaidAndDOT(t *testing.T) {
 		{DOT, `  s1 [label="_a_\"]|<b>&amp;\\\n"];` + "\n  s0 -> s1 [label=\"tags\"];\n}\n"},
 	} {
 		var out strings.Builder
-		if c.draw(Screen{Writer: &out}, g); !strings.HasSuffix(out.String(), c.want) {
+		c.draw(Screen{Writer: &out}, g)
+		if !strings.HasSuffix(out.String(), c.want) {
 			t.Errorf("got:\n%swant it to end with:\n%s", &out, c.want)
 		}
 	}

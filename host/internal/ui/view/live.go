@@ -65,7 +65,8 @@ func (p *Progress) drawLive(frame *bytes.Buffer) {
 	for _, line := range lines {
 		frame.WriteString("\x1b[?7l" + p.screen.Paint(Dim, "  "+line) + "\x1b[?7h\n")
 	}
-	if p.drawn = len(lines) > 0; p.drawn {
+	p.drawn = len(lines) > 0
+	if p.drawn {
 		fmt.Fprintf(frame, "\r\x1b[%dA", len(lines))
 	}
 }

@@ -102,7 +102,8 @@ func (s Screen) Table(headings []string, rows [][]Cell) {
 	widths := make([]int, len(headings))
 	for _, row := range rows {
 		for i := range row {
-			if row[i].Text = strings.Join(strings.Fields(row[i].Text), " "); row[i].Text != "" {
+			row[i].Text = strings.Join(strings.Fields(row[i].Text), " ")
+			if row[i].Text != "" {
 				widths[i] = max(widths[i], utf8.RuneCountInString(row[i].Text), len(headings[i]))
 			}
 		}

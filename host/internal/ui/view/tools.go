@@ -29,7 +29,8 @@ func toolTable(s Screen, builds []tools.Listed) {
 	for _, build := range builds {
 		cause, _, _ := strings.Cut(build.Error, "\n")
 		row := Row(build.Name.String(), build.Platform, string(build.Status), "", build.UsedBy.String(), cause)
-		if row[2].Color = toolColors[build.Status]; build.Default {
+		row[2].Color = toolColors[build.Status]
+		if build.Default {
 			row[3].Text = "yes"
 		}
 		rows = append(rows, row)

@@ -104,7 +104,8 @@ func (c *Cluster) launch(found programs) (err error) {
 // connect says whether the server is ready.
 func (c *Cluster) connect() bool {
 	var err error
-	if c.CA, err = os.ReadFile(filepath.Join(c.dir, "certs", "apiserver.crt")); err != nil || len(c.CA) == 0 {
+	c.CA, err = os.ReadFile(filepath.Join(c.dir, "certs", "apiserver.crt"))
+	if err != nil || len(c.CA) == 0 {
 		return false
 	}
 	return c.send(http.MethodGet, "/readyz", "") == nil

@@ -65,8 +65,11 @@ func (h Handle) Edit(ctx context.Context, change func(*kube.Object) error) error
 			live = Blank(h.Key)
 		}
 		changed := live.DeepCopy()
-		if err := change(changed); err != nil || reflect.DeepEqual(changed, live) {
+		if err := change(changed); err != nil {
 			return err
+		}
+		if reflect.DeepEqual(changed, live) {
+			return nil
 		}
 		return h.Client.Put(ctx, changed, kube.Store)
 	})

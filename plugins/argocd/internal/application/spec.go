@@ -65,8 +65,11 @@ func withoutZeros(tree any) any {
 				if value == nil {
 					delete(tree, key)
 				}
-			} else if tree[key] = withoutZeros(value); tree[key] == nil {
-				delete(tree, key)
+			} else {
+				tree[key] = withoutZeros(value)
+				if tree[key] == nil {
+					delete(tree, key)
+				}
 			}
 		}
 		if len(tree) == 0 {

@@ -49,13 +49,15 @@ func readSettings(written sdk.Settings) (settings, error) {
 	}
 	var problems sdk.Problems
 	unresolved := func(text string) bool { return strings.Contains(text, "{{") }
-	if s.Namespace = cmp.Or(s.Namespace, defaultNamespace); !unresolved(s.Namespace) && len(validation.IsDNS1123Label(s.Namespace)) > 0 {
+	s.Namespace = cmp.Or(s.Namespace, defaultNamespace)
+	if !unresolved(s.Namespace) && len(validation.IsDNS1123Label(s.Namespace)) > 0 {
 		problems = append(problems, sdk.Problem{
 			Path: []string{"argocd_namespace"}, Message: "this is no name of a namespace", Fix: "use up to 63 lower-case letters, digits and hyphens",
 		})
 	}
 	s.Timeout = cmp.Or(s.Timeout, defaultTimeout)
-	if s.timeout, _ = clock.ParseDuration(s.Timeout); !unresolved(s.Timeout) && s.timeout <= 0 {
+	s.timeout, _ = clock.ParseDuration(s.Timeout)
+	if !unresolved(s.Timeout) && s.timeout <= 0 {
 		problems = append(problems, sdk.Problem{Path: []string{"argocd_timeout"}, Message: "this is no length of time", Fix: clock.DurationHint})
 	}
 	if problems != nil {

@@ -55,7 +55,8 @@ func readApplications(step sdk.Step, home string) ([]*wanted, error) {
 			if w.chart != "" {
 				w.position = "module " + module
 			}
-			if w.Application, err = readApplication(document.Object, home); err == nil && !step.Destroy {
+			w.Application, err = readApplication(document.Object, home)
+			if err == nil && !step.Destroy {
 				err = checkSources(w.Application)
 			}
 			if err == nil && positions[w.Key()] != "" {

@@ -323,7 +323,8 @@ func (c *testClock) limit(ctx context.Context, _ time.Duration, cause error) (co
 func (c *testClock) sleep(_ context.Context, d time.Duration) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.slept = append(c.slept, d); c.sleeping != nil {
+	c.slept = append(c.slept, d)
+	if c.sleeping != nil {
 		c.sleeping()
 	}
 	return nil

@@ -58,7 +58,8 @@ func (f *forecast) make(ctx context.Context, api *kube.API, rules []application.
 	for _, hook := range manifests.Hooks {
 		f.secrets.Collect(hook)
 	}
-	if f.rendered = manifests.Objects; complete {
+	f.rendered = manifests.Objects
+	if complete {
 		f.order.Rendered = []kube.Key{}
 		for _, object := range f.rendered {
 			f.order.Rendered = append(f.order.Rendered, kube.KeyOf(object))
@@ -120,7 +121,8 @@ func (f *forecast) render(release chart.Release) (manifests chart.Manifests, com
 	case !f.InCluster():
 		reason = "its destination is another cluster"
 	default:
-		if manifests, err = release.Render(); errors.Is(err, chart.ErrIncomplete) {
+		manifests, err = release.Render()
+		if errors.Is(err, chart.ErrIncomplete) {
 			reason = err.Error()
 		} else if err != nil {
 			return manifests, false, fmt.Errorf("render the chart: %w", err)
@@ -161,7 +163,8 @@ func (f *forecast) compareApplication(ctx context.Context) (compare.Difference, 
 			(f.revision == "" || len(revisions) > 0 && revisions[0] == f.revision)
 	}
 	kube.Annotate(written, unfinishedAnnotation, "")
-	if difference.After = application.Meaning(written); !difference.Differs() {
+	difference.After = application.Meaning(written)
+	if !difference.Differs() {
 		return difference, nil
 	}
 	difference.DropEqualMetadata()

@@ -40,8 +40,12 @@ func (p *planner) planInstall(ctx context.Context) (err error) {
 		}
 		return nil
 	}
-	if installed, err := p.installed(ctx, module); installed || err != nil {
+	installed, err := p.installed(ctx, module)
+	if err != nil {
 		return err
+	}
+	if installed {
+		return nil
 	}
 	if namespace := module.Spec.Destination.Namespace; namespace != p.home {
 		return fmt.Errorf("%s: it would install Argo CD in the namespace %s, but the step looks for it in %s; rename the module, or set argocd_namespace: %[2]s",
@@ -54,15 +58,23 @@ func (p *planner) planInstall(ctx context.Context) (err error) {
 
 // installed is false after an install that broke off, too.
 func (s *session) installed(ctx context.Context, module *wanted) (bool, error) {
-	if own, err := s.client.Get(ctx, module.Key()); own != nil || err != nil {
+	own, err := s.client.Get(ctx, module.Key())
+	if err != nil {
 		return true, err
+	}
+	if own != nil {
+		return true, nil
 	}
 	if project, err := s.client.Get(ctx, kube.NewKey(application.ProjectKind, s.home, "default")); project == nil {
 		return false, err
 	}
 	for _, kind := range []schema.GroupKind{statefulSetKind, deploymentKind} {
-		if controllers, err := s.client.List(ctx, kind, s.home, controllerSelector); len(controllers) > 0 || err != nil {
+		controllers, err := s.client.List(ctx, kind, s.home, controllerSelector)
+		if err != nil {
 			return true, err
+		}
+		if len(controllers) > 0 {
+			return true, nil
 		}
 	}
 	return false, nil
@@ -182,7 +194,8 @@ func (s *session) awaitReady(ctx context.Context, key kube.Key) error {
 			// A Job may be deleted the moment that it ends.
 			return key.Kind == "Job", err
 		}
-		if trouble = kube.Trouble(live); kube.Holds(live, "Failed") {
+		trouble = kube.Trouble(live)
+		if kube.Holds(live, "Failed") {
 			return false, errors.New("a hook failed")
 		}
 		return trouble == "", nil

@@ -70,8 +70,12 @@ func compareObject(ctx context.Context, comparer compare.Comparer, object *kube.
 	if result.live, err = comparer.Client.Live(ctx, object); err != nil {
 		return result, err
 	}
-	if result.Difference, err = comparer.Compare(ctx, object, result.live); err != nil || result.live == nil || !result.Differs() {
+	result.Difference, err = comparer.Compare(ctx, object, result.live)
+	if err != nil {
 		return result, err
+	}
+	if result.live == nil || !result.Differs() {
+		return result, nil
 	}
 	second, err := again()
 	twin := slices.IndexFunc(second.Objects, func(other *kube.Object) bool { return kube.KeyOf(other) == kube.KeyOf(object) })

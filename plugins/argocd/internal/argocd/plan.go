@@ -78,7 +78,8 @@ func (p *planner) planWanted(ctx context.Context) error {
 			} else if err != nil {
 				failures = append(failures, fmt.Errorf("%s: Application %s: %w", w.position, p.name(w.Key()), err))
 			}
-			if api = api.With(f.rendered); len(f.changes) > 0 {
+			api = api.With(f.rendered)
+			if len(f.changes) > 0 {
 				p.changes, p.orders.Syncs = append(p.changes, f.changes...), append(p.orders.Syncs, f.order)
 			}
 		}
@@ -97,7 +98,8 @@ func (s *session) address(app, object kube.Key) string {
 // changeOf adds or changes an object. Charts make some values at random, so they are a forecast.
 func changeOf(address string, d compare.Difference) sdk.Change {
 	change := sdk.Change{Address: address, Action: sdk.ActionChange, Forecast: true}
-	if change.Before, change.After = d.Show(); d.Before == nil {
+	change.Before, change.After = d.Show()
+	if d.Before == nil {
 		change.Action = sdk.ActionAdd
 	}
 	return change

@@ -204,7 +204,8 @@ func (s *session) synced(ctx context.Context, app *application.Application, revi
 			continue
 		}
 		live, err := s.lookUp(ctx, app, resource.Key)
-		if kept = resource.RequiresPruning && live != nil && app.Option(live, "Prune") == "false"; !kept {
+		kept = resource.RequiresPruning && live != nil && app.Option(live, "Prune") == "false"
+		if !kept {
 			return false, err
 		}
 	}

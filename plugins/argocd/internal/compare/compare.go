@@ -135,7 +135,8 @@ func canonical(rendered *kube.Object) *kube.Object {
 			data[name] = base64.StdEncoding.EncodeToString([]byte(text))
 		}
 		delete(object.Object, "stringData")
-		if object.Object["data"] = data; len(data) == 0 {
+		object.Object["data"] = data
+		if len(data) == 0 {
 			delete(object.Object, "data")
 		}
 	case key.Kind == "ClusterRole":

@@ -67,7 +67,8 @@ func SystemRules(ctx context.Context, client *kube.Client, home string) ([]appli
 		if target == "all" {
 			target = "*_*"
 		}
-		if found.Group, found.Kind, _ = strings.Cut(target, "_"); found.Kind == "" {
+		found.Group, found.Kind, _ = strings.Cut(target, "_")
+		if found.Kind == "" {
 			found.Group, found.Kind = "", target
 		}
 		rules = append(rules, found)

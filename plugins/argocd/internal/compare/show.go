@@ -33,7 +33,8 @@ func (d Difference) Show() (before, after []byte) {
 		metadata, _ := side["metadata"].(map[string]any)
 		delete(side, "kind")
 		delete(metadata, "name")
-		if delete(metadata, "namespace"); len(metadata) == 0 {
+		delete(metadata, "namespace")
+		if len(metadata) == 0 {
 			delete(side, "metadata")
 		}
 	}

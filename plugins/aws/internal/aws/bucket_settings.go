@@ -128,8 +128,11 @@ func (e *environment) missingTLSPolicy(ctx context.Context) (func() error, error
 		Action: []string{"s3:*"}, Resource: []string{e.bucketARN(), e.objectARN("*")},
 		Condition: condition("Bool", "aws:SecureTransport", "false"),
 	})
-	if err != nil || !added && mended == existing {
+	if err != nil {
 		return nil, err
+	}
+	if !added && mended == existing {
+		return nil, nil
 	}
 	return func() error {
 		_, err := e.s3.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: new(e.bucket()), ExpectedBucketOwner: &e.account, Policy: &merged})

@@ -54,7 +54,8 @@ func (e *environment) clusterToken(ctx context.Context, cluster string) (token s
 	if err != nil {
 		return "", expires, err
 	}
-	if expires = time.Now().Add(tokenLife); credentials.CanExpire && credentials.Expires.Before(expires) {
+	expires = time.Now().Add(tokenLife)
+	if credentials.CanExpire && credentials.Expires.Before(expires) {
 		expires = credentials.Expires
 	}
 	signed, err := sts.NewPresignClient(e.sts).PresignGetCallerIdentity(ctx, &sts.GetCallerIdentityInput{}, sts.WithPresignClientFromClientOptions(

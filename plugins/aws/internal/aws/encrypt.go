@@ -67,8 +67,11 @@ func (e *environment) Encrypt(ctx context.Context, outputs map[string]string, se
 // usableKey returns no key for an output that outlived it, as after a destroy that failed half-way.
 func (e *environment) usableKey(ctx context.Context, given string, known customerKey, setup sdk.Setup) (customerKey, error) {
 	key, usable, err := e.describeKey(ctx, given, known)
-	if usable || err != nil {
+	if err != nil {
 		return key, err
+	}
+	if usable {
+		return key, nil
 	}
 	if key.isSet() {
 		setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: "key", Name: given, Note: "it is missing or disabled, so nothing more is put under it"})
@@ -79,8 +82,11 @@ func (e *environment) usableKey(ctx context.Context, given string, known custome
 // encryptBucket leaves a default that terrace did not set, as the Infralib agent does.
 func (e *environment) encryptBucket(ctx context.Context, key, previous customerKey, setup sdk.Setup) error {
 	current, err := e.bucketDefault(ctx)
-	if err != nil || key.is(current.KMSMasterKeyID) {
+	if err != nil {
 		return err
+	}
+	if key.is(current.KMSMasterKeyID) {
+		return nil
 	}
 	if current.SSEAlgorithm != s3types.ServerSideEncryptionAes256 && !previous.is(current.KMSMasterKeyID) {
 		if key != previous {

@@ -53,8 +53,11 @@ func (e *environment) deleteKeys(ctx context.Context, owner user, setup sdk.Setu
 
 func (e *environment) removeUser(ctx context.Context, name string, setup sdk.Setup) error {
 	found, err := e.findUser(ctx, name)
-	if err != nil || !found.exists {
+	if err != nil {
 		return err
+	}
+	if !found.exists {
+		return nil
 	}
 	if err := e.deleteKeys(ctx, found, setup); err != nil {
 		return err

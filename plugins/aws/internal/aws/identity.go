@@ -56,7 +56,8 @@ func (e *environment) bucketExists(ctx context.Context) (bool, error) {
 	if hasStatus(err, http.StatusNotFound) {
 		return false, nil
 	}
-	if err = e.explain(err, "s3:ListBucket", e.bucketARN()); isDenied(err) && !e.isServiceAccount() {
+	err = e.explain(err, "s3:ListBucket", e.bucketARN())
+	if isDenied(err) && !e.isServiceAccount() {
 		err = fmt.Errorf("%w\nS3 also answers so when another account owns a bucket of that name; then choose another prefix", err)
 	}
 	return err == nil, err

@@ -92,8 +92,11 @@ func (e *environment) EndJob(ctx context.Context, id sdk.JobID) error {
 	if errors.Is(err, sdk.ErrNotFound) {
 		return nil
 	}
-	if err != nil || !slices.Contains(beforeWork, aws.ToString(build.CurrentPhase)) {
+	if err != nil {
 		return err
+	}
+	if !slices.Contains(beforeWork, aws.ToString(build.CurrentPhase)) {
+		return nil
 	}
 	return e.stopBuild(ctx, build)
 }

@@ -64,7 +64,8 @@ func (e *environment) describeKey(ctx context.Context, given string, known custo
 		key = known
 	}
 	described, err := e.kms.DescribeKey(ctx, &kms.DescribeKeyInput{KeyId: &given})
-	switch err = e.explain(err, "kms:DescribeKey", given); {
+	err = e.explain(err, "kms:DescribeKey", given)
+	switch {
 	case err == nil:
 		key.ARN = aws.ToString(described.KeyMetadata.Arn)
 		return key, described.KeyMetadata.Enabled, nil

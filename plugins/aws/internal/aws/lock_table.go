@@ -38,7 +38,8 @@ func inPassage(status dbtypes.TableStatus) bool {
 func (e *environment) lockTableExists(ctx context.Context) (exists bool, err error) {
 	err = settle.Retry(ctx, tableIsBusy, func() error {
 		status, err := e.lockTableStatus(ctx)
-		if exists = status != ""; inPassage(status) {
+		exists = status != ""
+		if inPassage(status) {
 			return fmt.Errorf("%s: %w", e.lockTable(), errTableBusy)
 		}
 		return err
@@ -47,8 +48,12 @@ func (e *environment) lockTableExists(ctx context.Context) (exists bool, err err
 }
 
 func (e *environment) prepareLockTable(ctx context.Context, setup sdk.Setup) error {
-	if exists, err := e.lockTableExists(ctx); exists || err != nil {
+	exists, err := e.lockTableExists(ctx)
+	if err != nil {
 		return err
+	}
+	if exists {
+		return nil
 	}
 	return setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: "lock table", Name: e.lockTable()}, func() error {
 		_, err := e.dynamodb.CreateTable(ctx, &dynamodb.CreateTableInput{
@@ -62,8 +67,12 @@ func (e *environment) prepareLockTable(ctx context.Context, setup sdk.Setup) err
 			return e.explain(err, "dynamodb:CreateTable", e.lockTableARN())
 		}
 		return settle.Retry(ctx, tableIsBusy, func() error {
-			if ready, err := e.lockTableIsReady(ctx); ready || err != nil {
+			ready, err := e.lockTableIsReady(ctx)
+			if err != nil {
 				return err
+			}
+			if ready {
+				return nil
 			}
 			return fmt.Errorf("%s: %w", e.lockTable(), errTableBusy)
 		})
@@ -71,8 +80,12 @@ func (e *environment) prepareLockTable(ctx context.Context, setup sdk.Setup) err
 }
 
 func (e *environment) removeLockTable(ctx context.Context, withBucket bool, setup sdk.Setup) error {
-	if exists, err := e.lockTableExists(ctx); !exists || err != nil {
+	exists, err := e.lockTableExists(ctx)
+	if err != nil {
 		return err
+	}
+	if !exists {
+		return nil
 	}
 	if !withBucket {
 		setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: "lock table", Name: e.lockTable(), Note: "it guards the states in the bucket, and goes with --delete-bucket"})

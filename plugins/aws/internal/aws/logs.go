@@ -116,7 +116,8 @@ var (
 func ownLines(events []logtypes.OutputLogEvent) (lines []string) {
 	for _, event := range events {
 		for line := range strings.Lines(aws.ToString(event.Message)) {
-			if line = strings.TrimRight(line, "\r\n"); !isCodeBuildLine(line) && !slices.Contains(scriptLines, line) {
+			line = strings.TrimRight(line, "\r\n")
+			if !isCodeBuildLine(line) && !slices.Contains(scriptLines, line) {
 				lines = append(lines, line)
 			}
 		}

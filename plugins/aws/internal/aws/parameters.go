@@ -61,7 +61,8 @@ func (e *environment) SetParameter(ctx context.Context, name, value string) erro
 	if len(value) > largestStandardParameter {
 		input.Tier = ssmtypes.ParameterTierAdvanced
 	}
-	if _, err = e.ssm.PutParameter(ctx, input); !hasCode(err, "ParameterAlreadyExists") {
+	_, err = e.ssm.PutParameter(ctx, input)
+	if !hasCode(err, "ParameterAlreadyExists") {
 		return e.explain(err, "ssm:PutParameter", e.parameterARN(name))
 	}
 	// SSM takes tags only at creation. This tier leaves an advanced parameter advanced.

@@ -35,7 +35,8 @@ func (v *values) UnmarshalJSON(text []byte) error {
 }
 
 func asList(text []byte) []byte {
-	if text = bytes.TrimSpace(text); bytes.HasPrefix(text, []byte("[")) {
+	text = bytes.TrimSpace(text)
+	if bytes.HasPrefix(text, []byte("[")) {
 		return text
 	}
 	return slices.Concat([]byte("["), text, []byte("]"))

@@ -42,8 +42,11 @@ func (e *environment) Prepare(ctx context.Context, setup sdk.Setup) error {
 	} else {
 		err = setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: "bucket", Name: e.bucket()}, func() error { return e.createBucket(ctx) })
 	}
-	if err != nil || tableReady {
+	if err != nil {
 		return err
+	}
+	if tableReady {
+		return nil
 	}
 	return e.prepareLockTable(ctx, setup)
 }

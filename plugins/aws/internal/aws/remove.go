@@ -56,8 +56,11 @@ func (e *environment) Remove(ctx context.Context, removal sdk.Removal, setup sdk
 			return err
 		}
 	}
-	if err := e.removeLockTable(ctx, removal.Bucket, setup); err != nil || !removal.Bucket {
+	if err := e.removeLockTable(ctx, removal.Bucket, setup); err != nil {
 		return err
+	}
+	if !removal.Bucket {
+		return nil
 	}
 	return e.removeBucket(ctx, setup)
 }

@@ -125,8 +125,11 @@ func (e *environment) setServiceRole(ctx context.Context, spec sdk.ServiceAccoun
 	case !lacksPolicy:
 		return sdk.Credentials{}, nil
 	}
-	if err != nil || setup.DryRun {
+	if err != nil {
 		return sdk.Credentials{}, err
+	}
+	if setup.DryRun {
+		return sdk.Credentials{}, nil
 	}
 	return sdk.Credentials{Env: map[string]string{"AWS_REGION": e.region, "ROLE_ARN": e.roleARN(name)}}, nil
 }

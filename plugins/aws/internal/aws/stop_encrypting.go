@@ -57,8 +57,11 @@ func (e *environment) StopEncrypting(ctx context.Context, outputs map[string]str
 			return err
 		}
 	}
-	if err := e.freeLogGroup(ctx, telemetry, setup); err != nil || !config.isSet() {
+	if err := e.freeLogGroup(ctx, telemetry, setup); err != nil {
 		return err
+	}
+	if !config.isSet() {
+		return nil
 	}
 	if err := e.freeBucket(ctx, config, setup); err != nil {
 		return err

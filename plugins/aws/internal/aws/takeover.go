@@ -75,8 +75,11 @@ func (e *environment) findInfralibAgent(ctx context.Context) (agent infralibAgen
 // jobs. Its roles and the jobs of its steps stay, for the way back.
 func (e *environment) replaceInfralibAgent(ctx context.Context, takeOver bool, setup sdk.Setup) error {
 	agent, err := e.findInfralibAgent(ctx)
-	if err != nil || !agent.exists() {
+	if err != nil {
 		return err
+	}
+	if !agent.exists() {
+		return nil
 	}
 	if !takeOver {
 		return fmt.Errorf("%w: the Infralib agent's jobs or schedule are still set up for %s; `terrace bootstrap` replaces them", sdk.ErrConflict, e.prefix)

@@ -36,7 +36,8 @@ func specialDayOfWeek(f cronfield.Field, text string) (handled bool, err error) 
 		return true, nil
 	}
 	if day, week, found := strings.Cut(text, "#"); found {
-		if _, err = f.Value(day); err == nil {
+		_, err = f.Value(day)
+		if err == nil {
 			_, err = cronfield.Number(week, 1, mostWeeks)
 		}
 		return true, err

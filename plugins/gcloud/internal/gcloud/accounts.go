@@ -102,14 +102,19 @@ func (e *environment) needIdentity(ctx context.Context) error {
 }
 
 func (e *environment) setAccount(ctx context.Context, id, title string, setup sdk.Setup) (created bool, err error) {
-	if exists, err := e.accountExists(ctx, id); exists || err != nil {
+	exists, err := e.accountExists(ctx, id)
+	if err != nil {
 		return false, err
+	}
+	if exists {
+		return false, nil
 	}
 	err = setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: "service account", Name: e.email(id)}, func() error {
 		request := &iam.CreateServiceAccountRequest{AccountId: id, ServiceAccount: &iam.ServiceAccount{DisplayName: title}}
 		return unless(errorOf(do(ctx, "create the service account "+e.email(id), e.iam.Projects.ServiceAccounts.Create(e.projectPath(), request))), isConflict)
 	})
-	if created = err == nil && !setup.DryRun; created {
+	created = err == nil && !setup.DryRun
+	if created {
 		e.newAccounts.Store(id, true)
 	}
 	return created, err

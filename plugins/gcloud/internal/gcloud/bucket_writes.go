@@ -96,7 +96,8 @@ func (e *environment) Delete(ctx context.Context, key string, when sdk.Condition
 		return err
 	}
 	if when.Absent {
-		if _, err = e.head(ctx, key); err == nil {
+		_, err = e.head(ctx, key)
+		if err == nil {
 			return e.conflict(key)
 		}
 		return unless(err, func(err error) bool { return errors.Is(err, sdk.ErrNotFound) })

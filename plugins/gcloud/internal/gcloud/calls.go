@@ -58,7 +58,8 @@ func list[C pagedCall[C, Page], Page, Item any](ctx context.Context, what string
 			return all, unless(err, isMissing)
 		}
 		items, next := read(page)
-		if all = append(all, items...); next == "" {
+		all = append(all, items...)
+		if next == "" {
 			return all, nil
 		}
 		request = request.PageToken(next)
@@ -80,11 +81,13 @@ func await[C call[C, Op], Op any](ctx context.Context, what string, started Op, 
 	return settle.RetryFor(ctx, operationLimit, func(err error) bool { return errors.Is(err, errPending) }, func() error {
 		state, err := recast[operation](latest)
 		if err == nil && !first {
-			if latest, err = do(ctx, what, get(state.Name)); err == nil {
+			latest, err = do(ctx, what, get(state.Name))
+			if err == nil {
 				state, err = recast[operation](latest)
 			}
 		}
-		switch first = false; {
+		first = false
+		switch {
 		case err != nil:
 			return err
 		case state.Error != nil:

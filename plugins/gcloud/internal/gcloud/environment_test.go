@@ -34,7 +34,8 @@ func TestBadSettingsAndNamesAreRefusedBeforeAnyChange(t *testing.T) {
 		{strings.Repeat("p", 38), "zone", "a", "shorten the prefix by 2"},
 	} {
 		_, err := f.open(c.prefix, map[string]string{c.key: c.value})
-		if wantError(t, err, nil, c.want); strings.Contains(fmt.Sprint(err), "hunter22") {
+		wantError(t, err, nil, c.want)
+		if strings.Contains(fmt.Sprint(err), "hunter22") {
 			t.Errorf("the error shows the key: %v", err)
 		}
 	}

@@ -117,7 +117,8 @@ func (e *environment) logTail(ctx context.Context, execution *run.GoogleCloudRun
 				lines = append(lines, entry.TextPayload)
 			}
 		}
-		if request.PageToken = page.NextPageToken; len(lines) == 0 {
+		request.PageToken = page.NextPageToken
+		if len(lines) == 0 {
 			return errNoLog
 		}
 		return nil

@@ -35,7 +35,8 @@ func (e *environment) Identity(ctx context.Context) (sdk.Identity, error) {
 		identity.Bucket = "gs://" + e.bucket()
 		calls.Go(func() error {
 			bucket, err := e.findBucket(ctx)
-			if identity.BucketMissing = bucket == nil; bucket == nil {
+			identity.BucketMissing = bucket == nil
+			if bucket == nil {
 				return err
 			}
 			return e.checkOwner(ctx, bucket)

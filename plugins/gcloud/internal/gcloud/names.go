@@ -83,8 +83,11 @@ func (n names) checkBucketName() error {
 
 // checkJobNames is stricter than Open, which must reach any bucket that exists.
 func (n names) checkJobNames() error {
-	if err := n.needPrefix(); err != nil || isJobPrefix(n.prefix) {
+	if err := n.needPrefix(); err != nil {
 		return err
+	}
+	if isJobPrefix(n.prefix) {
+		return nil
 	}
 	return fmt.Errorf("the prefix %q cannot name service accounts and Cloud Run jobs: start with a letter, and use lower-case letters, digits and hyphens", n.prefix)
 }

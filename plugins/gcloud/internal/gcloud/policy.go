@@ -83,8 +83,11 @@ func (h policyHolder) edit(ctx context.Context, operation sdk.Operation, setup s
 	return setup.Do(operation, func() error {
 		return settle.Retry(ctx, curable, func() error {
 			policy, err := h.read(ctx)
-			if err != nil || !change(policy) {
+			if err != nil {
 				return err
+			}
+			if !change(policy) {
+				return nil
 			}
 			policy.Version = policyVersion
 			return h.write(ctx, policy)

@@ -31,11 +31,15 @@ func (e *environment) Prepare(ctx context.Context, setup sdk.Setup) error {
 		return setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: "bucket", Name: e.bucket()}, func() error { return e.createBucket(ctx) })
 	}
 	// Identity could not tell while the API that knows the project's number was off.
-	if err := e.checkOwner(ctx, bucket); err != nil || len(missingRules(bucket)) == 0 {
+	if err := e.checkOwner(ctx, bucket); err != nil {
 		return err
 	}
+	if len(missingRules(bucket)) == 0 {
+		return nil
+	}
 	operation := sdk.Operation{Verb: sdk.VerbUpdate, Kind: "bucket", Name: e.bucket(), Note: "expire " + sdk.JobFolder}
-	if err = setup.Do(operation, func() error { return e.addRules(ctx) }); isDenied(err) {
+	err = setup.Do(operation, func() error { return e.addRules(ctx) })
+	if isDenied(err) {
 		operation.Verb, operation.Note = sdk.VerbKeep, "these credentials may not add the rules that expire "+sdk.JobFolder
 		setup.Tell(operation)
 	}

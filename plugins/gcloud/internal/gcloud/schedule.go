@@ -104,8 +104,11 @@ func (e *environment) setSchedule(ctx context.Context, cron string, places []str
 			})
 		})
 	}
-	if err := e.deleteSchedules(ctx, found[1:], setup); err != nil || found[0].Schedule == wanted.Schedule && found[0].TimeZone == utc {
+	if err := e.deleteSchedules(ctx, found[1:], setup); err != nil {
 		return err
+	}
+	if found[0].Schedule == wanted.Schedule && found[0].TimeZone == utc {
+		return nil
 	}
 	wanted.Name = found[0].Name
 	return setup.Do(scheduleOperation(sdk.VerbUpdate, wanted), func() error {

@@ -89,15 +89,19 @@ func (f Forge) CommentLimit(context.Context) (int, error) { return f.Limit - own
 // Comment is that of [sdk.Commenter].
 func (f Forge) Comment(ctx context.Context, comment sdk.Comment) (bool, error) {
 	job, err := f.locate(comment)
-	if err != nil || job.PullRequest == 0 && job.PushedBranch == "" {
+	if err != nil {
 		return false, err
+	}
+	if job.PullRequest == 0 && job.PushedBranch == "" {
+		return false, nil
 	}
 	api, err := f.connect()
 	if err != nil {
 		return false, err
 	}
 	if job.PullRequest == 0 {
-		if job.PullRequest, err = f.Merged(ctx, api, job); err != nil || job.PullRequest == 0 {
+		job.PullRequest, err = f.Merged(ctx, api, job)
+		if err != nil || job.PullRequest == 0 {
 			return false, f.explain(err, job)
 		}
 	}
@@ -123,7 +127,8 @@ var repositoryPath = regexp.MustCompile(`^[\w.+-]+(/[\w.+-]+)+$`)
 func (f Forge) locate(comment sdk.Comment) (Job, error) {
 	job, err := f.Job()
 	if comment.Repository != "" && !strings.EqualFold(comment.Repository, job.Repository) {
-		if job = (Job{Repository: comment.Repository}); comment.PullRequest == 0 {
+		job = (Job{Repository: comment.Repository})
+		if comment.PullRequest == 0 {
 			return job, errors.New("--repository is not this job's own, so give --pull-request too")
 		}
 	}

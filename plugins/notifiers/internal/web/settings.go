@@ -26,7 +26,8 @@ func (c *Checker) Err() error {
 
 // Required returns a value without the line end that a stored secret often has.
 func (c *Checker) Required(value, fix string, path ...string) string {
-	if value = strings.TrimSpace(value); value == "" {
+	value = strings.TrimSpace(value)
+	if value == "" {
 		c.Report("is missing", fix, path...)
 	}
 	return value
@@ -34,7 +35,8 @@ func (c *Checker) Required(value, fix string, path ...string) string {
 
 // URL parses a required HTTP or HTTPS address. It is empty after a mistake.
 func (c *Checker) URL(value, fix string, path ...string) *url.URL {
-	if value = c.Required(value, fix, path...); value == "" {
+	value = c.Required(value, fix, path...)
+	if value == "" {
 		return &url.URL{}
 	}
 	parsed, err := url.Parse(value)

@@ -32,7 +32,8 @@ func Pages[T any](read func(page *string) (items []T, next *string, err error)) 
 		if err != nil {
 			return nil, err
 		}
-		if all, page = append(all, items...), next; page == nil {
+		all, page = append(all, items...), next
+		if page == nil {
 			return all, nil
 		}
 	}

@@ -65,7 +65,8 @@ func (c collection) settled(ctx context.Context, id string) (item resource, err 
 		return stillChanging(err) || oci.Missing(err) && time.Since(began) < time.Minute
 	}
 	err = settle.RetryFor(ctx, patience, curable, func() error {
-		if item, err = c.get(ctx, id); err == nil && item.changing() {
+		item, err = c.get(ctx, id)
+		if err == nil && item.changing() {
 			return fmt.Errorf("the %s %s %w: %s", c.kind, id, errChanging, item.State)
 		}
 		return err
@@ -85,8 +86,11 @@ func (c collection) ensure(ctx context.Context, name string, setup sdk.Setup) (*
 			return err
 		})
 	}
-	if err != nil || found == nil || !found.changing() {
+	if err != nil {
 		return found, err
+	}
+	if found == nil || !found.changing() {
+		return found, nil
 	}
 	ready, err := c.settled(ctx, found.ID)
 	return &ready, err

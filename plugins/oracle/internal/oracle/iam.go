@@ -48,8 +48,11 @@ var errTaken = errors.New("names in IAM span the tenancy, so choose another pref
 
 func (i *iam) find(ctx context.Context, in entity) (*resource, error) {
 	found, err := in.find(ctx, in.name)
-	if err != nil || found == nil || found.doomed() {
+	if err != nil {
 		return nil, err
+	}
+	if found == nil || found.doomed() {
+		return nil, nil
 	}
 	return found, nil
 }
@@ -80,8 +83,12 @@ func (i *iam) livesHere(ctx context.Context) (bool, error) {
 	if e.bucketSeen.Load() {
 		return true, nil
 	}
-	if found, err := e.findBucket(ctx); found != nil || err != nil {
+	found, err := e.findBucket(ctx)
+	if err != nil {
 		return found != nil, err
+	}
+	if found != nil {
+		return found != nil, nil
 	}
 	// The key's policy comes before the bucket, and outlasts it.
 	policy, err := i.find(ctx, i.policy(e.keyPolicy()))
@@ -94,14 +101,21 @@ func (i *iam) livesHere(ctx context.Context) (bool, error) {
 // ensure returns what exists under the name, and nil only for a dry run.
 func (i *iam) ensure(ctx context.Context, in entity, setup sdk.Setup) (*resource, error) {
 	found, err := i.findOwn(ctx, in)
-	if err != nil || found != nil {
+	if err != nil {
 		return found, err
+	}
+	if found != nil {
+		return found, nil
 	}
 	err = setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: in.kind, Name: in.name}, func() error {
 		// A conflict is another host's, whose result the next round finds.
 		return settle.Retry(ctx, oci.Busy, func() error {
-			if found, err = i.findOwn(ctx, in); err != nil || found != nil {
+			found, err = i.findOwn(ctx, in)
+			if err != nil {
 				return err
+			}
+			if found != nil {
+				return nil
 			}
 			id, err := in.create(ctx, in.name, nil)
 			if err != nil {
@@ -118,8 +132,11 @@ func (i *iam) ensure(ctx context.Context, in entity, setup sdk.Setup) (*resource
 // allow adds the statements that a policy lacks, and keeps its others.
 func (i *iam) allow(ctx context.Context, name string, statements []string, setup sdk.Setup) error {
 	found, err := i.ensure(ctx, i.policy(name, statements...), setup)
-	if err != nil || found == nil {
+	if err != nil {
 		return err
+	}
+	if found == nil {
+		return nil
 	}
 	if missing := found.lacks(statements); len(missing) > 0 {
 		return i.rewrite(ctx, found, append(found.Statements, missing...), setup)
@@ -147,8 +164,11 @@ func (i *iam) drop(ctx context.Context, from entity, setup sdk.Setup) error {
 		setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: from.kind, Name: from.name, Note: "it belongs to another region or compartment"})
 		return nil
 	}
-	if err != nil || found == nil {
+	if err != nil {
 		return err
+	}
+	if found == nil {
+		return nil
 	}
 	if from.kind == userKind && !setup.DryRun {
 		if err := i.stripUser(ctx, found.ID); err != nil {

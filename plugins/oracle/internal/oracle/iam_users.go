@@ -47,8 +47,11 @@ func (i *iam) memberships(user string) collection {
 func (i *iam) join(ctx context.Context, user, group *resource, of account, setup sdk.Setup) error {
 	if user != nil && group != nil {
 		all, err := i.memberships(user.ID).list(ctx)
-		if err != nil || slices.ContainsFunc(all, func(m resource) bool { return m.Name == group.ID }) {
+		if err != nil {
 			return err
+		}
+		if slices.ContainsFunc(all, func(m resource) bool { return m.Name == group.ID }) {
+			return nil
 		}
 	}
 	return setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: "membership", Name: of.user, Note: "in the group " + of.group}, func() error {

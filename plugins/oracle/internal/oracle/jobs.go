@@ -47,8 +47,12 @@ func (e *environment) StartJob(ctx context.Context, id sdk.JobID, job sdk.Job) e
 	if err != nil {
 		return err
 	}
-	if found, err := e.findInstance(ctx, id); found != nil || err != nil {
+	found, err := e.findInstance(ctx, id)
+	if err != nil {
 		return err
+	}
+	if found != nil {
+		return nil
 	}
 	made, err := e.launch(ctx, e.instance(id.Step, id.ID), box, job.Network)
 	if err != nil {
@@ -87,7 +91,8 @@ func (e *environment) JobStatus(ctx context.Context, id sdk.JobID) (status sdk.J
 		return status, err
 	}
 	if found != nil {
-		if status.URL = e.instanceURL(found.ID); !found.stopped() && !found.gone() {
+		status.URL = e.instanceURL(found.ID)
+		if !found.stopped() && !found.gone() {
 			return status, nil
 		}
 	}

@@ -51,7 +51,8 @@ func TestJobs(t *testing.T) {
 		cloud.AwaitInstances()
 		for {
 			status, err := cloud.open("dev").JobStatus(ctx, id)
-			if expect.OK(t, err); status.Ended {
+			expect.OK(t, err)
+			if status.Ended {
 				return id, status
 			}
 		}

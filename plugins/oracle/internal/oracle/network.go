@@ -18,8 +18,12 @@ type vnic = containerinstances.CreateContainerVnicDetails
 
 // ensureNetwork makes the subnet last, and leaves all else alone once that exists.
 func (e *environment) ensureNetwork(ctx context.Context, setup sdk.Setup) error {
-	if found, err := e.subnets("").find(ctx, e.subnet()); err != nil || found != nil && !found.changing() {
+	found, err := e.subnets("").find(ctx, e.subnet())
+	if err != nil {
 		return err
+	}
+	if found != nil && !found.changing() {
+		return nil
 	}
 	vcn, err := e.vcns().ensure(ctx, e.vcn(), setup)
 	if err != nil {
@@ -81,8 +85,11 @@ func (e *environment) place(ctx context.Context, network *sdk.Network) (port vni
 // removeNetwork spares a VCN of that name that neither terrace nor the Infralib agent made.
 func (e *environment) removeNetwork(ctx context.Context, setup sdk.Setup) error {
 	vcn, err := e.vcns().find(ctx, e.vcn())
-	if err != nil || vcn == nil || vcn.Tags[creatorTag] != creator {
+	if err != nil {
 		return err
+	}
+	if vcn == nil || vcn.Tags[creatorTag] != creator {
+		return nil
 	}
 	subnets, gateways := e.subnets(vcn.ID), e.gateways(vcn.ID)
 	all, err := subnets.list(ctx)

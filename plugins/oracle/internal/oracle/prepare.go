@@ -99,8 +99,12 @@ func (e *environment) setUpBucket(ctx context.Context, found *objectstorage.Buck
 	if err != nil {
 		return err
 	}
-	if _, _, complete, err := e.expiryRules(ctx); err != nil || complete {
+	_, _, complete, err := e.expiryRules(ctx)
+	if err != nil {
 		return err
+	}
+	if complete {
+		return nil
 	}
 	return change(sdk.Operation{Verb: sdk.VerbUpdate, Kind: "bucket", Name: e.bucket(), Note: "the expiry of jobs' files"}, func() error { return e.addExpiryRules(ctx) })
 }

@@ -120,8 +120,12 @@ func (e *environment) updateSecret(ctx context.Context, found *resource, value s
 			return err
 		}
 	}
-	if stored, err := e.secretValue(ctx, found.ID); err != nil || stored == value {
+	stored, err := e.secretValue(ctx, found.ID)
+	if err != nil {
 		return err
+	}
+	if stored == value {
+		return nil
 	}
 	if err := e.pruneVersions(ctx, found.ID); err != nil {
 		return err
@@ -164,8 +168,11 @@ func (e *environment) pruneVersions(ctx context.Context, secret string) error {
 func (e *environment) DeleteSecret(ctx context.Context, name string) error {
 	return settle.Retry(ctx, oci.Busy, func() error {
 		found, err := e.findSecret(ctx, name)
-		if err != nil || found == nil || found.doomed() {
+		if err != nil {
 			return err
+		}
+		if found == nil || found.doomed() {
+			return nil
 		}
 		return oci.Do(ctx, e.api.Secrets.ScheduleSecretDeletion, vault.ScheduleSecretDeletionRequest{
 			SecretId: &found.ID, ScheduleSecretDeletionDetails: vault.ScheduleSecretDeletionDetails{TimeOfDeletion: deletionIn(2)},

@@ -123,8 +123,11 @@ func (e *environment) trust(ctx context.Context, iam *iam, spec sdk.ServiceAccou
 		setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: "policy", Name: found.Name, Note: "it trusts another group; --rotate-credentials replaces that"})
 		return nil
 	}
-	if err != nil || !spec.RemoveUser {
+	if err != nil {
 		return err
+	}
+	if !spec.RemoveUser {
+		return nil
 	}
 	return iam.dropAccount(ctx, e.ciAccount(), setup)
 }

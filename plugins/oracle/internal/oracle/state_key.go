@@ -55,7 +55,8 @@ func (e *environment) storedStateKey(ctx context.Context) (*stateKey, error) {
 func (e *environment) ensureStateKey(ctx context.Context, iam *iam, setup sdk.Setup) error {
 	err := fmt.Errorf("%w: the vault has no key for OpenTofu's state, and these credentials cannot make one", sdk.ErrDenied)
 	if iam != nil {
-		if err = e.provideStateKey(ctx, iam, setup); !denied(err) {
+		err = e.provideStateKey(ctx, iam, setup)
+		if !denied(err) {
 			return err
 		}
 	}
@@ -123,8 +124,11 @@ func (e *environment) claimStateKey(ctx context.Context) (release func() error, 
 
 func (e *environment) makeStateKey(ctx context.Context, iam *iam, user string) (*stateKey, error) {
 	key, all, err := e.liveStateKey(ctx, iam, user)
-	if key != nil || err != nil {
+	if err != nil {
 		return key, err
+	}
+	if key != nil {
+		return key, nil
 	}
 	// A user may have two keys, and nobody knows the secret of one that was never stored.
 	lost := slices.DeleteFunc(all, func(key resource) bool { return key.Name != e.stateKey() })

@@ -78,8 +78,11 @@ func (e *environment) ensureKeyring(ctx context.Context, setup sdk.Setup) (keyri
 		key, err = e.ensureKey(ctx, held, setup)
 		return err
 	})
-	if err != nil || key == nil {
+	if err != nil {
 		return keyring{vault: held.ID}, err
+	}
+	if key == nil {
+		return keyring{vault: held.ID}, nil
 	}
 	if key.State != "ENABLED" {
 		return keyring{}, fmt.Errorf("the key %s of the vault %s is %s, so nothing under it can be read; enable it, or cancel its deletion", key.ID, name, key.State)
@@ -90,8 +93,11 @@ func (e *environment) ensureKeyring(ctx context.Context, setup sdk.Setup) (keyri
 func (e *environment) ensureVault(ctx context.Context, name string, setup sdk.Setup) (*resource, error) {
 	vaults := e.vaults()
 	found, err := vaults.find(ctx, name)
-	if err != nil || found != nil && found.State == active {
+	if err != nil {
 		return found, err
+	}
+	if found != nil && found.State == active {
+		return found, nil
 	}
 	if found == nil || !found.doomed() || found.State == deleting {
 		return vaults.ensure(ctx, name, setup)
@@ -124,8 +130,11 @@ func (e *environment) ensureKey(ctx context.Context, held *resource, setup sdk.S
 // restore cancels the deletion of a vault or a secret, unless another host does so first.
 func restore(ctx context.Context, from collection, id string) (resource, error) {
 	item, err := from.settled(ctx, id)
-	if err != nil || item.State != pendingDeletion {
+	if err != nil {
 		return item, err
+	}
+	if item.State != pendingDeletion {
+		return item, nil
 	}
 	if err := from.cancelDeletion(ctx, id); err != nil && !oci.Busy(err) {
 		return item, err

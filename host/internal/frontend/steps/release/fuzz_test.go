@@ -15,7 +15,8 @@ func FuzzTagsHaveOneOrder(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		tags := strings.Fields(text)
 		names, all := Names(tags), versionsOf(tags)
-		if slices.Reverse(tags); !slices.Equal(names, Names(tags)) {
+		slices.Reverse(tags)
+		if !slices.Equal(names, Names(tags)) {
 			t.Fatalf("%v and %v are from the same tags", names, Names(tags))
 		}
 		for i, name := range names {
@@ -87,7 +88,8 @@ func randomWalk(random *rand.Rand) (shelves []*shelf, uses []use, ahead [][]stri
 		skipped := map[int]bool{}
 		for minor := range releases {
 			s.tags = append(s.tags, name(major, minor), name(major, minor)+"-rc.1")
-			if skipped[minor] = minor > 0 && random.IntN(5) == 0; skipped[minor] {
+			skipped[minor] = minor > 0 && random.IntN(5) == 0
+			if skipped[minor] {
 				s.entry.SkipVersions = append(s.entry.SkipVersions, text(name(major, minor)))
 			}
 		}

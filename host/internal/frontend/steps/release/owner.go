@@ -17,8 +17,12 @@ func (s *Schedule) place(ctx context.Context, t *track) error {
 		return nil
 	}
 	var err error
-	if t.lane, err = s.owner(ctx, t); err != nil || !t.walks() {
+	t.lane, err = s.owner(ctx, t)
+	if err != nil {
 		return err
+	}
+	if !t.walks() {
+		return nil
 	}
 	l := t.lane
 	t.ceiling = l.ceiling
@@ -57,8 +61,12 @@ func (s *Schedule) owner(ctx context.Context, t *track) (*lane, error) {
 			if ref == "" || !l.admits(t) {
 				continue
 			}
-			if found, err := l.HasDir(ctx, ref, t.module.Dir(t.step)); found || err != nil {
+			found, err := l.HasDir(ctx, ref, t.module.Dir(t.step))
+			if err != nil {
 				return l, err
+			}
+			if found {
+				return l, nil
 			}
 		}
 	}

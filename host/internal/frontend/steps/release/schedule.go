@@ -204,8 +204,11 @@ func (l *lane) ceilingOf(text config.Text) (int, error) {
 	limit := len(l.versions) - 1
 	if text.Value != "" && text.Value != stable {
 		named, err := l.named(text)
-		if err != nil || !l.skipped[named] {
+		if err != nil {
 			return named, err
+		}
+		if !l.skipped[named] {
+			return named, nil
 		}
 		limit = named
 	}

@@ -19,11 +19,13 @@ import (
 func Check(ctx context.Context, env *environment.Environment, parameters Parameters) diag.List {
 	var diags diag.List
 	s, err := Open(ctx, env, parameters)
-	if diags.Include(diag.Pos{}, err); err != nil {
+	diags.Include(diag.Pos{}, err)
+	if err != nil {
 		return diags
 	}
 	schedule, err := s.Schedule(ctx, nil)
-	if diags.Include(diag.Pos{}, err); schedule == nil {
+	diags.Include(diag.Pos{}, err)
+	if schedule == nil {
 		return diags
 	}
 	pass, found := s.read(ctx, schedule.Current())

@@ -43,8 +43,12 @@ func (s *Stack) openSource(ctx context.Context, written *config.Source) (*source
 	if err != nil {
 		return nil, err
 	}
-	if _, err = opened.Tags(ctx); err != nil || entry.Ref.Ref == (sdk.Ref{}) {
+	_, err = opened.Tags(ctx)
+	if err != nil {
 		return opened, err
+	}
+	if entry.Ref.Ref == (sdk.Ref{}) {
+		return opened, nil
 	}
 	// From here on a ref is a forced version.
 	name, err := opened.Name(ctx, entry.Ref.Ref)

@@ -84,7 +84,8 @@ func (s *Stack) read(ctx context.Context, r release.Release) (*Pass, diag.List) 
 			}
 		}
 	}
-	if diags = append(diags, s.Warnings()...); diags.Err() != nil {
+	diags = append(diags, s.Warnings()...)
+	if diags.Err() != nil {
 		return nil, diags
 	}
 	s.latest = inOrder

@@ -60,8 +60,11 @@ func (s *Stack) readStep(ctx context.Context, configured *config.Step, r release
 		diags.Include(entry.Source.Pos, err)
 		step.Modules, step.input.Modules[entry.Name] = append(step.Modules, module), files
 	}
-	if err := diags.Err(); err != nil || configured.Type.Value != config.TypeTerraform {
+	if err := diags.Err(); err != nil {
 		return step, err
+	}
+	if configured.Type.Value != config.TypeTerraform {
+		return step, nil
 	}
 	for _, name := range render.ProviderFiles(step.input.Modules) {
 		for _, pin := range s.providerSources(step, r) {

@@ -34,7 +34,8 @@ func (s *Stack) outlineOf(steps []*Step) (*outline, diag.List) {
 		nodes, o.reads[step.Name], diags = append(nodes, node), reads, append(diags, found...)
 	}
 	ordered, found := graph.New(nodes)
-	if diags = append(diags, found...); diags.Err() == nil {
+	diags = append(diags, found...)
+	if diags.Err() == nil {
 		o.graph, o.warnings = ordered, diags
 	}
 	return o, diags

@@ -55,7 +55,8 @@ func (p *Project) Steps(ctx context.Context, changes *Changes, access Access) ([
 		}
 		step := Step{Change: change, Dir: change.tree.root + "/" + change.Path, Needs: u.Dependencies, Excluded: u.excludes(command)}
 		step.TakesOutputs = u.uses.outputs || len(u.Dependencies) > 0
-		if steps = append(steps, step); step.Excluded {
+		steps = append(steps, step)
+		if step.Excluded {
 			continue
 		}
 		diags = append(diags, change.tree.checkPointers(change.Path)...)
@@ -67,8 +68,11 @@ func (p *Project) Steps(ctx context.Context, changes *Changes, access Access) ([
 			}
 		}
 	}
-	if err := diags.Err(); err != nil || len(wanted) == 0 {
+	if err := diags.Err(); err != nil {
 		return steps, err
+	}
+	if len(wanted) == 0 {
+		return steps, nil
 	}
 	if err := p.checkAccess(access); err != nil {
 		return nil, err
@@ -93,8 +97,11 @@ func (p *Project) checkAccess(access Access) error {
 // authentication keeps a pull request from getting an apply role by naming it as its plan role.
 func (p *Project) authentication(in *tree, name string) (*OIDC, error) {
 	oidc, err := in.authentication(name)
-	if err != nil || !p.request.Trigger.Proposed {
+	if err != nil {
 		return oidc, err
+	}
+	if !p.request.Trigger.Proposed {
+		return oidc, nil
 	}
 	if role := oidc.PlanRole; p.applyOnlyRoles()[roleKey(role.Value)] {
 		return nil, diag.Errorf(*role.From, "name a role that only reads", "a pull request cannot plan under %s, which is an apply role on its target branch", role.Value)

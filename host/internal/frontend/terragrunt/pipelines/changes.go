@@ -79,7 +79,8 @@ func (c *comparison) note(in *tree, name string, kind Kind, reason Reason) {
 		change = &Change{Path: name, Kind: kind, After: []string{}}
 		c.changes[name] = change
 	}
-	if change.tree, change.Commit = in, in.commit; !slices.Contains(change.Reasons, reason) {
+	change.tree, change.Commit = in, in.commit
+	if !slices.Contains(change.Reasons, reason) {
 		change.Reasons = append(change.Reasons, reason)
 	}
 }

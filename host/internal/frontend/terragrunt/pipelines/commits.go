@@ -15,18 +15,21 @@ func (p *Project) Base(ctx context.Context) (string, error) {
 	var other string
 	switch {
 	case p.request.Base != "":
-		if other = p.clone.commit(ctx, p.request.Base); other == "" {
+		other = p.clone.commit(ctx, p.request.Base)
+		if other == "" {
 			return "", p.clone.lacks(ctx, fmt.Sprintf("the base %q", p.request.Base), "check the name, or fetch it")
 		}
 	case t.Pushed && t.Branch == p.deployBranch():
 		// Not a merge base: after a forced push, the changes that were dropped have to be undone.
-		if other = p.clone.commit(ctx, t.Base); t.Base != "" && other == "" {
+		other = p.clone.commit(ctx, t.Base)
+		if t.Base != "" && other == "" {
 			return "", p.clone.lacks(ctx, "the commit before this push, "+Short(t.Base), "fetch it, or name the last applied commit with --base")
 		}
 		return other, nil
 	default:
 		target := cmp.Or(t.Target, p.deployBranch())
-		if other = p.clone.branch(ctx, target); other == "" && t.Proposed && t.Base != "" {
+		other = p.clone.branch(ctx, target)
+		if other == "" && t.Proposed && t.Base != "" {
 			other = p.clone.commit(ctx, t.Base)
 		}
 		if other == "" {

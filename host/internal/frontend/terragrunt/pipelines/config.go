@@ -116,7 +116,8 @@ func loadConfig(root string) (*Config, error) {
 		return nil, err
 	}
 	// Without the accounts, every expression over them would be a further mistake.
-	if d.scope = d.accounts(d.atMostOne(blocks, "aws")); d.diags.Err() != nil {
+	d.scope = d.accounts(d.atMostOne(blocks, "aws"))
+	if d.diags.Err() != nil {
 		return nil, d.diags.Err()
 	}
 	c := &Config{Root: root, scope: d.scope, Repository: d.repository(d.atMostOne(blocks, "repository"))}

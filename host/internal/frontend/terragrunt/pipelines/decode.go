@@ -36,7 +36,8 @@ func posOf(r hcl.Range) diag.Pos {
 
 // read returns a file's text in UTF-8.
 func (d *decoder) read(name string) (text string, ok bool) {
-	if text, ok = d.sources[name]; ok {
+	text, ok = d.sources[name]
+	if ok {
 		return text, true
 	}
 	content, err := value.ReadFile(filepath.Join(d.root, name))
@@ -45,7 +46,8 @@ func (d *decoder) read(name string) (text string, ok bool) {
 		return "", false
 	}
 	file, diags := value.File(name, content)
-	if d.diags = append(d.diags, diags...); file == nil {
+	d.diags = append(d.diags, diags...)
+	if file == nil {
 		return "", false
 	}
 	d.sources[name] = file.Text

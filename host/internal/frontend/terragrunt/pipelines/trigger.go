@@ -91,7 +91,8 @@ func gitHubTrigger(getenv func(string) string) (Trigger, error) {
 			break
 		}
 		// This event checks out the target, and has the token that a fork is otherwise denied.
-		if t.Head = pull.Head.SHA; pull.Head.Repo.Name != pull.Base.Repo.Name {
+		t.Head = pull.Head.SHA
+		if pull.Head.Repo.Name != pull.Base.Repo.Name {
 			return t, diag.Errorf(diag.Pos{}, "review the change, and push it to a branch of this repository",
 				"a pull request from a fork is not planned: a plan runs its code with this repository's credentials")
 		}

@@ -186,7 +186,8 @@ func (p place) absolute(name string) string {
 // text works out as much of a path as it can.
 func (p place) text(expr hclsyntax.Expression) string {
 	const deepest = 20 // Locals may refer to each other in a circle.
-	if p.depth++; p.depth > deepest {
+	p.depth++
+	if p.depth > deepest {
 		return anything
 	}
 	switch expr := expr.(type) {

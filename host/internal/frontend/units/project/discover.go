@@ -127,13 +127,19 @@ func (l *loader) discover(dir string) {
 
 func (l *loader) readFile(found string) error {
 	path, err := filepath.EvalSymlinks(found)
-	if err != nil || l.seen[path] {
+	if err != nil {
 		return err
+	}
+	if l.seen[path] {
+		return nil
 	}
 	l.seen[path] = true
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
+	if err != nil {
 		return err
+	}
+	if !info.Mode().IsRegular() {
+		return nil
 	}
 	if info.Size() > value.MaxFileSize {
 		return l.passOver(path, l.shown(found))

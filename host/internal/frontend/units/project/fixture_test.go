@@ -89,7 +89,8 @@ func refused(t *testing.T, f files, parts ...string) {
 	f.enter(t)
 	_, err := load(".")
 	var mistakes diag.List
-	if mistakes.Include(diag.Pos{}, err); len(mistakes) != 1 {
+	mistakes.Include(diag.Pos{}, err)
+	if len(mistakes) != 1 {
 		t.Fatalf("want one mistake, got %v", err)
 	}
 	for _, part := range parts {

@@ -54,7 +54,8 @@ func (l *loader) linkDependency(e *Environment, consumer *Unit, d *Dependency) *
 		}
 	}
 	if l.readings[consumer].attested[d.Pos] && len(d.Attestations) == 0 {
-		if d.Attestations = slices.Clone(producer.Attestations); len(d.Attestations) == 0 {
+		d.Attestations = slices.Clone(producer.Attestations)
+		if len(d.Attestations) == 0 {
 			e.Mistakes.Add(d.Pos, fmt.Sprintf("attested evidence needs an attestation, and unit %q declares none", d.Unit), declare)
 		}
 	}

@@ -48,7 +48,8 @@ func UpdateLocks(ctx context.Context, p *Project, resolve func(ctx context.Conte
 		f, key := unit.doc.file, [2]string{unit.source.URL, unit.source.Revision}
 		lock := Lock{Unit: unit.doc.name.Value, File: f.name, Revision: unit.source.Revision, Previous: scalar(unit.doc.spec.Get("source", "commit"))}
 		if commits[key] == "" {
-			if commits[key], err = resolve(ctx, unit.source); err == nil && !commitID.Allows(commits[key]) {
+			commits[key], err = resolve(ctx, unit.source)
+			if err == nil && !commitID.Allows(commits[key]) {
 				err = fmt.Errorf("%q is not a commit's ID", commits[key])
 			}
 			if err != nil {
@@ -56,13 +57,15 @@ func UpdateLocks(ctx context.Context, p *Project, resolve func(ctx context.Conte
 			}
 		}
 		lock.Commit = commits[key]
-		if locks = append(locks, lock); lock.Commit == lock.Previous {
+		locks = append(locks, lock)
+		if lock.Commit == lock.Previous {
 			continue
 		}
 		if edited[f] == nil {
 			changed, edited[f] = append(changed, f), f.content
 		}
-		if edited[f] = setCommit(edited[f], unit.doc.index, lock.Commit); edited[f] == nil {
+		edited[f] = setCommit(edited[f], unit.doc.index, lock.Commit)
+		if edited[f] == nil {
 			return nil, diag.Errorf(unit.source.Pos, "save the file as UTF-8, and write source out with no anchor or alias; or set commit: "+lock.Commit+" by hand",
 				"the commit of unit %q cannot be set without changing something else", lock.Unit)
 		}
@@ -84,7 +87,8 @@ func (p *Project) lockables(only []string) (units []lockable, err error) {
 	var all, withRevision []string
 	for _, doc := range p.units {
 		name := doc.name.Value
-		if all = append(all, name); doc.api != UnitsAPI || len(only) > 0 && !slices.Contains(only, name) {
+		all = append(all, name)
+		if doc.api != UnitsAPI || len(only) > 0 && !slices.Contains(only, name) {
 			continue
 		}
 		source, err := doc.lockedSource()

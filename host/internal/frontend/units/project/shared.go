@@ -38,7 +38,8 @@ func (r *reading) readShared(o config.Object) {
 		_, err := r.Tool.Named()
 		o.Include(tool.Pos, err)
 	}
-	if r.Backend = o.Get("backend", value.Map); r.Backend != nil {
+	r.Backend = o.Get("backend", value.Map)
+	if r.Backend != nil {
 		checkBackend(o, r.Backend)
 	}
 	if workspace := o.Name("workspace", workspaceName).Value; workspace != "default" {

@@ -72,7 +72,8 @@ func (r *reading) readSource(o config.Object) {
 		o.Refuse(o.KeyPos("repositoryRef"), "repositoryRef cannot stand beside repository", "keep one of the two")
 	}
 	source.Revision = o.Name("revision", config.GitRef).Value
-	if source.Ref.Commit = o.Name("commit", commitID).Value; source.Ref.Commit == "" {
+	source.Ref.Commit = o.Name("commit", commitID).Value
+	if source.Ref.Commit == "" {
 		source.Ref = sdk.Ref{Any: source.Revision}
 	}
 	r.local = !o.Has("repository") && !o.Has("repositoryRef")

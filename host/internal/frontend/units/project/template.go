@@ -92,7 +92,8 @@ func (f *filler) fillText(v *value.Value) *value.Value {
 			return v
 		}
 		text.WriteString(plain)
-		if rest, line = rest[start:], line+strings.Count(plain, "\n"); rest == "" {
+		rest, line = rest[start:], line+strings.Count(plain, "\n")
+		if rest == "" {
 			break
 		}
 		pos := v.LinePos(line)
@@ -100,7 +101,8 @@ func (f *filler) fillText(v *value.Value) *value.Value {
 			return &value.Value{Kind: value.Unknown, Pos: pos}
 		}
 		part, length := f.next(rest, pos)
-		switch f.filled += len(part.AsText()); {
+		f.filled += len(part.AsText())
+		switch {
 		case f.filled > maxFilled:
 			return f.refuse(pos, "with this, the document's templates add up to more than 16 MiB", "keep large data in a file")
 		case length == len(v.Text):

@@ -17,7 +17,8 @@ var (
 )
 
 func (r *reading) readVariables(o config.Object) {
-	if r.Variables = o.Get("variables", value.Map); r.Variables == nil {
+	r.Variables = o.Get("variables", value.Map)
+	if r.Variables == nil {
 		return
 	}
 	for _, entry := range r.Variables.Entries {

@@ -22,7 +22,8 @@ func (s *Set) Check(ctx context.Context, names []string) (diags diag.List) {
 		// Another unit's source is not fetched just to learn where its state is.
 		if named := slices.Contains(names, u.Name); named || inWorktree(u.Source) {
 			group.Go(func() {
-				if folders[i], failures[i] = s.folder(ctx, u); !named {
+				folders[i], failures[i] = s.folder(ctx, u)
+				if !named {
 					failures[i] = nil
 				}
 			})
@@ -61,7 +62,8 @@ func (s *Set) checkSiblings(f *folder, folders []*folder, named []string) (diags
 			continue
 		}
 		name := other.unit.Name
-		if read[name] = true; other.state == f.state && (name < f.unit.Name || !slices.Contains(named, name)) {
+		read[name] = true
+		if other.state == f.state && (name < f.unit.Name || !slices.Contains(named, name)) {
 			diags.Add(f.unit.Pos, fmt.Sprintf("units %s and %s would share one state", name, f.unit.Name), ownState)
 		}
 	}

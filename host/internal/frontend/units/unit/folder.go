@@ -162,8 +162,11 @@ func (s *Set) guardOutputs(_ context.Context, f *folder) error {
 			marked[declared.Name] = map[string]bool{"sensitive": true}
 		}
 	}
-	if err := diags.Err(); err != nil || len(marked) == 0 {
+	if err := diags.Err(); err != nil {
 		return err
+	}
+	if len(marked) == 0 {
+		return nil
 	}
 	override, err := json.Marshal(map[string]map[string]map[string]bool{"output": marked})
 	f.files[sensitiveOverride] = bundle.File{Content: override}

@@ -92,7 +92,8 @@ func (s *Set) fetch(ctx context.Context, from project.Source) (*origin, error) {
 		login.URL = url
 		opened.logins = []sdk.Login{login}
 	}
-	if opened.revision, err = opened.Pin(ctx, from.Ref); errors.Is(err, sdk.ErrNotFound) {
+	opened.revision, err = opened.Pin(ctx, from.Ref)
+	if errors.Is(err, sdk.ErrNotFound) {
 		return nil, diag.Errorf(from.Pos, "check the source's address and its ref", "%v", err)
 	}
 	return opened, err

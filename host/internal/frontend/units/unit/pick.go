@@ -148,8 +148,12 @@ func (s *Set) leftOut(ctx context.Context, f *folder, name string) (bool, error)
 		return true, nil
 	}
 	if inWorktree(f.unit.Source) {
-		if inHome, err := s.isInHome(f, name); inHome || err != nil {
+		inHome, err := s.isInHome(f, name)
+		if err != nil {
 			return true, err
+		}
+		if inHome {
+			return true, nil
 		}
 	}
 	switch {
@@ -190,12 +194,18 @@ var homeFolders = []string{"buckets", "parameters", "work"}
 func (s *Set) isInHome(f *folder, name string) (bool, error) {
 	worktree := s.family.project.Worktree
 	inHome, err := filepath.Rel(s.home(), filepath.Join(worktree, name))
-	if err != nil || !filepath.IsLocal(inHome) {
+	if err != nil {
 		return false, err
 	}
+	if !filepath.IsLocal(inHome) {
+		return false, nil
+	}
 	unitInHome, err := filepath.Rel(s.home(), filepath.Join(worktree, f.dir()))
-	if err != nil || !filepath.IsLocal(unitInHome) {
+	if err != nil {
 		return true, err
+	}
+	if !filepath.IsLocal(unitInHome) {
+		return true, nil
 	}
 	top, _, _ := strings.Cut(filepath.ToSlash(inHome), "/")
 	unitTop, _, _ := strings.Cut(filepath.ToSlash(unitInHome), "/")

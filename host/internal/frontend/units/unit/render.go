@@ -95,7 +95,8 @@ func readOutput(reference project.Reference, receipt *ledger.Receipt) (*value.Va
 	if err != nil {
 		return nil, at(reference.Pos, err)
 	}
-	if output = point(output, reference.Pointer); output == nil {
+	output = point(output, reference.Pointer)
+	if output == nil {
 		return nil, diag.Errorf(reference.Pos, "`terrace unit status --json` shows the output", "output %s of %s has nothing at /%s", reference.Output, reference.Unit, strings.Join(reference.Pointer, "/"))
 	}
 	return output, nil

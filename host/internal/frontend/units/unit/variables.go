@@ -98,7 +98,8 @@ func (s *Set) variables(ctx context.Context, u *project.Unit) (*value.Value, err
 		all[name] = u.Variables.Get(name)
 	}
 	set := func(name string, content []byte, from project.Object) error {
-		if all[name] = value.Of(string(content)); !utf8.Valid(content) {
+		all[name] = value.Of(string(content))
+		if !utf8.Valid(content) {
 			return diag.Errorf(from.Pos, "store it in base64, or use fileMappings", "the value of variable %s in %s is no text", name, refOf(from))
 		}
 		return nil

@@ -60,7 +60,8 @@ func (t *tokens) get(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", explainToken(err)
 	}
-	if t.token, t.renewAt = token.AccessToken, token.Expiry; !t.renewAt.IsZero() {
+	t.token, t.renewAt = token.AccessToken, token.Expiry
+	if !t.renewAt.IsZero() {
 		t.renewAt = t.renewAt.Add(-min(renewal, time.Until(token.Expiry)/2))
 	}
 	return t.token, nil

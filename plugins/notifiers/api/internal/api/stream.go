@@ -52,7 +52,8 @@ func (w *wrapper) ReceiveLog(ctx context.Context, task sdk.Task, log <-chan sdk.
 			return nil
 		case greeted:
 			// A summary that is too large for the server must not keep the end from it.
-			if pause, renewed = firstPause, false; status.Code(err) == codes.ResourceExhausted && t.end != nil {
+			pause, renewed = firstPause, false
+			if status.Code(err) == codes.ResourceExhausted && t.end != nil {
 				t.end.Plan = nil
 			}
 		case status.Code(err) == codes.Unauthenticated && !renewed && w.tokens.forget():

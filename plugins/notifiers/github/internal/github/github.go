@@ -73,8 +73,11 @@ func (dialect) Merged(ctx context.Context, api *forge.API, job forge.Job) (int, 
 		Base     struct{ Ref string }
 	}
 	for p, err := range forge.List[pull](ctx, api, "/repos/"+job.Repository+"/commits/"+url.PathEscape(job.Commit)+"/pulls") {
-		if err != nil || p.MergedAt != "" && p.Base.Ref == job.PushedBranch {
+		if err != nil {
 			return p.Number, err
+		}
+		if p.MergedAt != "" && p.Base.Ref == job.PushedBranch {
+			return p.Number, nil
 		}
 	}
 	return 0, nil

@@ -25,7 +25,8 @@ func TestTheTokensUserComesFromGraphQL(t *testing.T) {
 	answer(`{"data": null}`)
 	job.Fails(comment, "whose token")
 	answer(`{"data": {"viewer": {"login": "github-actions"}}}`)
-	if job.Posts(comment); job.Only(7).Edits != 1 {
+	job.Posts(comment)
+	if job.Only(7).Edits != 1 {
 		t.Errorf("got %+v", job.Only(7))
 	}
 }
@@ -43,7 +44,8 @@ func TestEvents(t *testing.T) {
 	}
 	job.Posts(sdk.Comment{PullRequest: 3, Key: "dev", Markdown: "text"})
 	job.Only(3)
-	if job.Set("GITHUB_EVENT_NAME=schedule", "GITHUB_TOKEN="); job.Posts(comment) {
+	job.Set("GITHUB_EVENT_NAME=schedule", "GITHUB_TOKEN=")
+	if job.Posts(comment) {
 		t.Error("a scheduled job has a pull request")
 	}
 }

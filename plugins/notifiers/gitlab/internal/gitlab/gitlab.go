@@ -42,7 +42,8 @@ func (dialect) Job() (forge.Job, error) {
 		job.PushedBranch = os.Getenv("CI_COMMIT_BRANCH")
 	}
 	if iid := os.Getenv("CI_MERGE_REQUEST_IID"); iid != "" {
-		if job.PullRequest, _ = strconv.Atoi(iid); job.PullRequest <= 0 {
+		job.PullRequest, _ = strconv.Atoi(iid)
+		if job.PullRequest <= 0 {
 			return job, errors.New("$CI_MERGE_REQUEST_IID is no number; give --pull-request")
 		}
 	}
@@ -63,8 +64,11 @@ func (dialect) Merged(ctx context.Context, api *forge.API, job forge.Job) (int, 
 		TargetBranch string `json:"target_branch"`
 	}
 	for r, err := range forge.List[request](ctx, api, project(job.Repository)+"/repository/commits/"+url.PathEscape(job.Commit)+"/merge_requests") {
-		if err != nil || r.State == "merged" && r.TargetBranch == job.PushedBranch {
+		if err != nil {
 			return r.IID, err
+		}
+		if r.State == "merged" && r.TargetBranch == job.PushedBranch {
+			return r.IID, nil
 		}
 	}
 	return 0, nil

@@ -113,7 +113,8 @@ func TestAPushThatLosesARaceIsMadeAgain(t *testing.T) {
 	pushes := 0
 	to := destinationSettings{URL: repo.Serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if strings.HasSuffix(request.URL.Path, "/git-receive-pack") {
-			if pushes++; pushes <= 2 {
+			pushes++
+			if pushes <= 2 {
 				wantOutcome(t, publishFile(t, rival, "plan", "rival", fmt.Sprint(pushes)), "")
 			}
 		}

@@ -61,8 +61,11 @@ func (d *draft) mirror(folder sdk.Folder) error {
 	if err == nil && after.IsZero() {
 		after, err = d.write((&object.Tree{}).Encode)
 	}
-	if err != nil || after == before {
+	if err != nil {
 		return err
+	}
+	if after == before {
+		return nil
 	}
 	return d.commit(after, fmt.Sprintf(subject, folder.Path))
 }
@@ -108,7 +111,8 @@ func (d *draft) treeOf(files []sdk.File) (tree plumbing.Hash, err error) {
 }
 
 func (d *draft) blob(name string, file sdk.File) (entry object.TreeEntry, err error) {
-	if entry.Name, entry.Mode = name, filemode.Regular; file.Executable {
+	entry.Name, entry.Mode = name, filemode.Regular
+	if file.Executable {
 		entry.Mode = filemode.Executable
 	}
 	entry.Hash, err = d.write(func(into plumbing.EncodedObject) error {
@@ -148,7 +152,8 @@ func (d *draft) graft(tree plumbing.Hash, path []string, entry object.TreeEntry)
 
 // writeTree drops empty folders, and sorts as git does: a folder as if its name ended in a slash.
 func (d *draft) writeTree(entries []object.TreeEntry) (plumbing.Hash, error) {
-	if entries = slices.DeleteFunc(entries, func(e object.TreeEntry) bool { return e.Hash.IsZero() }); len(entries) == 0 {
+	entries = slices.DeleteFunc(entries, func(e object.TreeEntry) bool { return e.Hash.IsZero() })
+	if len(entries) == 0 {
 		return plumbing.ZeroHash, nil
 	}
 	key := func(e object.TreeEntry) string {

@@ -107,7 +107,8 @@ func (o *objects) content(hash plumbing.Hash) (kind plumbing.ObjectType, content
 		if content, err = io.ReadAll(reader); err != nil {
 			return err
 		}
-		if kind = stored.Type(); plumbing.ComputeHash(kind, content) != hash {
+		kind = stored.Type()
+		if plumbing.ComputeHash(kind, content) != hash {
 			return errors.New("its content does not match its name")
 		}
 		return nil

@@ -168,7 +168,8 @@ func (s *session) fetch(ctx context.Context, store *objects, wants, haves []plum
 // fetchTip takes one commit, without its history if the server can leave that out.
 func (s *session) fetchTip(ctx context.Context, store *objects, tip plumbing.Hash) error {
 	request := packp.NewUploadPackRequestFromCapabilities(s.capabilities)
-	if request.Wants = []plumbing.Hash{tip}; s.capabilities.Supports(capability.Shallow) {
+	request.Wants = []plumbing.Hash{tip}
+	if s.capabilities.Supports(capability.Shallow) {
 		request.Depth = packp.DepthCommits(1)
 		if err := request.Capabilities.Set(capability.Shallow); err != nil {
 			return err

@@ -68,7 +68,8 @@ func (r *repository) Resolve(ctx context.Context, ref sdk.Ref) (revision sdk.Rev
 		revision = sdk.Revision{ID: commit.String(), Label: found.label + "@sha1:" + commit.String()}
 		if former, known := r.refs.former[found.name]; known && former != hash && found.name.IsTag() {
 			// A cache that was built anew may lack the old object.
-			if former, _ = store.peel(former); former != commit {
+			former, _ = store.peel(former)
+			if former != commit {
 				revision.Warnings = []string{fmt.Sprintf("the tag %s of %s has moved from %s to %s since it was last fetched", found.name.Short(), r.address, former, commit)}
 			}
 		}

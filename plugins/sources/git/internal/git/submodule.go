@@ -57,7 +57,8 @@ func (r *repository) submodule(where address) (*repository, error) {
 	config := sdk.SourceConfig{CACertificates: r.config.CACertificates, CacheDir: r.config.CacheDir, SSH: sdk.SSHLogin{KnownHosts: r.config.SSH.KnownHosts}}
 	if where.sameServer(r.address) {
 		config = r.config
-		if config.RepoPath = ""; where.username == "" {
+		config.RepoPath = ""
+		if where.username == "" {
 			where.username, where.password = r.address.username, r.address.password
 		}
 	}
@@ -93,8 +94,11 @@ func (c checkout) modules(ctx context.Context) (*gitconfig.Modules, error) {
 	modules := gitconfig.NewModules()
 	entries, err := node{path: c.path, hash: c.root, in: c}.entries(ctx)
 	i := slices.IndexFunc(entries, func(entry node) bool { return path.Base(entry.path) == gitModules && !entry.isDir() })
-	if err != nil || i < 0 {
+	if err != nil {
 		return modules, err
+	}
+	if i < 0 {
+		return modules, nil
 	}
 	content, err := entries[i].content(ctx)
 	if err == nil && modules.Unmarshal(content) != nil {

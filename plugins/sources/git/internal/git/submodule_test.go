@@ -61,7 +61,8 @@ func TestABrokenSubmoduleFailsByName(t *testing.T) {
 	repository := open(t, sdk.SourceConfig{URL: top.ServeHTTP(), Submodules: true})
 	for path, phrase := range map[string]string{"local": "a folder on this machine", "unlisted": "does not list it", "unpushed": "push it there"} {
 		err := repository.Archive(t.Context(), revision, []string{path}, io.Discard)
-		if wantOutcome(t, err, phrase); errors.Is(err, sdk.ErrNotFound) || !strings.Contains(err.Error(), "submodule "+path) {
+		wantOutcome(t, err, phrase)
+		if errors.Is(err, sdk.ErrNotFound) || !strings.Contains(err.Error(), "submodule "+path) {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

@@ -65,7 +65,8 @@ func checkSize(ctx context.Context, nodes ...node) error {
 		}); err != nil {
 			return err
 		}
-		if total += size; total > sourcetar.MaxBytes {
+		total += size
+		if total > sourcetar.MaxBytes {
 			return fmt.Errorf("%s takes the files past the limit of %d GiB; leave it out with the source's ignore", n.path, sourcetar.MaxBytes>>30)
 		}
 	}
@@ -102,8 +103,11 @@ func (r *repository) children(ctx context.Context, parent node, names ...string)
 	if parent.mode == filemode.Submodule {
 		parent, err = r.enter(ctx, parent)
 	}
-	if err != nil || parent.mode != filemode.Dir {
+	if err != nil {
 		return nil, err
+	}
+	if parent.mode != filemode.Dir {
+		return nil, nil
 	}
 	nodes, err = parent.entries(ctx, names...)
 	return slices.DeleteFunc(nodes, func(child node) bool { return r.ignored.Match(child.path, child.isDir()) }), err
@@ -111,8 +115,12 @@ func (r *repository) children(ctx context.Context, parent node, names ...string)
 
 func (r *repository) find(ctx context.Context, revision, name string) (node, error) {
 	found, err := r.checkOut(ctx, revision, ".")
-	if name = path.Clean(name); err != nil || name == "." {
+	name = path.Clean(name)
+	if err != nil {
 		return found, err
+	}
+	if name == "." {
+		return found, nil
 	}
 	for segment := range strings.SplitSeq(name, "/") {
 		children, err := r.children(ctx, found, segment)

@@ -47,7 +47,8 @@ func (c cache) blob(ctx context.Context, from *registry.Repository, layer ocispe
 		return nil, fmt.Errorf("write to the cache: %w", err)
 	}
 	defer os.Remove(part.Name())
-	if err = from.CopyBlob(ctx, layer, part); err == nil {
+	err = from.CopyBlob(ctx, layer, part)
+	if err == nil {
 		err = os.Rename(part.Name(), path)
 	}
 	if err != nil {

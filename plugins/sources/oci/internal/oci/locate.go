@@ -123,11 +123,13 @@ func (p published) digestAt(host string, signed bool) string {
 	var all []string
 	for _, key := range slices.Sorted(maps.Keys(p.Registries)) {
 		listed := p.Registries[key]
-		if all = append(all, listed.Package); strings.HasPrefix(listed.Repository, host+"/") {
+		all = append(all, listed.Package)
+		if strings.HasPrefix(listed.Repository, host+"/") {
 			digest = cmp.Or(digest, listed.Package)
 		}
 	}
-	if all = slices.Compact(all); signed && len(all) == 1 {
+	all = slices.Compact(all)
+	if signed && len(all) == 1 {
 		digest = all[0]
 	}
 	if !registry.IsDigest(digest) {

@@ -113,7 +113,8 @@ func TestARedirectCarriesNoLogin(t *testing.T) {
 		layer := registrytest.TarGzip(t, registrytest.Text(map[string]string{"version": "latest"}))
 		var visits atomic.Int32
 		storage := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			if visits.Add(1); request.Header.Get("Authorization") != "" {
+			visits.Add(1)
+			if request.Header.Get("Authorization") != "" {
 				t.Error("the login followed a redirect")
 			}
 			switch request.URL.Path {

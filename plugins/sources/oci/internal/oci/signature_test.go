@@ -152,7 +152,8 @@ func TestOtherContentUnderASignedDigestIsRefused(t *testing.T) {
 		request.URL.Path = strings.Replace(request.URL.Path, "/latest", "/forged", 1)
 		answer := httptest.NewRecorder()
 		next.ServeHTTP(answer, request)
-		if maps.Copy(w.Header(), answer.Header()); w.Header().Get("Docker-Content-Digest") == other.Digest {
+		maps.Copy(w.Header(), answer.Header())
+		if w.Header().Get("Docker-Content-Digest") == other.Digest {
 			w.Header().Set("Docker-Content-Digest", signed.Digest)
 		}
 		w.WriteHeader(answer.Code)

@@ -15,8 +15,12 @@ import (
 func credentialIn(ctx context.Context, file *dockerconfig.File, name registry.Reference) (auth.Credential, error) {
 	repository := name.Registry + "/" + name.Repository
 	if helper := file.Helper(repository); helper != "" {
-		if found, err := askHelper(ctx, helper, name); err != nil || found != auth.EmptyCredential {
+		found, err := askHelper(ctx, helper, name)
+		if err != nil {
 			return found, err
+		}
+		if found != auth.EmptyCredential {
+			return found, nil
 		}
 	}
 	login, err := file.Login(repository)

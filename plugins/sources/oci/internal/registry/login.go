@@ -77,8 +77,12 @@ func (l *login) search(ctx context.Context) (found auth.Credential, origin strin
 		return found, "the source's Docker config", err
 	}
 	for _, path := range userConfigFiles() {
-		if found, err = l.readFile(ctx, path); err != nil || found != auth.EmptyCredential {
+		found, err = l.readFile(ctx, path)
+		if err != nil {
 			return found, path, err
+		}
+		if found != auth.EmptyCredential {
+			return found, path, nil
 		}
 	}
 	return auth.EmptyCredential, "the user's Docker config", nil

@@ -45,14 +45,18 @@ func (b *builder) add(ctx context.Context, m member) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := b.admit(m); err != nil || m.mode.IsDir() {
+	if err := b.admit(m); err != nil {
 		return err
+	}
+	if m.mode.IsDir() {
+		return nil
 	}
 	leaf, err := b.leaf(ctx, m)
 	if err != nil {
 		return err
 	}
-	if leaf.path = path.Clean(m.name); leaf.isFile() {
+	leaf.path = path.Clean(m.name)
+	if leaf.isFile() {
 		b.files[leaf.path] = leaf
 	}
 	if b.isIgnored(leaf.path) {
@@ -126,7 +130,8 @@ func (b *builder) place(leaf *node) error {
 			parent.children[segment] = newFolder(dir[:end-1])
 			b.folders++
 		}
-		if parent = parent.children[segment]; parent.mode != modeDir {
+		parent = parent.children[segment]
+		if parent.mode != modeDir {
 			return fmt.Errorf("%q lies below %q, which is no folder; pack the artifact again", leaf.path, parent.path)
 		}
 	}
@@ -158,7 +163,8 @@ func (b *builder) leadsOutside(name string) bool {
 		switch next := way[len(way)-1].children[segment]; {
 		case segment == "" || segment == ".":
 		case segment == "..":
-			if way = way[:len(way)-1]; len(way) == 0 {
+			way = way[:len(way)-1]
+			if len(way) == 0 {
 				return true
 			}
 		case next == nil:

@@ -90,11 +90,13 @@ type Tree struct {
 
 func (t *Tree) find(name string) (*node, error) {
 	found := t.root
-	if name = path.Clean(name); name == "." {
+	name = path.Clean(name)
+	if name == "." {
 		return found, nil
 	}
 	for segment := range strings.SplitSeq(name, "/") {
-		if found = found.children[segment]; found == nil {
+		found = found.children[segment]
+		if found == nil {
 			return nil, fmt.Errorf("%s: %w", name, sdk.ErrNotFound)
 		}
 	}
