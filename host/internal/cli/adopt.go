@@ -16,7 +16,7 @@ func adoptCommand() *command {
 		examples: []string{"terrace adopt --prefix production-eu-1 --cloud local", "terrace adopt -e production --yes"},
 		flags:    onEnvironment(yesFlag, eventsFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			options := c.environmentOptions(environment.NeedBucket)
 			options.AnyOwner = true
 			return c.withOptions(ctx, options, func(env *environment.Environment) error {

@@ -24,7 +24,7 @@ func approvalsCommand() *command {
 		details:  "Shows each plan with its command, its release and the command that approves it.",
 		examples: []string{"terrace approvals --prefix dev --cloud local"},
 		flags:    onEnvironment(jsonFlag), backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error {
 				waiting, err := inspect.ApprovalsOf(ctx, env, c.target(env))
 				if err != nil {
@@ -45,7 +45,7 @@ func approveCommand() *command {
 			flag{name: "expires", kind: durationFlag, fallback: typed(approval.DefaultLifetime), inFile: true, usage: "how long the approval lasts, as a `DURATION`"},
 			flag{name: "start", aliases: []string{"st"}, kind: switchFlag, usage: "resume the command that waits, with the stored config"}, jsonFlag),
 		backend: true,
-		run:     func(ctx context.Context, c *call) error { return answer(ctx, c, true) },
+		run:     func(ctx context.Context, c *invocation) error { return answer(ctx, c, true) },
 	}
 }
 
@@ -56,7 +56,7 @@ func rejectCommand() *command {
 		examples: []string{"terrace reject net --reason 'not during the freeze'"},
 		flags:    onEnvironment(reasonFlag, jsonFlag),
 		backend:  true,
-		run:      func(ctx context.Context, c *call) error { return answer(ctx, c, false) },
+		run:      func(ctx context.Context, c *invocation) error { return answer(ctx, c, false) },
 	}
 }
 
@@ -67,7 +67,7 @@ type answered struct {
 	Job string `json:"job,omitempty"`
 }
 
-func answer(ctx context.Context, c *call, approved bool) error {
+func answer(ctx context.Context, c *invocation, approved bool) error {
 	var resume []string
 	err := c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error {
 		record, waiting, err := newAnswer(ctx, c, env, approved)
@@ -111,7 +111,7 @@ func answer(ctx context.Context, c *call, approved bool) error {
 }
 
 // newAnswer also returns the plan that waits under the answer's digest, if there is one.
-func newAnswer(ctx context.Context, c *call, env *environment.Environment, approved bool) (approval.Record, *ledger.Waiting, error) {
+func newAnswer(ctx context.Context, c *invocation, env *environment.Environment, approved bool) (approval.Record, *ledger.Waiting, error) {
 	now := time.Now().UTC()
 	record := approval.Record{ID: ledger.NewID(now), Step: c.args[0], Approved: approved, By: env.Describe().Principal, At: now}
 	records, err := env.Records(ctx, nil)
@@ -158,7 +158,7 @@ var stepName = regexp.MustCompile(`^[\w-]+$`)
 
 // checkAnswered refuses a slip of the pen. It lets an unknown step pass, since a
 // plan can come from a config that is not stored yet.
-func checkAnswered(c *call, records *ledger.Records) error {
+func checkAnswered(c *invocation, records *ledger.Records) error {
 	step := c.args[0]
 	for _, name := range records.Names() {
 		if waiting := records.Step(name).Waiting; waiting != nil && name != step && waiting.Digest == c.args[len(c.args)-1] {

@@ -20,7 +20,7 @@ func bootstrapCommand() *command {
 			flag{name: "start", aliases: []string{"st"}, kind: switchFlag, env: legacy("start"), fallback: "true", usage: "start the job for run afterwards"},
 			dryRunFlag, eventsFlag, cacheFlag, bucketDelayFlag),
 		backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = !c.on("dry-run")
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
 				return c.roll(ctx, env, job{

@@ -49,7 +49,7 @@ type command struct {
 	diagnoses bool
 	// hidden marks what only terrace's own jobs run.
 	hidden      bool
-	run         func(context.Context, *call) error
+	run         func(context.Context, *invocation) error
 	subcommands []*command
 }
 
@@ -112,11 +112,11 @@ func (a App) dispatchTo(ctx context.Context, all []*command, args []string, secr
 			if c.hidden {
 				a = a.asJob()
 			}
-			call, err := a.newCall(c, line, parsed, secrets)
+			invocation, err := a.newCall(c, line, parsed, secrets)
 			if err != nil {
 				return err
 			}
-			return call.runCommand(ctx)
+			return invocation.runCommand(ctx)
 		}
 	}
 	if len(line.path) > 0 {

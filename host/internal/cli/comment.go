@@ -31,7 +31,7 @@ var commentFlags = []flag{
 // ciTokens are in a job's environment, where a tool or a module could print them.
 var ciTokens = []string{"GITHUB_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "GITLAB_TOKEN", "CI_JOB_TOKEN", "TERRACE_OIDC_TOKEN"}
 
-func (c *call) maskCITokens() {
+func (c *invocation) maskCITokens() {
 	for _, name := range ciTokens {
 		c.secrets.Add(c.app.Getenv(name))
 	}
@@ -41,7 +41,7 @@ func (c *call) maskCITokens() {
 type commentTarget struct{ PullRequest int }
 
 // asksForComment takes any of commentFlags for a yes, short of --comment=false.
-func (c *call) asksForComment() bool {
+func (c *invocation) asksForComment() bool {
 	if findFlag(c.command.flags, "comment") == nil {
 		return false
 	}
@@ -52,7 +52,7 @@ func (c *call) asksForComment() bool {
 }
 
 // forge is empty outside CI, unless the flag names one.
-func (c *call) forge() string {
+func (c *invocation) forge() string {
 	switch {
 	case c.text("forge") != "":
 		return c.text("forge")
@@ -65,7 +65,7 @@ func (c *call) forge() string {
 }
 
 // checkComment finds the mistakes in commentFlags. Call it before the work.
-func (c *call) checkComment() error {
+func (c *invocation) checkComment() error {
 	switch {
 	case !c.asksForComment():
 	case c.chosen("pull-request") && c.number("pull-request") == 0:
@@ -79,7 +79,7 @@ func (c *call) checkComment() error {
 // postComment writes the job summary and the comment, unless --comment=false
 // says not to. What cannot be written is a warning: the only error is that of
 // checkComment.
-func (c *call) postComment(ctx context.Context, plugins *plugin.Host, summary *event.Summary, target commentTarget) error {
+func (c *invocation) postComment(ctx context.Context, plugins *plugin.Host, summary *event.Summary, target commentTarget) error {
 	if err := c.checkComment(); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (c *call) postComment(ctx context.Context, plugins *plugin.Host, summary *e
 
 // commentKey must stay the same between versions, or comments are not found
 // again. A pipeline spans environments, so it has one comment for all.
-func (c *call) commentKey(summary *event.Summary) string {
+func (c *invocation) commentKey(summary *event.Summary) string {
 	parts := []string{c.command.name, c.text("comment-name")}
 	if env := summary.Environment; !strings.HasPrefix(summary.Command, "pipelines") {
 		parts = append(parts, env.Prefix, env.Cloud, env.Account, env.Region)

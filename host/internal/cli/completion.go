@@ -33,7 +33,7 @@ type completions struct {
 	Candidates []completion.Candidate `json:"candidates"`
 }
 
-func complete(_ context.Context, c *call) error {
+func complete(_ context.Context, c *invocation) error {
 	shell, words := c.args[0], c.args[1:]
 	script, err := completion.Script(shell)
 	if err != nil {

@@ -48,7 +48,7 @@ func getCustomCommand() *command {
 		name: "get-custom", alias: "gc", group: groupParameters, summary: "print a parameter's value",
 		examples: []string{"terrace get-custom --cloud local --key git-password"},
 		flags:    onEnvironment(keyFlag, jsonFlag), backend: true,
-		run: onParameter(func(ctx context.Context, c *call, env *environment.Environment, key string) error {
+		run: onParameter(func(ctx context.Context, c *invocation, env *environment.Environment, key string) error {
 			parameter, err := env.Backend.Parameter(ctx, key)
 			if errors.Is(err, sdk.ErrNotFound) {
 				return fmt.Errorf("there is no parameter %q; `terrace list-custom` lists those that exist", key)
@@ -69,7 +69,7 @@ func deleteCustomCommand() *command {
 		name: "delete-custom", alias: "dc", group: groupParameters, summary: "delete a parameter",
 		examples: []string{"terrace delete-custom --cloud local --key git-password"},
 		flags:    onEnvironment(keyFlag, jsonFlag), backend: true,
-		run: onParameter(func(ctx context.Context, c *call, env *environment.Environment, key string) error {
+		run: onParameter(func(ctx context.Context, c *invocation, env *environment.Environment, key string) error {
 			if _, err := env.Backend.Parameter(ctx, key); errors.Is(err, sdk.ErrNotFound) {
 				c.warn("there was no parameter " + key + "; `terrace list-custom` shows the names")
 			}
@@ -87,7 +87,7 @@ type parameterChange struct {
 	Status string `json:"status"`
 }
 
-func showParameterChange(c *call, key, status, sentence string) error {
+func showParameterChange(c *invocation, key, status, sentence string) error {
 	return show(c, parameterChange{event.Format, key, status}, func(s view.Screen, _ parameterChange) { s.Line(view.Plain, "%s", sentence) })
 }
 
@@ -101,7 +101,7 @@ func listCustomCommand() *command {
 		name: "list-custom", alias: "lc", group: groupParameters, summary: "list the parameters' names",
 		examples: []string{"terrace list-custom --cloud local"},
 		flags:    onEnvironment(jsonFlag), backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withParameters(ctx, func(env *environment.Environment) error {
 				names, err := env.Backend.ParameterNames(ctx)
 				if err != nil {
@@ -117,8 +117,8 @@ func listCustomCommand() *command {
 	}
 }
 
-func onParameter(work func(context.Context, *call, *environment.Environment, string) error) func(context.Context, *call) error {
-	return func(ctx context.Context, c *call) error {
+func onParameter(work func(context.Context, *invocation, *environment.Environment, string) error) func(context.Context, *invocation) error {
+	return func(ctx context.Context, c *invocation) error {
 		key := c.text("key")
 		if key == "" {
 			return errors.New("give --key NAME, the parameter's name")
@@ -127,7 +127,7 @@ func onParameter(work func(context.Context, *call, *environment.Environment, str
 	}
 }
 
-func addCustom(ctx context.Context, c *call, env *environment.Environment, key string) error {
+func addCustom(ctx context.Context, c *invocation, env *environment.Environment, key string) error {
 	value, err := c.givenValue(ctx)
 	if err != nil {
 		return err
@@ -154,7 +154,7 @@ func addCustom(ctx context.Context, c *call, env *environment.Environment, key s
 }
 
 // confirm returns refusal as the error unless a person says yes.
-func (c *call) confirm(ctx context.Context, question, refusal string) error {
+func (c *invocation) confirm(ctx context.Context, question, refusal string) error {
 	if c.interactive() {
 		yes, err := view.Confirm(ctx, c.stderr, c.stdin, question)
 		if err != nil {
@@ -167,7 +167,7 @@ func (c *call) confirm(ctx context.Context, question, refusal string) error {
 	return errors.New(refusal)
 }
 
-func (c *call) givenValue(ctx context.Context) (string, error) {
+func (c *invocation) givenValue(ctx context.Context) (string, error) {
 	value := c.text("value")
 	if !c.chosen("value") || value == "-" {
 		read, err := c.readSecret(ctx)
@@ -194,7 +194,7 @@ func (c *call) givenValue(ctx context.Context) (string, error) {
 
 // warnOfSlips names what an editor or a shell may have done to a value. Since
 // it may also be meant, the value stays as it is.
-func (c *call) warnOfSlips(value string) {
+func (c *invocation) warnOfSlips(value string) {
 	switch core := strings.TrimSpace(value); {
 	case !utf8.ValidString(value) || strings.Contains(value, "\x00"):
 		c.warn("the value is not UTF-8 text, and is stored as it is; if it is meant as text, save it as UTF-8 and add it again")
@@ -204,7 +204,7 @@ func (c *call) warnOfSlips(value string) {
 }
 
 // readSecret reads standard input, without an echo on a terminal.
-func (c *call) readSecret(ctx context.Context) (secret []byte, err error) {
+func (c *invocation) readSecret(ctx context.Context) (secret []byte, err error) {
 	read := func() ([]byte, error) {
 		return io.ReadAll(io.LimitReader(c.stdin, 2*largestParameter))
 	}
@@ -236,7 +236,7 @@ func (c *call) readSecret(ctx context.Context) (secret []byte, err error) {
 }
 
 // withParameters opens the account. Its environments share the parameters, so whose the bucket is does not matter.
-func (c *call) withParameters(ctx context.Context, work func(*environment.Environment) error) error {
+func (c *invocation) withParameters(ctx context.Context, work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedAccount)
 	options.AnyOwner = true
 	return c.withOptions(ctx, options, work)

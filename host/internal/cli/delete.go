@@ -20,7 +20,7 @@ func deleteCommand() *command {
 			flag{name: "delete-bucket", aliases: []string{"db"}, kind: switchFlag, env: legacy("delete-bucket"), usage: "delete the bucket too, unless a state in it holds resources"},
 			flag{name: "delete-service-account", aliases: []string{"dsa"}, kind: switchFlag, env: legacy("delete-service-account"), usage: "delete the service account too"}),
 		backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			removal := sdk.Removal{Bucket: c.on("delete-bucket"), ServiceAccount: c.on("delete-service-account")}
 			return c.withPrefix(ctx, func(env *environment.Environment) error {
 				return c.roll(ctx, env, job{
@@ -35,7 +35,7 @@ func deleteCommand() *command {
 }
 
 // withPrefix opens an environment that may have neither a config nor a bucket.
-func (c *call) withPrefix(ctx context.Context, work func(*environment.Environment) error) error {
+func (c *invocation) withPrefix(ctx context.Context, work func(*environment.Environment) error) error {
 	return c.withEnvironment(ctx, environment.NeedAccount, func(env *environment.Environment) error {
 		if env.Prefix == "" {
 			return errors.New("no environment: give --prefix NAME, or a --config FILE that has a prefix")

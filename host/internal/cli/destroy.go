@@ -18,7 +18,7 @@ func destroyCommand() *command {
 		examples: []string{"terrace destroy --config config.yaml", "terrace destroy --steps old-queue --yes"},
 		flags:    onConfig(slices.Concat([]flag{yesFlag, stepsFlag, eventsFlag, reportFlag}, workFlags)...),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			for _, name := range stepsFlag.env {
 				if _, set := os.LookupEnv(name); set && len(c.list("steps")) == 0 {
 					return fmt.Errorf("$%s is set and names no step; name some, or unset it to destroy all", name)

@@ -16,7 +16,7 @@ func doctorCommand() *command {
 		details:  "Goes on after a failure, and says how to mend each. It changes nothing, and exits with 1 if a\ncheck failed. With no config it checks this machine alone.",
 		examples: []string{"terrace doctor", "terrace doctor -e staging", "terrace doctor --prefix dev --cloud local --json"},
 		flags:    onEnvironment(pipelineFlag, jsonFlag), backend: true, diagnoses: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			request := doctor.Request{Options: c.environmentOptions(environment.NeedAccount), Settings: c.ofFile}
 			request.RunsHere = strings.EqualFold(c.text(pipelineFlag.name), "local")
 			if c.aboutUnits() {

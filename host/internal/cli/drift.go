@@ -17,7 +17,7 @@ func driftCommand() *command {
 		examples: []string{"terrace drift --prefix dev --cloud local"},
 		flags:    onEnvironment(slices.Concat([]flag{stepsFlag, jsonFlag, reportFlag}, workFlags)...),
 		backend:  true, sources: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
 				return c.roll(ctx, env, job{

@@ -18,7 +18,7 @@ func execCommand() *command {
 		examples: []string{"terrace exec net -- state list", "terrace exec net -- import module.vpc.aws_vpc.this vpc-0a1"},
 		flags:    onEnvironment(slices.Concat([]flag{eventsFlag}, workFlags)...),
 		backend:  true, passthrough: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			if len(c.rest) == 0 {
 				return errors.New("there is nothing to run; put OpenTofu's arguments after --, as in `terrace exec net -- state list`")
 			}
@@ -31,7 +31,7 @@ func execCommand() *command {
 	}
 }
 
-func execute(ctx context.Context, c *call, env *environment.Environment) error {
+func execute(ctx context.Context, c *invocation, env *environment.Environment) error {
 	stdout, stderr := c.app.Stdout, c.app.Stderr
 	if c.on("json") {
 		stdout, stderr = nil, nil

@@ -15,13 +15,13 @@ func explainCommand() *command {
 			"set it, what it overrode, and how its tags resolved. INPUT is a dotted path, or the start of one.",
 		examples: []string{"terrace explain net.main.cidr", "terrace explain apps --facts facts.yaml --json"},
 		flags:    onConfig(factsFlag, jsonFlag), backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withCurrent(ctx, func(now current) error { return explainAddress(c, now) })
 		},
 	}
 }
 
-func explainAddress(c *call, now current) error {
+func explainAddress(c *invocation, now current) error {
 	parts := strings.SplitN(c.args[0], ".", 3)
 	step, _, err := findModule(now.env.Config, strings.Join(parts[:min(len(parts), 2)], "."))
 	if err != nil {

@@ -15,7 +15,7 @@ func forgetCommand() *command {
 		examples: []string{"terrace forget old-queue --config config.yaml"},
 		flags:    onConfig(eventsFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
 				return c.roll(ctx, env, job{
 					resume: []string{"forget", c.args[0]}, steps: c.args,

@@ -29,7 +29,7 @@ func graphCommand() *command {
 	}
 }
 
-func showGraph(ctx context.Context, c *call) error {
+func showGraph(ctx context.Context, c *invocation) error {
 	if c.on("json") && c.chosen("format") {
 		return errors.New("--json and --format ask for different output; give one of them")
 	}
@@ -44,7 +44,7 @@ func showGraph(ctx context.Context, c *call) error {
 		}
 		return show(c, units, graphFormats[strings.ToLower(c.text("format"))])
 	}
-	draw := func(pass *stack.Pass) error {
+	draw := func(pass *stack.StepsAtRelease) error {
 		return show(c, outline.Of(pass), graphFormats[strings.ToLower(c.text("format"))])
 	}
 	if c.configPath() == "" || c.text("facts") != "" {

@@ -17,7 +17,7 @@ func historyCommand() *command {
 		examples: []string{"terrace history --limit 5"},
 		flags:    onEnvironment(flag{name: "limit", kind: numberFlag, fallback: "30", usage: "list `N` entries; 0 lists all"}, jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error {
 				history, err := inspect.HistoryOf(ctx, env, c.number("limit"))
 				if err != nil {
@@ -35,7 +35,7 @@ func logsCommand() *command {
 		examples: []string{"terrace logs net", "terrace logs net --run 20260131-091502417-3fa91c"},
 		flags:    onEnvironment(flag{name: "run", usage: "the run's `ID` from `terrace history` (default: the last one)"}, jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error { return logs(ctx, c, env) })
 		},
 	}
@@ -48,7 +48,7 @@ type stepLog struct {
 	Log    string `json:"log"`
 }
 
-func logs(ctx context.Context, c *call, env *environment.Environment) error {
+func logs(ctx context.Context, c *invocation, env *environment.Environment) error {
 	result := stepLog{Format: event.Format, Step: c.args[0], Run: c.text("run")}
 	runs, err := env.Ledger.LoggedRuns(ctx, result.Step)
 	switch {

@@ -12,7 +12,7 @@ import (
 )
 
 // show prints a result as JSON if that was asked for, and else through its view.
-func show[T any](c *call, result T, draw func(view.Screen, T)) error {
+func show[T any](c *invocation, result T, draw func(view.Screen, T)) error {
 	if c.on("json") {
 		return writeJSON(c.stdout, result)
 	}
@@ -26,7 +26,7 @@ type writtenPaths struct {
 	Paths  []string `json:"paths"`
 }
 
-func showPaths(c *call, paths []string) error {
+func showPaths(c *invocation, paths []string) error {
 	return show(c, writtenPaths{event.Format, append([]string{}, paths...)}, func(s view.Screen, _ writtenPaths) {
 		for _, path := range paths {
 			s.Line(view.Plain, "%s", path)
@@ -46,7 +46,7 @@ func writeJSON[T any](w io.Writer, result T) error {
 
 // runCommand makes sure that a reader of JSON gets some, even if the command
 // fails before it has a result.
-func (c *call) runCommand(ctx context.Context) error {
+func (c *invocation) runCommand(ctx context.Context) error {
 	watched := &watchedWriter{Writer: c.stdout.Writer}
 	c.stdout.Writer = watched
 	err := c.refuseFlags()

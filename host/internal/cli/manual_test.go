@@ -70,13 +70,13 @@ func textOf(node ast.Node, source []byte) (all string) {
 	return all
 }
 
-// invocation finds terrace where a shell would run it, with what follows up to the next command or comment.
-var invocation = regexp.MustCompile(`(?:^|[|&;(]\s*)(?:\w+=\S*\s+)*terrace\s+([^|&;<>#)]*)`)
+// commandPattern finds terrace where a shell would run it, with what follows up to the next command or comment.
+var commandPattern = regexp.MustCompile(`(?:^|[|&;(]\s*)(?:\w+=\S*\s+)*terrace\s+([^|&;<>#)]*)`)
 
 // checkInvocations looks at names only, since a manual writes STEP and FILE for values.
 // It does not know the flags that a backend's plugin adds.
 func checkInvocations(code string) error {
-	for _, match := range invocation.FindAllStringSubmatch(strings.Trim(code, " \n"), -1) {
+	for _, match := range commandPattern.FindAllStringSubmatch(strings.Trim(code, " \n"), -1) {
 		c := &command{subcommands: append(commands(), jobCommand(), credentialsCommand()), flags: []flag{{name: "version"}}}
 		words := strings.Fields(strings.NewReplacer("[", "", "]", "").Replace(match[1]))
 		for ; len(words) > 0 && c.run == nil && !isFlag(words[0]) && words[0] != "COMMAND"; words = words[1:] {

@@ -60,8 +60,8 @@ func migrateCommands() []*command {
 }
 
 // withMigrationFiles reads the files that the flags name. work says whether it has findings.
-func withMigrationFiles(work func(*call, migrate.Request) (bool, error), required ...string) func(context.Context, *call) error {
-	return func(_ context.Context, c *call) error {
+func withMigrationFiles(work func(*invocation, migrate.Request) (bool, error), required ...string) func(context.Context, *invocation) error {
+	return func(_ context.Context, c *invocation) error {
 		var diags diag.List
 		for _, name := range required {
 			if c.text(name) == "" {
@@ -92,7 +92,7 @@ func readGiven[T any](path string, read func(string) (T, error), into *T, diags 
 	}
 }
 
-func draftImports(c *call, r migrate.Request) (bool, error) {
+func draftImports(c *invocation, r migrate.Request) (bool, error) {
 	c.warnAll(r.State.Warnings)
 	draft := migrate.List(r.State, r.Items)
 	if r.Plan != nil {
@@ -103,7 +103,7 @@ func draftImports(c *call, r migrate.Request) (bool, error) {
 	return draft.Open > 0, err
 }
 
-func planMigration(c *call, r migrate.Request) (found bool, err error) {
+func planMigration(c *invocation, r migrate.Request) (found bool, err error) {
 	asBlocks := strings.EqualFold(c.text("format"), "blocks")
 	switch {
 	case c.chosen("out") && !asBlocks:
@@ -124,7 +124,7 @@ func planMigration(c *call, r migrate.Request) (found bool, err error) {
 	return len(migration.Findings) > 0, err
 }
 
-func writeBlocks(c *call, blocks migrate.Blocks) error {
+func writeBlocks(c *invocation, blocks migrate.Blocks) error {
 	c.warnAll(blocks.Notes)
 	dir := c.text("out")
 	if dir == "" {
@@ -145,7 +145,7 @@ func writeBlocks(c *call, blocks migrate.Blocks) error {
 	return nil
 }
 
-func validateMigration(c *call, r migrate.Request) (bool, error) {
+func validateMigration(c *invocation, r migrate.Request) (bool, error) {
 	report := migrate.Validate(r.State, r.Plan, r.Items)
 	return report.Count() > 0, show(c, report, view.MigrationReport)
 }

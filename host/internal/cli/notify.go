@@ -24,7 +24,7 @@ func notifyCommand() *command {
 			examples: []string{"terrace notify test", "terrace notify test ops --prefix dev"},
 			flags:    onEnvironment(jsonFlag),
 			backend:  true,
-			run: func(ctx context.Context, c *call) error {
+			run: func(ctx context.Context, c *invocation) error {
 				return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return testNotifiers(ctx, c, env) })
 			},
 		}},
@@ -36,7 +36,7 @@ type sampleReport struct {
 	Notifiers []notify.Outcome `json:"notifiers"`
 }
 
-func testNotifiers(ctx context.Context, c *call, env *environment.Environment) error {
+func testNotifiers(ctx context.Context, c *invocation, env *environment.Environment) error {
 	entries, err := namedNotifications(env.Config, c.args)
 	if err != nil {
 		return err

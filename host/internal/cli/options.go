@@ -55,7 +55,7 @@ var (
 		usage: "verify signed sources against the Sigstore trusted root in `FILE`, instead of fetching the public one"}
 )
 
-func (c *call) rolloutOptions(env *environment.Environment, j job) (rollout.Options, error) {
+func (c *invocation) rolloutOptions(env *environment.Environment, j job) (rollout.Options, error) {
 	options := rollout.Options{
 		Run: ledger.NewID(time.Now()), Command: j.resume, Steps: j.steps, Jobs: c.number("jobs"), Wait: c.duration("wait"),
 		Target: c.target(env), ProviderCache: c.on(cacheFlag.name), LogsDir: c.text("logs-path"), Version: ownVersion(),
@@ -106,7 +106,7 @@ func (c *call) rolloutOptions(env *environment.Environment, j job) (rollout.Opti
 var runsHere = "--" + pipelineFlag.name + "=local"
 
 // choosePipeline says where the steps run, and sets the defaults that follow from it.
-func (c *call) choosePipeline(env *environment.Environment, options *rollout.Options, j job) (diags diag.List) {
+func (c *invocation) choosePipeline(env *environment.Environment, options *rollout.Options, j job) (diags diag.List) {
 	asked, hasJobs := strings.ToLower(c.text(pipelineFlag.name)), env.Description.Can(sdk.CanRunJobs)
 	switch {
 	case !hasJobs && asked == "cloud":

@@ -21,7 +21,7 @@ func outputCommand() *command {
 		examples: []string{"terrace output --json net"},
 		flags:    onEnvironment(jsonFlag, flag{name: "show-sensitive", kind: switchFlag, usage: "print sensitive values too"}),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error { return output(ctx, c, env) })
 		},
 	}
@@ -33,7 +33,7 @@ type stepOutputs struct {
 	Outputs map[string]json.RawMessage `json:"outputs"`
 }
 
-func output(ctx context.Context, c *call, env *environment.Environment) error {
+func output(ctx context.Context, c *invocation, env *environment.Environment) error {
 	step := c.args[0]
 	records, err := env.Records(ctx, nil)
 	if err != nil {

@@ -39,7 +39,7 @@ func pipelinesCommands() []*command {
 
 // credentialsCommand is Terragrunt's auth provider command.
 func credentialsCommand() *command {
-	return &command{name: "terragrunt-credentials", hidden: true, summary: "print the credentials of the unit in this folder", run: func(_ context.Context, c *call) error {
+	return &command{name: "terragrunt-credentials", hidden: true, summary: "print the credentials of the unit in this folder", run: func(_ context.Context, c *invocation) error {
 		dir, err := os.Getwd()
 		if err != nil {
 			return err
@@ -48,7 +48,7 @@ func credentialsCommand() *command {
 	}}
 }
 
-func showPipelinesConfig(_ context.Context, c *call) error {
+func showPipelinesConfig(_ context.Context, c *invocation) error {
 	dir, err := filepath.Abs(append(c.args, ".")[0])
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func showPipelinesConfig(_ context.Context, c *call) error {
 	return show(c, result{event.Format, overview}, func(s view.Screen, r result) { view.PipelinesConfig(s, r.Overview) })
 }
 
-func showPipelinesChanges(ctx context.Context, c *call) error {
+func showPipelinesChanges(ctx context.Context, c *invocation) error {
 	return c.withRepository(ctx, func(project *pipelines.Project, _ pipelines.Request) error {
 		base, err := project.Base(ctx)
 		if err != nil {
@@ -85,7 +85,7 @@ func showPipelinesChanges(ctx context.Context, c *call) error {
 	})
 }
 
-func (c *call) oidcTokens() pipelines.Tokens {
+func (c *invocation) oidcTokens() pipelines.Tokens {
 	return pipelines.Tokens{Getenv: c.app.Getenv, Variable: c.text("oidc-token-variable"), Audience: c.text("oidc-audience")}
 }
 
@@ -96,7 +96,7 @@ func signsInToAWS(pair string) bool {
 }
 
 // withRepository opens the clone around the current folder, for the length of work.
-func (c *call) withRepository(ctx context.Context, work func(*pipelines.Project, pipelines.Request) error) (err error) {
+func (c *invocation) withRepository(ctx context.Context, work func(*pipelines.Project, pipelines.Request) error) (err error) {
 	c.secrets.Add(c.oidcTokens().Secrets()...)
 	c.maskCITokens()
 	request := pipelines.Request{Dir: ".", Home: c.home, Base: c.text("base"), Head: c.text("head"), Env: c.oidcTokens().Withhold(os.Environ())}

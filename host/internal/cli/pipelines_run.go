@@ -32,7 +32,7 @@ func pipelinesRunCommand() *command {
 	return &command{
 		name: "run", summary: "plan a pull request, or apply a push to the deploy branch", flags: flags, backend: true,
 		examples: []string{"terrace pipelines run", "terrace pipelines run --base HEAD~1 --own-credentials --apply"},
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			var summary *event.Summary
 			began := time.Now().UTC()
 			err := c.withRepository(ctx, func(project *pipelines.Project, request pipelines.Request) error {
@@ -50,7 +50,7 @@ func pipelinesRunCommand() *command {
 }
 
 // commentOnFailure replaces an older commit's plan with the reason why this one's run did not start.
-func (c *call) commentOnFailure(ctx context.Context, began time.Time, cause error) {
+func (c *invocation) commentOnFailure(ctx context.Context, began time.Time, cause error) {
 	summary := &event.Summary{
 		Format: event.Format, Command: "pipelines run", Status: event.Failed, Error: cause.Error(), StartedAt: began, FinishedAt: time.Now().UTC(),
 	}
@@ -61,7 +61,7 @@ func (c *call) commentOnFailure(ctx context.Context, began time.Time, cause erro
 }
 
 // withPipelineEnvironment opens a backend only if --prefix names one.
-func (c *call) withPipelineEnvironment(ctx context.Context, work func(*environment.Environment) error) error {
+func (c *invocation) withPipelineEnvironment(ctx context.Context, work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedJob)
 	options.ConfigPath = ""
 	if options.Prefix != "" {
@@ -73,7 +73,7 @@ func (c *call) withPipelineEnvironment(ctx context.Context, work func(*environme
 	return c.withoutBackend(work)
 }
 
-func (c *call) withoutBackend(work func(*environment.Environment) error) error {
+func (c *invocation) withoutBackend(work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedAccount)
 	options.ConfigPath, options.Prefix, options.Cloud.Name = "", "", oidcPlugin
 	env, err := environment.OpenPlugins(options, false)
@@ -88,7 +88,7 @@ func (c *call) withoutBackend(work func(*environment.Environment) error) error {
 	return work(env)
 }
 
-func (c *call) runPipeline(ctx context.Context, env *environment.Environment, project *pipelines.Project, request pipelines.Request) (*event.Summary, error) {
+func (c *invocation) runPipeline(ctx context.Context, env *environment.Environment, project *pipelines.Project, request pipelines.Request) (*event.Summary, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ func (c *call) runPipeline(ctx context.Context, env *environment.Environment, pr
 	return summary, err
 }
 
-func (c *call) pipelineAccess(env *environment.Environment) pipelines.Access {
+func (c *invocation) pipelineAccess(env *environment.Environment) pipelines.Access {
 	access := pipelines.Access{Tokens: c.oidcTokens(), Secrets: c.secrets, Roles: func(ctx context.Context) (sdk.Roles, error) {
 		backend, err := env.Plugins.Backend(ctx, oidcPlugin)
 		if err != nil {

@@ -30,7 +30,7 @@ func planCommand() *command {
 			detailedFlag, stepsFlag, jsonFlag, reportFlag, plansFlag,
 		}, workFlags, commentFlags)...),
 		backend: true, sources: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			if c.chosen("to") && !c.on("update") {
 				return errors.New("--to goes with --update")
 			}
@@ -47,7 +47,7 @@ func planCommand() *command {
 }
 
 // planJob returns a job that plans, and saves the plans if --out asks for them.
-func (c *call) planJob(plan func(context.Context, *rollout.Rollout) (*event.Summary, error)) (job, error) {
+func (c *invocation) planJob(plan func(context.Context, *rollout.Rollout) (*event.Summary, error)) (job, error) {
 	if c.chosen(plansFlag.name) {
 		if err := os.MkdirAll(c.text(plansFlag.name), 0o700); err != nil {
 			return job{}, diag.Errorf(diag.Pos{}, "name a folder that you can write", "--out: %v", err)

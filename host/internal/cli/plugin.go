@@ -24,14 +24,14 @@ func pluginCommand() *command {
 
 // withPlugins gives work the plugins as the config and its lock see them. Only
 // a stored config needs a plugin started: the backend that holds it.
-func (c *call) withPlugins(ctx context.Context, work func(*environment.Environment) error) error {
+func (c *invocation) withPlugins(ctx context.Context, work func(*environment.Environment) error) error {
 	if c.configPath() == "" && c.text("prefix") != "" {
 		return c.withEnvironment(ctx, environment.NeedConfig, work)
 	}
 	return c.withLocalPlugins(environment.NeedAccount, true, work)
 }
 
-func (c *call) withLocalPlugins(need environment.Need, withLock bool, work func(*environment.Environment) error) error {
+func (c *invocation) withLocalPlugins(need environment.Need, withLock bool, work func(*environment.Environment) error) error {
 	// No backend is started that could vouch for a flag, which may be a slip of the pen.
 	for _, name := range slices.Sorted(maps.Keys(c.backendFlags)) {
 		if findFlag(c.command.allFlags(), name) == nil {
@@ -64,7 +64,7 @@ func newPluginReport[T any](plugins []T) pluginReport[T] {
 }
 
 // showOutcomes reports what was done, also when err says that not all of it was.
-func showOutcomes(c *call, outcomes []plugin.Outcome, err error) error {
+func showOutcomes(c *invocation, outcomes []plugin.Outcome, err error) error {
 	if err != nil && len(outcomes) == 0 {
 		return err
 	}
@@ -98,7 +98,7 @@ func pluginListCommand() *command {
 		examples: []string{"terrace plugin list --config config.yaml"},
 		flags:    onEnvironment(jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withPlugins(ctx, func(env *environment.Environment) error {
 				listed, err := env.Plugins.List(ctx)
 				if err != nil {
@@ -110,7 +110,7 @@ func pluginListCommand() *command {
 	}
 }
 
-func drawPlugins(c *call, s view.Screen, listed []plugin.Listed) {
+func drawPlugins(c *invocation, s view.Screen, listed []plugin.Listed) {
 	if len(listed) == 0 {
 		s.Line(view.Plain, "No plugin is installed; `terrace plugin install --help` says how to add one.")
 		return
@@ -138,7 +138,7 @@ func pluginVerifyCommand() *command {
 		examples: []string{"terrace plugin verify --config config.yaml"},
 		flags:    onEnvironment(jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withPlugins(ctx, func(env *environment.Environment) error {
 				outcomes := env.Plugins.Verify(env.PluginNames())
 				var failures diag.List

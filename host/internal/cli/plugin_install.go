@@ -24,7 +24,7 @@ func pluginInstallCommand() *command {
 	}
 }
 
-func installPlugins(ctx context.Context, c *call) error {
+func installPlugins(ctx context.Context, c *invocation) error {
 	switch {
 	case len(c.args) == 1:
 		// The lock has no say, so that a damaged one cannot stand in the way.
@@ -50,7 +50,7 @@ func pluginRemoveCommand() *command {
 		details:  "Only $TERRACE_HOME/plugins is touched. A run whose lock pins the plugin fetches it again.",
 		examples: []string{"terrace plugin remove mattermost@1.2.0"},
 		flags:    []flag{jsonFlag},
-		run: func(_ context.Context, c *call) error {
+		run: func(_ context.Context, c *invocation) error {
 			host, err := plugin.NewHost(plugin.Options{Home: c.home})
 			if err != nil {
 				return err

@@ -21,7 +21,7 @@ func pluginLockCommand() *command {
 			flag{name: "upgrade", kind: switchFlag, usage: "pin the newest versions that the constraints allow"},
 			flag{name: "platform", kind: listFlag, usage: "also pin for `OS/ARCH`"},
 			jsonFlag),
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			if c.configPath() == "" && !c.aboutUnits() {
 				return diag.Errorf(diag.Pos{}, "give --config FILE; `terrace pull` gets a stored one", "the lock is written beside a config, and there is none")
 			}

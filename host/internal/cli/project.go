@@ -32,13 +32,13 @@ func onConfig(flags ...flag) []flag {
 }
 
 // aboutUnits says whether the command acts on an environment of units.
-func (c *call) aboutUnits() bool {
+func (c *invocation) aboutUnits() bool {
 	return c.chosen(environmentFlag.name) || findFlag(c.command.flags, environmentFlag.name) != nil && findFlag(c.command.flags, "config") == nil
 }
 
-func (c *call) projectDir() string { return cmp.Or(c.text(projectFlag.name), ".") }
+func (c *invocation) projectDir() string { return cmp.Or(c.text(projectFlag.name), ".") }
 
-func (c *call) readProject() (*project.Project, diag.List) {
+func (c *invocation) readProject() (*project.Project, diag.List) {
 	if c.origins["config"] == fromLine || c.origins["prefix"] == fromLine {
 		var diags diag.List
 		diags.Add(diag.Pos{}, "-e names an environment of units, which --config and --prefix cannot change", "give only one of them")
@@ -47,14 +47,14 @@ func (c *call) readProject() (*project.Project, diag.List) {
 	return project.Load(c.projectDir())
 }
 
-func (c *call) loadProject() (*project.Project, error) {
+func (c *invocation) loadProject() (*project.Project, error) {
 	p, diags := c.readProject()
 	c.warnAll(diags)
 	return p, diags.Err()
 }
 
 // withProject opens the Environment that the flags name, for the length of work.
-func (c *call) withProject(ctx context.Context, options environment.Options, work func(*environment.Environment) error) error {
+func (c *invocation) withProject(ctx context.Context, options environment.Options, work func(*environment.Environment) error) error {
 	p, doc, err := c.loadDocument()
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (c *call) withProject(ctx context.Context, options environment.Options, wor
 	return c.withDocument(ctx, options, p, doc, work)
 }
 
-func (c *call) loadDocument() (*project.Project, *project.Environment, error) {
+func (c *invocation) loadDocument() (*project.Project, *project.Environment, error) {
 	p, err := c.loadProject()
 	if err != nil {
 		return nil, nil, err
@@ -71,7 +71,7 @@ func (c *call) loadDocument() (*project.Project, *project.Environment, error) {
 	return p, doc, err
 }
 
-func (c *call) withDocument(ctx context.Context, options environment.Options, p *project.Project, doc *project.Environment, work func(*environment.Environment) error) error {
+func (c *invocation) withDocument(ctx context.Context, options environment.Options, p *project.Project, doc *project.Environment, work func(*environment.Environment) error) error {
 	options.Units = unit.Describe(p, doc)
 	return c.withOpened(ctx, options, func(env *environment.Environment) (err error) {
 		// Commands that only need the bucket must work while a unit is broken.
@@ -87,7 +87,7 @@ func (c *call) withDocument(ctx context.Context, options environment.Options, p 
 
 // peerOpener opens environments that are only read. What one says of its
 // backend holds over the flags and variables, which are meant for the command's own.
-func (c *call) peerOpener(p *project.Project) unit.Opener {
+func (c *invocation) peerOpener(p *project.Project) unit.Opener {
 	return func(ctx context.Context, doc *project.Environment) (*environment.Environment, error) {
 		options := c.environmentOptions(environment.NeedConfig)
 		options.Units, options.Cloud.Yields = unit.Describe(p, doc), true
@@ -96,7 +96,7 @@ func (c *call) peerOpener(p *project.Project) unit.Opener {
 }
 
 // projectPlugins names those of all environments, which share one lock. cloud is for those that name none.
-func (c *call) projectPlugins(cloud string) (names []string) {
+func (c *invocation) projectPlugins(cloud string) (names []string) {
 	p, _ := c.readProject()
 	for _, doc := range p.Environments {
 		names = slices.Concat(names, unit.Describe(p, doc).Plugins, []string{cmp.Or(doc.Config.Cloud.Value, cloud)})

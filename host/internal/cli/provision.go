@@ -41,7 +41,7 @@ func provisionCommand() *command {
 
 var provisionedCommand = regexp.MustCompile(`^(argocd-)?(plan|apply)(-destroy)?$`)
 
-func provision(ctx context.Context, c *call) error {
+func provision(ctx context.Context, c *invocation) error {
 	wrapper, err := notify.ParseWrapper("--wrapper-config", c.text("wrapper-config"), c.on("insecure"), c.secrets)
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func provision(ctx context.Context, c *call) error {
 	return c.provisionWith(ctx, log)
 }
 
-func (c *call) provisionWith(ctx context.Context, log *notify.Log) error {
+func (c *invocation) provisionWith(ctx context.Context, log *notify.Log) error {
 	exitCode, err := c.runEntrypoint(ctx, log.Line)
 	switch {
 	case err != nil:
@@ -88,7 +88,7 @@ func (c *call) provisionWith(ctx context.Context, log *notify.Log) error {
 	return err
 }
 
-func (c *call) provisionedTask() (sdk.Task, error) {
+func (c *invocation) provisionedTask() (sdk.Task, error) {
 	parts := provisionedCommand.FindStringSubmatch(c.text("command"))
 	if parts == nil {
 		return sdk.Task{}, fmt.Errorf("--command is %q, and none of plan, apply, plan-destroy and apply-destroy, with or without argocd-", c.text("command"))
@@ -102,7 +102,7 @@ func (c *call) provisionedTask() (sdk.Task, error) {
 }
 
 // provisionedPlan looks where the Infralib base images leave a plan's JSON. It is nil if there is none.
-func (c *call) provisionedPlan() *plan.Plan {
+func (c *invocation) provisionedPlan() *plan.Plan {
 	bases, name := []string{"/project", "/tmp/project"}, c.text("prefix-step")
 	if base := c.app.Getenv("CODEBUILD_SRC_DIR"); base != "" {
 		bases = []string{base}

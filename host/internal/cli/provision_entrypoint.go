@@ -17,7 +17,7 @@ import (
 const stragglerLimit = 30 * time.Second
 
 // runEntrypoint echoes the entrypoint's output, and hands each line of it to follow.
-func (c *call) runEntrypoint(ctx context.Context, follow func(line string)) (exitCode int, err error) {
+func (c *invocation) runEntrypoint(ctx context.Context, follow func(line string)) (exitCode int, err error) {
 	if ctx.Err() != nil {
 		return -1, context.Cause(ctx)
 	}

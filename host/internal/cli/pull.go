@@ -30,7 +30,7 @@ func pullCommand() *command {
 	}
 }
 
-func pull(ctx context.Context, c *call) error {
+func pull(ctx context.Context, c *invocation) error {
 	options := c.environmentOptions(environment.NeedBucket)
 	// Pulling is the way to repair a lock whose binaries are not to be had.
 	options.Unpinned = true
@@ -81,7 +81,7 @@ func namingEnvironment(ctx context.Context, env *environment.Environment, tree c
 	return content, nil
 }
 
-func writeConfig(c *call, dir string, files bundle.Files) error {
+func writeConfig(c *invocation, dir string, files bundle.Files) error {
 	conflicts, err := outdir.Conflicts(dir, files)
 	if err != nil {
 		return err

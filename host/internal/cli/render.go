@@ -29,7 +29,7 @@ func renderCommand() *command {
 		examples: []string{"terrace render --config config.yaml --out out", "terrace render --config config.yaml --facts facts.yaml --out out"},
 		flags:    onConfig(flag{name: "out", usage: "the `DIR` to write to"}, factsFlag, stepsFlag, jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			if c.text("out") == "" {
 				return errors.New("give --out DIR, the folder to write to")
 			}
@@ -41,12 +41,12 @@ func renderCommand() *command {
 // current is the config's steps as `run` would render them.
 type current struct {
 	env   *environment.Environment
-	pass  *stack.Pass
+	pass  *stack.StepsAtRelease
 	facts render.Facts
 }
 
 // withCurrent reads the steps with the backend's facts, or with those of --facts.
-func (c *call) withCurrent(ctx context.Context, work func(current) error) error {
+func (c *invocation) withCurrent(ctx context.Context, work func(current) error) error {
 	options := c.environmentOptions(environment.NeedConfig)
 	var file *facts.File
 	if path := c.text("facts"); path != "" {
@@ -81,7 +81,7 @@ func (c *call) withCurrent(ctx context.Context, work func(current) error) error 
 }
 
 // renderSteps writes nothing unless every step renders.
-func renderSteps(ctx context.Context, c *call, now current) error {
+func renderSteps(ctx context.Context, c *invocation, now current) error {
 	wanted := c.list("steps")
 	if err := environment.CheckSteps(wanted, now.env.StepNames()); err != nil {
 		return err
@@ -107,7 +107,7 @@ func renderSteps(ctx context.Context, c *call, now current) error {
 	return writeFolders(c, folders)
 }
 
-func writeFolders(c *call, folders map[string]bundle.Files) error {
+func writeFolders(c *invocation, folders map[string]bundle.Files) error {
 	var written []string
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
 		folder := filepath.Join(c.text("out"), name)

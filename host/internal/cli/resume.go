@@ -28,7 +28,7 @@ var (
 )
 
 // flagsToResume takes them from wherever they were set, since the approver has other variables and settings.
-func (c *call) flagsToResume() (flags ledger.Flags) {
+func (c *invocation) flagsToResume() (flags ledger.Flags) {
 	for _, name := range resumedFlags {
 		if c.chosen(name) {
 			flags.Anywhere = append(flags.Anywhere, "--"+name+"="+c.text(name))
@@ -62,7 +62,7 @@ func waitingCommand(waiting *ledger.Waiting) []string {
 
 // resumption returns the command line that resumes a waiting command, or nil
 // if that command is still running and will see the approval itself.
-func resumption(ctx context.Context, c *call, env *environment.Environment, waiting *ledger.Waiting) ([]string, error) {
+func resumption(ctx context.Context, c *invocation, env *environment.Environment, waiting *ledger.Waiting) ([]string, error) {
 	if waiting == nil {
 		return nil, errors.New("no command waits for this digest, so --start has nothing to resume; approve without it, then use run or update")
 	}
@@ -119,7 +119,7 @@ func startAgent(ctx context.Context, env *environment.Environment, command []str
 }
 
 // awaitEnd waits while a run finishes the steps that the waiting plan does not hold back.
-func awaitEnd(ctx context.Context, c *call, env *environment.Environment, run string) error {
+func awaitEnd(ctx context.Context, c *invocation, env *environment.Environment, run string) error {
 	for told := false; ; told = true {
 		holder, err := env.Ledger.Holder(ctx)
 		if err != nil {

@@ -20,7 +20,7 @@ func rollbackCommand() *command {
 			{name: "end-hold", kind: switchFlag, usage: "let run and update move it again"}, eventsFlag, reportFlag,
 		}, gateFlags, workFlags)...),
 		backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			if c.on("end-hold") == (c.text("to") != "") {
 				return errors.New("give either --to VERSION to roll back, or --end-hold to let it move again")
 			}
@@ -30,7 +30,7 @@ func rollbackCommand() *command {
 	}
 }
 
-func rollback(ctx context.Context, c *call, env *environment.Environment) error {
+func rollback(ctx context.Context, c *invocation, env *environment.Environment) error {
 	step, module, err := findModule(env.Config, c.args[0])
 	if err != nil {
 		return err

@@ -41,7 +41,7 @@ type job struct {
 }
 
 // withSteps returns a command with its --steps, as it would be typed again.
-func (c *call) withSteps(words ...string) []string {
+func (c *invocation) withSteps(words ...string) []string {
 	if steps := c.list("steps"); len(steps) > 0 {
 		return append(words, "--steps", strings.Join(steps, ","))
 	}
@@ -49,7 +49,7 @@ func (c *call) withSteps(words ...string) []string {
 }
 
 // roll runs a job with its views attached, and turns its status into an exit status.
-func (c *call) roll(ctx context.Context, env *environment.Environment, j job) error {
+func (c *invocation) roll(ctx context.Context, env *environment.Environment, j job) error {
 	options, err := c.rolloutOptions(env, j)
 	err = cmp.Or(err, c.checkComment())
 	var notifiers *notify.Dispatcher
@@ -83,7 +83,7 @@ func (c *call) roll(ctx context.Context, env *environment.Environment, j job) er
 }
 
 // watch attaches the views, and the questions that go through them.
-func (c *call) watch(bus *event.Bus, options *rollout.Options, j job) *view.Progress {
+func (c *invocation) watch(bus *event.Bus, options *rollout.Options, j job) *view.Progress {
 	logs := c.on("print-logs") || !c.chosen("print-logs") && !c.stderr.IsTerminal()
 	streams := c.on("json") && !j.reads
 	progress := view.NewProgress(c.stderr, !j.handsOver && !c.logger.IsDebug() && !streams, logs)
@@ -94,7 +94,7 @@ func (c *call) watch(bus *event.Bus, options *rollout.Options, j job) *view.Prog
 		}
 	}
 	if !c.on(bucketDelayFlag.name) {
-		options.Hesitate = func(ctx context.Context, news string) error { return c.hesitate(ctx, bus, news) }
+		options.WarnNewBucket = func(ctx context.Context, news string) error { return c.warnNewBucket(ctx, bus, news) }
 	}
 	if streams {
 		encoder := json.NewEncoder(c.stdout)
@@ -126,7 +126,7 @@ func perform(ctx context.Context, env *environment.Environment, bus *event.Bus, 
 	return j.do(ctx, rollout.New(env, bus, options))
 }
 
-func (c *call) conclude(summary *event.Summary, j job, err error) error {
+func (c *invocation) conclude(summary *event.Summary, j job, err error) error {
 	switch {
 	case j.reads:
 		err = cmp.Or(err, show(c, summary, view.Plans))

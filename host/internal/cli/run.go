@@ -19,7 +19,7 @@ func runCommand() *command {
 		examples: []string{"terrace run --config config.yaml", "terrace run --prefix dev --cloud local --steps net,apps"},
 		flags:    onConfig(slices.Concat([]flag{stepsFlag, runForceFlag, eventsFlag, reportFlag, bucketDelayFlag}, gateFlags, workFlags)...),
 		backend:  true, sources: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
 			resume := c.withSteps("run")
 			if c.on(runForceFlag.name) {

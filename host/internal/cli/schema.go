@@ -17,7 +17,7 @@ func schemaCommand() *command {
 			{name: "units", kind: switchFlag, usage: "describe the documents of a project of units instead"},
 			{name: "json", kind: switchFlag, usage: "wrap the schema in an object with a format field"},
 		},
-		run: func(_ context.Context, c *call) error {
+		run: func(_ context.Context, c *invocation) error {
 			describe := schema.JSON
 			if c.on("units") {
 				describe = schema.Units

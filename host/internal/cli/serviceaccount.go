@@ -26,7 +26,7 @@ func serviceAccountCommand() *command {
 			flag{name: "remove-user", aliases: []string{"ru"}, kind: switchFlag, env: legacy("remove-user"), usage: "with --trust-role, remove the identity that has a key"},
 			dryRunFlag, jsonFlag),
 		backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			spec := sdk.ServiceAccountSpec{Trust: c.text("trust-role"), Rotate: c.on("rotate-credentials"), RemoveUser: c.on("remove-user")}
 			if spec.RemoveUser && spec.Trust == "" {
 				return errors.New("--remove-user would leave no way in; give --trust-role with it, or use `terrace delete --delete-service-account`")
@@ -43,7 +43,7 @@ type serviceAccount struct {
 	Credentials map[string]string `json:"credentials"`
 }
 
-func setServiceAccount(ctx context.Context, c *call, env *environment.Environment, spec sdk.ServiceAccountSpec) error {
+func setServiceAccount(ctx context.Context, c *invocation, env *environment.Environment, spec sdk.ServiceAccountSpec) error {
 	if !env.Description.Can(sdk.CanMakeServiceAccount) {
 		return fmt.Errorf("the %s backend has no service accounts", env.Cloud)
 	}

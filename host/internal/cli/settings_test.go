@@ -12,7 +12,7 @@ import (
 )
 
 // parseRun returns what `terrace run` would be called with.
-func parseRun(t *testing.T, file string, variables map[string]string, args ...string) (*call, error) {
+func parseRun(t *testing.T, file string, variables map[string]string, args ...string) (*invocation, error) {
 	t.Helper()
 	home := t.TempDir()
 	if err := os.WriteFile(filepath.Join(home, settingsFile), []byte(file), 0o600); err != nil {
@@ -24,9 +24,9 @@ func parseRun(t *testing.T, file string, variables map[string]string, args ...st
 		}
 		return variables[name]
 	}}
-	var got *call
+	var got *invocation
 	spy := runCommand()
-	spy.run = func(_ context.Context, c *call) error { got = c; return nil }
+	spy.run = func(_ context.Context, c *invocation) error { got = c; return nil }
 	err := app.dispatchTo(t.Context(), []*command{spy}, args, mask.New())
 	return got, err
 }

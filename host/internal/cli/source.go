@@ -31,7 +31,7 @@ type sourceList struct {
 	Sources []stack.Offer `json:"sources"`
 }
 
-func listSources(ctx context.Context, c *call) error {
+func listSources(ctx context.Context, c *invocation) error {
 	need := environment.NeedDescription
 	if c.configPath() == "" {
 		need = environment.NeedConfig

@@ -35,13 +35,13 @@ func platformFlags(otherwise string, more ...flag) []flag {
 	}, append(more, jsonFlag)...)...)
 }
 
-func (c *call) toolSelector() (tools.Selector, error) {
+func (c *invocation) toolSelector() (tools.Selector, error) {
 	name, err := tools.ParseName(c.args[0], diag.Pos{})
 	return tools.Selector{Name: name, OS: strings.ToLower(c.text("os")), Arch: strings.ToLower(c.text("arch"))}, err
 }
 
 // withTools opens an environment that may have no config and no bucket yet.
-func (c *call) withTools(ctx context.Context, work func(*environment.Environment, *tools.Store) error) error {
+func (c *invocation) withTools(ctx context.Context, work func(*environment.Environment, *tools.Store) error) error {
 	need := environment.NeedBucket
 	if c.text("prefix") != "" {
 		need = environment.NeedAccount
@@ -60,7 +60,7 @@ func (c *call) withTools(ctx context.Context, work func(*environment.Environment
 }
 
 // prepareForTools creates the bucket of a new environment, after the pause that a first run would make.
-func (c *call) prepareForTools(ctx context.Context, env *environment.Environment) error {
+func (c *invocation) prepareForTools(ctx context.Context, env *environment.Environment) error {
 	missing := env.Identity.BucketMissing
 	if !missing && env.Ledger.InUse(ctx) {
 		return nil
@@ -68,7 +68,7 @@ func (c *call) prepareForTools(ctx context.Context, env *environment.Environment
 	if missing && !c.on(bucketDelayFlag.name) && (env.Config == nil || env.Config.Account.Value == "") {
 		bus := event.NewBus(c.secrets)
 		bus.Subscribe(func(e event.Event) { c.stderr.Line(view.Plain, "%s", e.Text) })
-		if err := c.hesitate(ctx, bus, fmt.Sprintf("%s does not exist, so this is a new environment in account %s.", env.Identity.Bucket, env.Identity.Account)); err != nil {
+		if err := c.warnNewBucket(ctx, bus, fmt.Sprintf("%s does not exist, so this is a new environment in account %s.", env.Identity.Bucket, env.Identity.Account)); err != nil {
 			return err
 		}
 	}
@@ -83,12 +83,12 @@ type toolReport struct {
 	tools.Listing
 }
 
-func showTools(c *call, listing tools.Listing, draw func(view.Screen, tools.Listing)) error {
+func showTools(c *invocation, listing tools.Listing, draw func(view.Screen, tools.Listing)) error {
 	return show(c, toolReport{event.Format, listing}, func(s view.Screen, report toolReport) { draw(s, report.Listing) })
 }
 
 // listTools is also the result of every change.
-func listTools(ctx context.Context, c *call, store *tools.Store) error {
+func listTools(ctx context.Context, c *invocation, store *tools.Store) error {
 	listing, err := store.List(ctx)
 	if err != nil {
 		return err
@@ -97,7 +97,7 @@ func listTools(ctx context.Context, c *call, store *tools.Store) error {
 }
 
 // changeTools reports the tools as they are after a change.
-func (c *call) changeTools(ctx context.Context, change func(*environment.Environment, *tools.Store) error) error {
+func (c *invocation) changeTools(ctx context.Context, change func(*environment.Environment, *tools.Store) error) error {
 	return c.withTools(ctx, func(env *environment.Environment, store *tools.Store) error {
 		if err := change(env, store); err != nil {
 			return err
@@ -112,7 +112,7 @@ func toolListCommand() *command {
 		examples: []string{"terrace tool list --json"},
 		flags:    onEnvironment(jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withTools(ctx, func(_ *environment.Environment, store *tools.Store) error { return listTools(ctx, c, store) })
 		},
 	}
@@ -124,7 +124,7 @@ func toolShowCommand() *command {
 		examples: []string{"terrace tool show opentofu@1.11.5"},
 		flags:    platformFlags("all"),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			selector, err := c.toolSelector()
 			if err != nil {
 				return err
@@ -146,7 +146,7 @@ func toolChangeCommand(action tools.Action, summary string, change func(*tools.S
 		examples: []string{"terrace tool " + string(action) + " opentofu@1.10.0"},
 		flags:    platformFlags("all"),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			selector, err := c.toolSelector()
 			if err != nil {
 				return err
@@ -163,7 +163,7 @@ func toolDefaultCommand() *command {
 		examples: []string{"terrace tool default opentofu@1.11.5", "terrace tool default --clear"},
 		flags:    onEnvironment(flag{name: "clear", kind: switchFlag, usage: "go back to the program on the PATH"}, jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			if c.on("clear") == (len(c.args) > 0) {
 				return diag.Errorf(diag.Pos{}, "`terrace tool list` shows the default", "give either NAME@VERSION or --clear")
 			}

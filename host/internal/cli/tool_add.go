@@ -19,12 +19,12 @@ var (
 	toolArchiveFlag = flag{name: "archive", usage: "take the release's zip `FILE`, with its SHA256SUMS and their signature beside it"}
 )
 
-func (c *call) toolSite(env *environment.Environment) (tools.Site, error) {
+func (c *invocation) toolSite(env *environment.Environment) (tools.Site, error) {
 	site := tools.Site{Fetch: env.Plugins.Fetch, Mirror: c.text(toolMirrorFlag.name), Archive: c.text(toolArchiveFlag.name)}
 	return site, site.Check()
 }
 
-func (c *call) toolPlatform(env *environment.Environment) string {
+func (c *invocation) toolPlatform(env *environment.Environment) string {
 	os, arch, _ := strings.Cut(cmp.Or(env.Description.JobPlatform, tools.ThisPlatform), "/")
 	return strings.ToLower(cmp.Or(c.text("os"), os) + "/" + cmp.Or(c.text("arch"), arch))
 }
@@ -41,7 +41,7 @@ func toolAddCommand() *command {
 	}
 }
 
-func addTool(ctx context.Context, c *call) (err error) {
+func addTool(ctx context.Context, c *invocation) (err error) {
 	var name tools.Name
 	word, newest := strings.CutSuffix(c.args[0], "@"+tools.Latest)
 	if newest {
@@ -94,7 +94,7 @@ func toolAvailableCommand() *command {
 		examples: []string{"terrace tool available opentofu --pre"},
 		flags:    platformFlags(workersPlatform, flag{name: "pre", kind: switchFlag, usage: "include alpha, beta and candidate releases"}, toolMirrorFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			kinds := tools.Kinds
 			if len(c.args) > 0 {
 				kind, err := tools.ParseKind(c.args[0], diag.Pos{})
@@ -119,7 +119,7 @@ func toolAvailableCommand() *command {
 	}
 }
 
-func listReleases(ctx context.Context, c *call, env *environment.Environment, kinds []tools.Kind, catalog *tools.Catalog) error {
+func listReleases(ctx context.Context, c *invocation, env *environment.Environment, kinds []tools.Kind, catalog *tools.Catalog) error {
 	site, err := c.toolSite(env)
 	if err != nil {
 		return err

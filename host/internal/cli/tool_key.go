@@ -26,7 +26,7 @@ func toolKeyCommand() *command {
 		examples: []string{"terrace tool key terraform", "terrace tool key opentofu ours.asc"},
 		flags:    onEnvironment(flag{name: "clear", kind: switchFlag, usage: "go back to the pinned key, and fetch it anew"}, bucketDelayFlag, jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			kind, err := tools.ParseKind(c.args[0], diag.Pos{})
 			if err != nil {
 				return err
@@ -39,7 +39,7 @@ func toolKeyCommand() *command {
 	}
 }
 
-func toolKey(ctx context.Context, c *call, store *tools.Store, kind tools.Kind) (err error) {
+func toolKey(ctx context.Context, c *invocation, store *tools.Store, kind tools.Kind) (err error) {
 	if c.on("clear") {
 		err = store.ClearKeys(ctx, kind)
 	} else if len(c.args) > 1 {

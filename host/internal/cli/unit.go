@@ -39,7 +39,7 @@ func unitCommands() []*command {
 }
 
 // rollUnits runs a job on the units that the arguments name.
-func (c *call) rollUnits(ctx context.Context, j job, flags ...string) error {
+func (c *invocation) rollUnits(ctx context.Context, j job, flags ...string) error {
 	j.steps, j.resume = c.args, append([]string{"unit " + c.command.name}, c.args...)
 	for _, name := range flags {
 		if c.on(name) {
@@ -55,7 +55,7 @@ func unitPlanCommand() *command {
 		details:  "Shows the changes of each unit whose execution key changed, and the digest to approve.",
 		examples: []string{"terrace unit plan -e staging", "terrace unit plan -e staging network --force"},
 		flags:    onUnits(slices.Concat([]flag{forceFlag, detailedFlag, jsonFlag, reportFlag, plansFlag}, workFlags, commentFlags)...),
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			j, err := c.planJob(func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.PlanUnits(ctx) })
 			if err != nil {
 				return err
@@ -78,7 +78,7 @@ func unitReconcileCommand() *command {
 			{name: "watch", kind: switchFlag, usage: "keep running, and reconcile each unit when its source or its document changes"},
 			eventsFlag, reportFlag, bucketDelayFlag,
 		}, unitGateFlags, workFlags)...),
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
 			if !c.on("watch") {
 				return c.rollUnits(ctx, reconcileJob, forceFlag.name, "allow-teardown")
@@ -97,7 +97,7 @@ func unitTeardownCommand() *command {
 		details:  "Consumers go first. A unit that is still in the environment is created again by the next reconcile.",
 		examples: []string{"terrace unit teardown -e staging old-queue --yes"},
 		flags:    onUnits(slices.Concat([]flag{yesFlag, eventsFlag, reportFlag}, unitGateFlags, workFlags)...),
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
 			return c.rollUnits(ctx, job{do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
 				return r.Teardown(ctx, c.on(yesFlag.name))
@@ -111,7 +111,7 @@ func unitForgetCommand() *command {
 		name: "forget", args: "UNIT...", summary: "drop the records of units, and leave their resources and states",
 		examples: []string{"terrace unit forget -e staging old-queue"},
 		flags:    onUnits(eventsFlag),
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.rollUnits(ctx, job{do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.ForgetUnits(ctx) }})
 		},
 	}
@@ -123,7 +123,7 @@ func unitStatusCommand() *command {
 		details:  "Reads the records and the sources. It starts no OpenTofu. --json adds the outputs.",
 		examples: []string{"terrace unit status -e production"},
 		flags:    onUnits(jsonFlag),
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
 				if err := c.units.Load(ctx); err != nil {
 					return err

@@ -30,7 +30,7 @@ func unitAttestCommand() *command {
 			flag{name: "url", usage: "the `URL` of the check's details"},
 			flag{name: "receipt", usage: "refuse unless the unit's receipt is still this `ID` from `terrace unit status --json`"},
 			jsonFlag),
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			if c.text("unit") == "" || c.text("name") == "" || c.text("result") == "" {
 				return errors.New("--unit, --name and --result are needed, as in `terrace unit attest --unit app --name healthy --result pass`")
 			}

@@ -26,7 +26,7 @@ func unitLocksCommand() *command {
 	}
 }
 
-func updateLocks(ctx context.Context, c *call) error {
+func updateLocks(ctx context.Context, c *invocation) error {
 	p, err := c.loadProject()
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ func unitValidateCommand() *command {
 			"It runs no OpenTofu. Without -e it checks every environment.",
 		examples: []string{"terrace unit validate", "terrace unit validate -e staging --offline"},
 		flags:    onUnits(flag{name: "offline", kind: switchFlag, usage: "check the documents alone, without backends or sources"}, jsonFlag),
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			diags := checkProject(ctx, c)
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -27,7 +27,7 @@ func unitValidateCommand() *command {
 	}
 }
 
-func checkProject(ctx context.Context, c *call) diag.List {
+func checkProject(ctx context.Context, c *invocation) diag.List {
 	p, diags := project.Load(c.projectDir())
 	if diags.Err() != nil {
 		return diags

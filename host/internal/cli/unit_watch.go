@@ -22,7 +22,7 @@ import (
 )
 
 // watchUnits reconciles round after round, and holds the lease only while there is work.
-func watchUnits(ctx context.Context, c *call) error {
+func watchUnits(ctx context.Context, c *invocation) error {
 	c.unattended = true
 	var polls unit.Polls
 	var warned diag.List
@@ -67,7 +67,7 @@ type watched struct {
 	hasMarker                 bool
 }
 
-func watchedIn(ctx context.Context, c *call, p *project.Project) (watched, error) {
+func watchedIn(ctx context.Context, c *invocation, p *project.Project) (watched, error) {
 	doc, err := p.Environment(c.text(environmentFlag.name))
 	if err != nil {
 		return watched{}, err
@@ -79,7 +79,7 @@ func watchedIn(ctx context.Context, c *call, p *project.Project) (watched, error
 }
 
 // check returns why the watch must not act on the project as it is now.
-func (w watched) check(ctx context.Context, c *call, p *project.Project) error {
+func (w watched) check(ctx context.Context, c *invocation, p *project.Project) error {
 	const restart = "nothing is done until that is back, or the watch is restarted"
 	// Git moves HEAD only after the files, and so is asked about its lock first.
 	if _, busy := identity.Clone(p.Worktree).Branch(ctx); busy {
@@ -98,7 +98,7 @@ func (w watched) check(ctx context.Context, c *call, p *project.Project) error {
 }
 
 // withWatched opens and loads the environment. Only at first must each named unit be known, since one may be torn down.
-func withWatched(ctx context.Context, c *call, p *project.Project, first bool, work func(*environment.Environment) error) error {
+func withWatched(ctx context.Context, c *invocation, p *project.Project, first bool, work func(*environment.Environment) error) error {
 	doc, err := p.Environment(c.text(environmentFlag.name))
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func withWatched(ctx context.Context, c *call, p *project.Project, first bool, w
 }
 
 // watchRound looks at the units whose time has come, and reconciles those that have work.
-func watchRound(ctx context.Context, c *call, env *environment.Environment, polls *unit.Polls, checkSameProject func() error) error {
+func watchRound(ctx context.Context, c *invocation, env *environment.Environment, polls *unit.Polls, checkSameProject func() error) error {
 	set := c.units
 	names := slices.DeleteFunc(set.Known(), func(name string) bool { return len(c.args) > 0 && !slices.Contains(c.args, name) })
 	polled := polls.Due(names, time.Now())
@@ -160,7 +160,7 @@ func watchRound(ctx context.Context, c *call, env *environment.Environment, poll
 }
 
 // reconcileSome returns an error only if no unit had its turn.
-func reconcileSome(ctx context.Context, c *call, env *environment.Environment, names []string) (settled, failed []string, err error) {
+func reconcileSome(ctx context.Context, c *invocation, env *environment.Environment, names []string) (settled, failed []string, err error) {
 	var results []event.StepResult
 	j := job{steps: names, resume: append([]string{"unit reconcile"}, names...)}
 	if c.on("allow-teardown") {

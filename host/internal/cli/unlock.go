@@ -20,7 +20,7 @@ func unlockCommand() *command {
 		flags: onEnvironment(flag{name: "yes", aliases: []string{"y", "force", "f"}, kind: switchFlag, env: legacy("yes"),
 			usage: "free it without asking, even if its holder may be alive"}, jsonFlag),
 		backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error { return unlock(ctx, c, env) })
 		},
 	}
@@ -32,7 +32,7 @@ type unlocked struct {
 	Freed *ledger.Holder `json:"freed"`
 }
 
-func unlock(ctx context.Context, c *call, env *environment.Environment) error {
+func unlock(ctx context.Context, c *invocation, env *environment.Environment) error {
 	holder, err := env.Ledger.Holder(ctx)
 	switch {
 	case ledger.IsDamaged(err):

@@ -24,7 +24,7 @@ func updateCommand() *command {
 			{name: "preview", kind: switchFlag, usage: "only list the releases ahead and what changes in each"}, toFlag, stepsFlag, eventsFlag, reportFlag, bucketDelayFlag,
 		}, gateFlags, workFlags)...),
 		backend: true, sources: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = !c.on("preview")
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
 				if c.on("preview") {
@@ -45,7 +45,7 @@ func updateCommand() *command {
 	}
 }
 
-func preview(ctx context.Context, c *call, env *environment.Environment) error {
+func preview(ctx context.Context, c *invocation, env *environment.Environment) error {
 	if c.chosen("report") || c.chosen("approve") {
 		return errors.New("--preview plans nothing, so it takes neither --report nor --approve; `terrace plan --update` plans the next release")
 	}

@@ -33,7 +33,7 @@ type validation struct {
 	Diagnostics diag.List `json:"diagnostics"`
 }
 
-func validate(ctx context.Context, c *call) error {
+func validate(ctx context.Context, c *invocation) error {
 	var diags diag.List
 	if path := c.configPath(); c.on("offline") && path != "" {
 		tree, err := config.Read(path)
@@ -55,7 +55,7 @@ func validate(ctx context.Context, c *call) error {
 	return c.showValidation(diags, "The config is valid.")
 }
 
-func (c *call) showValidation(diags diag.List, praise string) error {
+func (c *invocation) showValidation(diags diag.List, praise string) error {
 	result := validation{Format: event.Format, Valid: diags.Err() == nil, Diagnostics: diag.List{}}
 	for _, d := range diags.Sorted() {
 		d.Message, d.Fix = c.secrets.String(d.Message), c.secrets.String(d.Fix)

@@ -32,11 +32,11 @@ func (r Rule) Allows(text string) bool { return r.rule.pattern.MatchString(text)
 // ReadDocument reads a map, and returns the mistakes in it.
 func ReadDocument(root *value.Value, read func(Object)) diag.List {
 	p := &parser{}
-	p.open("", root, lend(read))
+	p.open("", root, asReader(read))
 	return p.mistakes
 }
 
-func lend(read func(Object)) func(*object) {
+func asReader(read func(Object)) func(*object) {
 	return func(o *object) { read(Object{o}) }
 }
 
@@ -134,14 +134,14 @@ func (d Object) Texts(key string) (texts []Text) {
 func (d Object) TextMap(key string) []value.Entry { return d.o.textMap(key) }
 
 // Child reads the map under a key, if there is one.
-func (d Object) Child(key string, read func(Object)) { d.o.child(key, lend(read)) }
+func (d Object) Child(key string, read func(Object)) { d.o.child(key, asReader(read)) }
 
 // Each reads the maps in the list under a key.
-func (d Object) Each(key string, read func(Object)) { d.o.each(key, lend(read)) }
+func (d Object) Each(key string, read func(Object)) { d.o.each(key, asReader(read)) }
 
 // Open reads an item or an entry that must be a map. Null counts as an empty one.
 func (d Object) Open(v *value.Value, what string, read func(Object)) {
 	if v.Absent() || d.o.expect(v, value.Map, what) != nil {
-		d.o.open(d.o.pathOf(what), v, lend(read))
+		d.o.open(d.o.pathOf(what), v, asReader(read))
 	}
 }

@@ -62,15 +62,15 @@ func (p *parser) checkUses() {
 				p.config.parameters = append(p.config.parameters, lookup.Key)
 			}
 		}
-		resolution := use.tag.Resolve(func(lookup tags.Lookup) tags.Answer { return p.foresee(use, lookup) })
+		resolution := use.tag.Resolve(func(lookup tags.Lookup) tags.Answer { return p.answerFromConfig(use, lookup) })
 		if resolution.Mistake != nil {
 			p.mistakes = append(p.mistakes, *resolution.Mistake)
 		}
 	}
 }
 
-// foresee answers a lookup as far as the config alone can.
-func (p *parser) foresee(use tagUse, lookup tags.Lookup) tags.Answer {
+// answerFromConfig answers a lookup as far as the config alone can.
+func (p *parser) answerFromConfig(use tagUse, lookup tags.Lookup) tags.Answer {
 	if lookup.Subject == tags.Config {
 		return p.config.Field(lookup)
 	}

@@ -104,42 +104,42 @@ func (e *Environment) equipUnit(ctx context.Context, job *worker.Job) error {
 			return err
 		}
 	}
-	job.Loan, err = e.Loan(ctx, settings)
+	job.SessionSecrets, err = e.SessionSecrets(ctx, settings)
 	return err
 }
 
-// Loan reads a unit's secrets.
-func (e *Environment) Loan(ctx context.Context, settings UnitSettings) (loan worker.Loan, err error) {
-	loan = worker.Loan{Env: map[string]string{}, Files: bundle.Files{}, HomeFiles: bundle.Files{}}
+// SessionSecrets reads a unit's secrets.
+func (e *Environment) SessionSecrets(ctx context.Context, settings UnitSettings) (secrets worker.SessionSecrets, err error) {
+	secrets = worker.SessionSecrets{Env: map[string]string{}, Files: bundle.Files{}, HomeFiles: bundle.Files{}}
 	for _, name := range slices.Sorted(maps.Keys(settings.Secrets)) {
-		if loan.Env[name], err = e.secretVariable(ctx, settings.Secrets[name]); err != nil {
-			return loan, fmt.Errorf("env.secrets.%s: %w", name, err)
+		if secrets.Env[name], err = e.secretVariable(ctx, settings.Secrets[name]); err != nil {
+			return secrets, fmt.Errorf("env.secrets.%s: %w", name, err)
 		}
 	}
 	for _, file := range settings.Files {
 		content, err := e.SecretKey(ctx, settings.Store, file.Secret, file.Key)
 		if err != nil {
-			return loan, fmt.Errorf("fileMappings: %w", err)
+			return secrets, fmt.Errorf("fileMappings: %w", err)
 		}
 		if file.Home {
-			loan.HomeFiles[file.Path] = bundle.File{Content: content}
+			secrets.HomeFiles[file.Path] = bundle.File{Content: content}
 		} else {
-			loan.Files[file.Path] = bundle.File{Content: content}
+			secrets.Files[file.Path] = bundle.File{Content: content}
 		}
 	}
 	if settings.CLIConfig == nil {
-		return loan, nil
+		return secrets, nil
 	}
 	keys, err := e.Store(settings.Store).Read(ctx, *settings.CLIConfig)
 	if err != nil {
-		return loan, fmt.Errorf("cliConfigSecretRef: %w", err)
+		return secrets, fmt.Errorf("cliConfigSecretRef: %w", err)
 	}
 	names := slices.Collect(maps.Keys(keys))
 	if len(names) != 1 || !strings.HasSuffix(names[0], ".tfrc") {
-		return loan, fmt.Errorf("cliConfigSecretRef: %s must hold one key, whose name ends in .tfrc", settings.CLIConfig)
+		return secrets, fmt.Errorf("cliConfigSecretRef: %s must hold one key, whose name ends in .tfrc", settings.CLIConfig)
 	}
-	loan.CLIConfig = append([]byte{}, keys[names[0]]...)
-	return loan, nil
+	secrets.CLIConfig = append([]byte{}, keys[names[0]]...)
+	return secrets, nil
 }
 
 // SecretKey reads one key of a Secret or a ConfigMap. It returns sdk.ErrNotFound if either is missing.

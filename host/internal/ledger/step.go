@@ -195,8 +195,8 @@ func (r *StepRecord) Latest() *Work {
 	return nil
 }
 
-// Holding says whether this content is what was last applied, and whole.
-func (r *StepRecord) Holding(contentKey string) bool {
+// IsApplied says whether this content is what was last applied, and whole.
+func (r *StepRecord) IsApplied(contentKey string) bool {
 	return r.Attempt == nil && r.Receipt != nil && r.Receipt.ContentKey == contentKey
 }
 

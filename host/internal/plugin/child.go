@@ -42,7 +42,7 @@ type child struct {
 
 // spawn gives the child no standard input, which may carry an approval.
 func (h *Host) spawn(how command) (_ *child, err error) {
-	disown, err := h.adopt()
+	disown, err := h.trackChild()
 	if err != nil {
 		return nil, err
 	}

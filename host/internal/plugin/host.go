@@ -143,7 +143,7 @@ func (h *Host) Source(ctx context.Context, url string) (sdk.Source, error) {
 
 // WarmUp starts a source's plugin in the background. Source reports a failure.
 func (h *Host) WarmUp(url string) {
-	if done, err := h.adopt(); err == nil {
+	if done, err := h.trackChild(); err == nil {
 		go func() {
 			defer done()
 			_, _ = h.Source(h.lifetime, url)
@@ -245,8 +245,8 @@ func (h *Host) Close() {
 	h.children.Wait()
 }
 
-// adopt makes Close wait for one more child, unless it has been called.
-func (h *Host) adopt() (done func(), err error) {
+// trackChild makes Close wait for one more child, unless it has been called.
+func (h *Host) trackChild() (done func(), err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.lifetime.Err() != nil {

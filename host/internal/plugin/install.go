@@ -69,7 +69,7 @@ func (h *Host) installFile(ctx context.Context, what, checksum string) ([]Outcom
 	// An archive's plugins all pass before any is installed.
 	manifests := make([]protocol.Manifest, len(binaries))
 	for i, staged := range binaries {
-		if manifests[i], err = h.admit(ctx, staged, origin.String()); err != nil {
+		if manifests[i], err = h.checkManifest(ctx, staged, origin.String()); err != nil {
 			return nil, err
 		}
 	}
@@ -82,8 +82,8 @@ func (h *Host) installFile(ctx context.Context, what, checksum string) ([]Outcom
 	return outcomes, nil
 }
 
-// admit runs a verified binary for its manifest, and checks that terrace can use it.
-func (h *Host) admit(ctx context.Context, binary staged, origin string) (protocol.Manifest, error) {
+// checkManifest runs a verified binary for its manifest, and checks that terrace can use it.
+func (h *Host) checkManifest(ctx context.Context, binary staged, origin string) (protocol.Manifest, error) {
 	manifest, _, err := h.describe(ctx, strings.TrimSpace(binary.member+" from "+origin), binary.path)
 	if err != nil {
 		return manifest, err
@@ -129,7 +129,7 @@ func (h *Host) installRelease(ctx context.Context, offers *index, name, version 
 	if err != nil {
 		return binary{}, Outcome{}, fmt.Errorf("plugin %s %s: %w", name, version, err)
 	}
-	manifest, err := h.admit(ctx, verified, offers.at.String())
+	manifest, err := h.checkManifest(ctx, verified, offers.at.String())
 	if err != nil {
 		return binary{}, Outcome{}, err
 	}

@@ -21,7 +21,7 @@ type agentPlan struct {
 	cron    string
 	network *placement.Network
 	// kit is nil if the command leaves the agent alone.
-	kit *cloudjob.Kit
+	kit *cloudjob.AgentBinaries
 }
 
 // Bootstrap stores the config, and sets up the jobs that run terrace in the
@@ -108,7 +108,7 @@ func (r *Rollout) planAgent(ctx context.Context, bootstrap bool) (err error) {
 		return err
 	}
 	if cfg.Tree.Path == "" && !bootstrap {
-		r.agent.kit, err = r.jobs.StoredKit(ctx, installed.Agent)
+		r.agent.kit, err = r.jobs.StoredAgentBinaries(ctx, installed.Agent)
 		return err
 	}
 	for _, mistake := range r.localSources() {
@@ -122,7 +122,7 @@ func (r *Rollout) planAgent(ctx context.Context, bootstrap bool) (err error) {
 	if err != nil {
 		return err
 	}
-	r.agent.kit, err = r.jobs.NewKit(ctx, version, fromPath, r.bus.Warn)
+	r.agent.kit, err = r.jobs.NewAgentBinaries(ctx, version, fromPath, r.bus.Warn)
 	return err
 }
 
@@ -136,7 +136,7 @@ func (r *Rollout) agentSpec(takeOver bool) sdk.AgentSpec {
 // install stores the config, and brings the encryption and the agent in line with it.
 func (r *Rollout) install(ctx context.Context, takeOver bool) error {
 	if r.agent.kit != nil {
-		if err := r.jobs.UploadKit(ctx, r.agent.kit); err != nil {
+		if err := r.jobs.UploadAgentBinaries(ctx, r.agent.kit); err != nil {
 			return err
 		}
 	}

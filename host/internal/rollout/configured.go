@@ -76,7 +76,7 @@ func (c *configured) ownRendering(ctx context.Context) (_ *stack.Rendered, err e
 }
 
 func (c *configured) skips(contentKey string) bool {
-	return c.wave.maySkip && c.record.Holding(contentKey) && !c.step.HasExternal()
+	return c.wave.maySkip && c.record.IsApplied(contentKey) && !c.step.HasExternal()
 }
 
 func (c *configured) shortcut(context.Context) (event.Status, error) {

@@ -50,8 +50,8 @@ type Options struct {
 
 	Units UnitOptions
 
-	// Hesitate, if set, comes before a missing bucket is created.
-	Hesitate func(ctx context.Context, news string) error
+	// WarnNewBucket, if set, comes before a missing bucket is created.
+	WarnNewBucket func(ctx context.Context, news string) error
 	// Destinations is nil if there are none.
 	Destinations *destination.Set
 	// KeepPlans fills the JSON of each plan in the summary.
@@ -210,7 +210,7 @@ func (r *Rollout) selected(step *config.Step) bool {
 	return len(r.Steps) == 0 || slices.Contains(r.Steps, step.Name)
 }
 
-func (r *Rollout) selection(pass *stack.Pass) []*stack.Step {
+func (r *Rollout) selection(pass *stack.StepsAtRelease) []*stack.Step {
 	return slices.DeleteFunc(slices.Clone(pass.Steps), func(step *stack.Step) bool { return !r.selected(step.Config) })
 }
 

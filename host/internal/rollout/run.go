@@ -87,12 +87,12 @@ func (r *Rollout) begin(ctx context.Context, releases func() ([]release.Release,
 
 // rehearse finds what would stop a release half-way and can be known now: a
 // mistake in any step, a missing parameter, a module that cannot be fetched.
-func (r *Rollout) rehearse(ctx context.Context, first release.Release) (*stack.Pass, error) {
+func (r *Rollout) rehearse(ctx context.Context, first release.Release) (*stack.StepsAtRelease, error) {
 	pass, err := r.stack.At(ctx, first)
 	if err != nil {
 		return nil, err
 	}
-	return pass, stack.Rehearse(ctx, r.selection(pass), r.InJobs)
+	return pass, stack.Preflight(ctx, r.selection(pass), r.InJobs)
 }
 
 func (r *Rollout) nothingNewer() {

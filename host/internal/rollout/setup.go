@@ -58,10 +58,10 @@ func (r *Rollout) checkBucket() error {
 // announceBucket gives the user a moment before a new environment is created.
 func (r *Rollout) announceBucket(ctx context.Context) error {
 	// A config that names its account has no wrong credentials to fear.
-	if !r.env.Identity.BucketMissing || r.env.Config.Account.Value != "" || r.Hesitate == nil {
+	if !r.env.Identity.BucketMissing || r.env.Config.Account.Value != "" || r.WarnNewBucket == nil {
 		return nil
 	}
-	return r.Hesitate(ctx, fmt.Sprintf("%s does not exist, so this is a new environment in account %s.", r.env.Identity.Bucket, r.env.Identity.Account))
+	return r.WarnNewBucket(ctx, fmt.Sprintf("%s does not exist, so this is a new environment in account %s.", r.env.Identity.Bucket, r.env.Identity.Account))
 }
 
 // checkRival refuses to write beside the Infralib agent, which knows no lease.

@@ -81,8 +81,8 @@ func (r *Rollout) checkSteering() error {
 		return nil
 	}
 	var diags diag.List
-	for _, name := range tools.Steering(os.Environ()) {
-		diags.Add(diag.Pos{}, "$"+name+" is set, and terrace cannot pass it on to the tool", "unset it; "+tools.Instead(name))
+	for _, name := range tools.PlanChangingVariables(os.Environ()) {
+		diags.Add(diag.Pos{}, "$"+name+" is set, and terrace cannot pass it on to the tool", "unset it; "+tools.AlternativeTo(name))
 	}
 	return diags.Err()
 }

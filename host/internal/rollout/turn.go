@@ -74,7 +74,7 @@ func (w *wave) addTurn(name, stepType string, needs, reads []string) *turn {
 }
 
 // asApplied says whether the rendered step is what its receipt records.
-func (t *turn) asApplied() bool { return t.record.Holding(t.contentKey) }
+func (t *turn) asApplied() bool { return t.record.IsApplied(t.contentKey) }
 
 func (t *turn) unchanged(ctx context.Context) bool {
 	return t.record.Receipt != nil && t.origin.render(ctx) == nil && t.asApplied()

@@ -13,7 +13,7 @@ import (
 type wave struct {
 	*Rollout
 	// pass is nil unless the steps are those of config.yaml.
-	pass    *stack.Pass
+	pass    *stack.StepsAtRelease
 	release event.Release
 	turns   []*turn
 
@@ -30,7 +30,7 @@ func (r *Rollout) newWave(ctx context.Context, at release.Release, index, of int
 	return r.waveOf(pass, index, of), nil
 }
 
-func (r *Rollout) waveOf(pass *stack.Pass, index, of int) *wave {
+func (r *Rollout) waveOf(pass *stack.StepsAtRelease, index, of int) *wave {
 	r.warn(pass.Warnings)
 	w := &wave{Rollout: r, pass: pass, release: event.Release{Index: index, Of: of, Sources: pass.Sources}}
 	for _, step := range r.selection(pass) {

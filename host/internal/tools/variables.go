@@ -10,9 +10,9 @@ const argumentsVariable = "TF_CLI_ARGS"
 // harmlessArguments change only how the tool prints, or say what terrace says anyway.
 var harmlessArguments = []string{"-no-color", "-compact-warnings", "-input=false"}
 
-// Instead says what to do in place of a variable that terrace never hands to the
+// AlternativeTo says what to do in place of a variable that terrace never hands to the
 // tool. It is empty for a variable that the tool may get.
-func Instead(variable string) string {
+func AlternativeTo(variable string) string {
 	switch {
 	case strings.HasPrefix(variable, argumentsVariable):
 		return "give variables as inputs or in a variable file, and run other arguments once with `terrace exec`"
@@ -26,9 +26,9 @@ func Instead(variable string) string {
 	return ""
 }
 
-// Steering names those of the NAME=VALUE pairs that would make the tool plan
+// PlanChangingVariables names those of the NAME=VALUE pairs that would make the tool plan
 // something else by hand than it does under terrace.
-func Steering(pairs []string) (names []string) {
+func PlanChangingVariables(pairs []string) (names []string) {
 	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
 		choosesWorkspace := name == "TF_WORKSPACE" && value != "" && value != "default"

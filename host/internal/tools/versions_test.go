@@ -27,7 +27,7 @@ func TestWhichToolWroteAState(t *testing.T) {
 
 func TestOnlyVariablesThatChangeAPlanSteer(t *testing.T) {
 	pairs := []string{"TF_CLI_ARGS=-no-color -input=false", "TF_CLI_ARGS_apply=", "TF_WORKSPACE=default", "TF_INPUT=0"}
-	expect.Equal(t, "harmless ones", tools.Steering(pairs), nil)
+	expect.Equal(t, "harmless ones", tools.PlanChangingVariables(pairs), nil)
 	pairs = []string{"TF_WORKSPACE=prod", "TF_CLI_ARGS_plan=-no-color -var-file=prod.tfvars"}
-	expect.Equal(t, "the others", tools.Steering(pairs), []string{"TF_CLI_ARGS_plan", "TF_WORKSPACE"})
+	expect.Equal(t, "the others", tools.PlanChangingVariables(pairs), []string{"TF_CLI_ARGS_plan", "TF_WORKSPACE"})
 }

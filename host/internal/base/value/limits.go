@@ -60,7 +60,7 @@ type scale struct {
 	weight int
 }
 
-func (s *scale) weigh(nodes []*yaml.Node, depth int) diag.List {
+func (s *scale) checkLimits(nodes []*yaml.Node, depth int) diag.List {
 	for _, node := range nodes {
 		pos, within := diag.Pos{File: s.file, Line: node.Line, Column: node.Column}, node.Content
 		s.weight += nodeWeight + len(node.Value)
@@ -72,7 +72,7 @@ func (s *scale) weigh(nodes []*yaml.Node, depth int) diag.List {
 		case node.Kind == yaml.AliasNode:
 			within = []*yaml.Node{node.Alias}
 		}
-		if refusal := s.weigh(within, depth+1); refusal != nil {
+		if refusal := s.checkLimits(within, depth+1); refusal != nil {
 			return refusal
 		}
 	}

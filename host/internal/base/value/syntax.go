@@ -35,7 +35,7 @@ func Documents(name, text string) ([]*yaml.Node, diag.List) {
 		return nil, diag.List{syntaxMistake(name, text, err)}
 	}
 	// A document's root is at depth 0.
-	if refusal := (&scale{file: name}).weigh(documents, -1); refusal != nil {
+	if refusal := (&scale{file: name}).checkLimits(documents, -1); refusal != nil {
 		return nil, refusal
 	}
 	return documents, nil

@@ -29,7 +29,7 @@ func (r *renderer) fitVariable(module *config.Module, name string, written, reso
 func (f fitter) fit(s shape, written, resolved *value.Value) *value.Value {
 	if s.isCollection() {
 		// No text would fit here, so a lone tag passes its list or map whole.
-		if whole, nothing := f.lone(written); whole != nil || nothing {
+		if whole, nothing := f.singleTag(written); whole != nil || nothing {
 			return whole
 		}
 	}
@@ -50,7 +50,7 @@ func (f fitter) fit(s shape, written, resolved *value.Value) *value.Value {
 func (f fitter) fitList(s shape, written, resolved *value.Value) *value.Value {
 	list := &value.Value{Kind: value.List, Pos: resolved.Pos}
 	for i, item := range written.Items {
-		whole, nothing := f.lone(item)
+		whole, nothing := f.singleTag(item)
 		switch {
 		case nothing && s.isOpenList():
 		case nothing:
@@ -75,9 +75,9 @@ func (f fitter) fitMap(s shape, written, resolved *value.Value) *value.Value {
 	return fitted
 }
 
-// lone returns the list or map of a text that is one tag, or else reports
+// singleTag returns the list or map of a text that is one tag, or else reports
 // whether that tag is optional and found nothing.
-func (f fitter) lone(written *value.Value) (whole *value.Value, nothing bool) {
+func (f fitter) singleTag(written *value.Value) (whole *value.Value, nothing bool) {
 	if written.Kind != value.String {
 		return nil, false
 	}

@@ -45,9 +45,9 @@ func Needs(in Input) ([]Need, diag.List) {
 	return needs, r.diagnostics.Sorted()
 }
 
-// Rehearse finds the mistakes that show with every fact but other steps' outputs,
+// Preflight finds the mistakes that show with every fact but other steps' outputs,
 // such as a missing parameter.
-func Rehearse(in Input, facts Facts, asJob bool) error {
+func Preflight(in Input, facts Facts, asJob bool) error {
 	r := newRenderer(in, remember(facts))
 	r.rehearsing = true
 	r.render()

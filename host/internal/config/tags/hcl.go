@@ -131,8 +131,8 @@ func (f *hclFiller) fill(sites []site) string {
 		}
 		replaced, text := f.replace(here)
 		out.write(f.bones.text[done:replaced.start], seam)
-		out.write(text, here.landing)
-		done, seam = replaced.end, here.landing
+		out.write(text, here.hclContext)
+		done, seam = replaced.end, here.hclContext
 	}
 	out.write(f.bones.text[done:], seam)
 	return string(out)
@@ -146,7 +146,7 @@ func (f *hclFiller) replace(here site) (span, string) {
 		return here.span, word
 	}
 	v := f.values[numbers[0]]
-	switch here.landing {
+	switch here.hclContext {
 	case inLineComment:
 		return here.span, oneLine(v.AsText())
 	case inBlockComment:
@@ -179,9 +179,9 @@ func (f *hclFiller) inTemplate(here site, v *value.Value) string {
 	switch {
 	case v.Holds(value.Expression):
 		return inString(v)
-	case here.landing == inQuotes && (!f.strips || text == strings.TrimSpace(text) && text != ""):
+	case here.hclContext == inQuotes && (!f.strips || text == strings.TrimSpace(text) && text != ""):
 		return inString(v)
-	case here.landing == inHeredoc && harmlessPattern.MatchString(text) && !strings.Contains(here.heredocEnd, text):
+	case here.hclContext == inHeredoc && harmlessPattern.MatchString(text) && !strings.Contains(here.heredocEnd, text):
 		return text
 	default:
 		// An interpolated string cannot end a heredoc, and loses no spaces.
@@ -217,7 +217,7 @@ func oneLine(text string) string {
 // disarms the signs.
 type splicer []byte
 
-func (s *splicer) write(piece string, seam landing) {
+func (s *splicer) write(piece string, seam hclContext) {
 	if (seam == inQuotes || seam == inHeredoc) && piece != "" && strings.ContainsAny(piece[:1], "{$%") {
 		start := len(*s)
 		for start > 0 && ((*s)[start-1] == '$' || (*s)[start-1] == '%') {

@@ -8,11 +8,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// landing is the lexical context of a tag in HCL.
-type landing int
+// hclContext is the lexical context of a tag in HCL.
+type hclContext int
 
 const (
-	inCode landing = iota
+	inCode hclContext = iota
 	inQuotes
 	inHeredoc
 	inLineComment
@@ -43,8 +43,8 @@ func spanOf(r hcl.Range) span {
 // code a whole identifier, which may hold several.
 type site struct {
 	span
-	landing landing
-	role    role
+	hclContext hclContext
+	role       role
 	// heredocEnd is the word that closes the heredoc.
 	heredocEnd string
 	afterDot   bool
@@ -69,13 +69,13 @@ func (s skeleton) hclSites(tokens hclsyntax.Tokens, root hclsyntax.Node) []site 
 			here := site{span: span{words[0][0], words[0][1]}}
 			switch {
 			case token.Type == hclsyntax.TokenQuotedLit:
-				here.landing, here.role = inQuotes, roles[span{here.start - 1, here.end + 1}]
+				here.hclContext, here.role = inQuotes, roles[span{here.start - 1, here.end + 1}]
 			case token.Type == hclsyntax.TokenStringLit:
-				here.landing, here.heredocEnd = inHeredoc, heredocs[len(heredocs)-1]
+				here.hclContext, here.heredocEnd = inHeredoc, heredocs[len(heredocs)-1]
 			case token.Type == hclsyntax.TokenComment && strings.HasPrefix(string(token.Bytes), "/*"):
-				here.landing = inBlockComment
+				here.hclContext = inBlockComment
 			case token.Type == hclsyntax.TokenComment:
-				here.landing = inLineComment
+				here.hclContext = inLineComment
 			case first:
 				here = codeSite(tokens, i, roles)
 			default:

@@ -17,9 +17,9 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// Kit is the programs of the agent jobs: terrace, every plugin of the config,
+// AgentBinaries are the programs of the agent jobs: terrace, every plugin of the config,
 // and any tool from the PATH that they hand on to the steps' jobs.
-type Kit struct {
+type AgentBinaries struct {
 	// SHA256 is that of the stored list of them.
 	SHA256        string
 	programs      programs
@@ -35,9 +35,9 @@ type kitRecord struct {
 	TrustRoot     []byte   `json:"trust_root,omitempty"`
 }
 
-// NewKit finds the programs, and uploads none. version is agent_version. If no
+// NewAgentBinaries finds the programs, and uploads none. version is agent_version. If no
 // terrace of that version is to be had, the worker's takes its place, with a warning.
-func (r *Runner) NewKit(ctx context.Context, version config.Text, fromPath []tools.Choice, warn func(string)) (*Kit, error) {
+func (r *Runner) NewAgentBinaries(ctx context.Context, version config.Text, fromPath []tools.Choice, warn func(string)) (*AgentBinaries, error) {
 	worker, err := r.env.Plugins.ShipWorker(ctx, r.platform())
 	if err != nil {
 		return nil, err
@@ -53,28 +53,28 @@ func (r *Runner) NewKit(ctx context.Context, version config.Text, fromPath []too
 			return nil, err
 		}
 	}
-	kit := &Kit{providerCache: r.ProviderCache}
-	if kit.programs, err = r.gather(ctx, agent, r.env.PluginNames()...); err != nil {
+	binaries := &AgentBinaries{providerCache: r.ProviderCache}
+	if binaries.programs, err = r.gather(ctx, agent, r.env.PluginNames()...); err != nil {
 		return nil, err
 	}
-	if kit.programs.Tools, err = r.copiesOf(fromPath...); err != nil {
+	if binaries.programs.Tools, err = r.copiesOf(fromPath...); err != nil {
 		return nil, err
 	}
-	if kit.trustRoot, err = r.env.TrustRoot(); err != nil {
+	if binaries.trustRoot, err = r.env.TrustRoot(); err != nil {
 		return nil, err
 	}
-	list, err := json.Marshal(kitRecord{format, kit.programs, kit.providerCache, kit.trustRoot})
-	kit.SHA256 = digest(list)
-	listed := program{Name: "the list of the agent's programs", SHA256: kit.SHA256, open: func(context.Context) (io.ReadCloser, error) {
+	list, err := json.Marshal(kitRecord{format, binaries.programs, binaries.providerCache, binaries.trustRoot})
+	binaries.SHA256 = digest(list)
+	listed := program{Name: "the list of the agent's programs", SHA256: binaries.SHA256, open: func(context.Context) (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(list)), nil
 	}}
 	// The agent cannot fetch a pinned worker from this machine, so it has to find it in the bucket.
-	kit.uploads = append(kit.programs.all(), programOf(worker), listed)
-	return kit, err
+	binaries.uploads = append(binaries.programs.all(), programOf(worker), listed)
+	return binaries, err
 }
 
-// StoredKit reads a kit that UploadKit stored.
-func (r *Runner) StoredKit(ctx context.Context, sum string) (*Kit, error) {
+// StoredAgentBinaries reads what UploadAgentBinaries stored.
+func (r *Runner) StoredAgentBinaries(ctx context.Context, sum string) (*AgentBinaries, error) {
 	record, err := readVerified[kitRecord](ctx, r.env.Ledger.Program(sum), sum)
 	if err == nil && (record.Programs.Terrace.SHA256 == "" || record.Programs.Backend.SHA256 == "") {
 		err = errors.New("it lacks terrace or the backend's plugin")
@@ -82,18 +82,20 @@ func (r *Runner) StoredKit(ctx context.Context, sum string) (*Kit, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the list of the agent's programs: %w\n`terrace bootstrap --config FILE` stores it anew", err)
 	}
-	return &Kit{SHA256: sum, programs: record.Programs, providerCache: record.ProviderCache, trustRoot: record.TrustRoot}, nil
+	return &AgentBinaries{SHA256: sum, programs: record.Programs, providerCache: record.ProviderCache, trustRoot: record.TrustRoot}, nil
 }
 
-// UploadKit stores what the bucket lacks of a new kit.
-func (r *Runner) UploadKit(ctx context.Context, kit *Kit) error { return r.upload(ctx, kit.uploads) }
+// UploadAgentBinaries stores what the bucket lacks of new ones.
+func (r *Runner) UploadAgentBinaries(ctx context.Context, binaries *AgentBinaries) error {
+	return r.upload(ctx, binaries.uploads)
+}
 
 // AgentJob returns the job that runs a terrace command on the stored config.
-func (r *Runner) AgentJob(kit *Kit, network *placement.Network, command ...string) sdk.Job {
-	if !kit.providerCache {
+func (r *Runner) AgentJob(binaries *AgentBinaries, network *placement.Network, command ...string) sdk.Job {
+	if !binaries.providerCache {
 		command = append(slices.Clone(command), "--terraform-cache=false")
 	}
-	job := r.launch(placement.Placement{Network: network}.Job(), kit.programs, slices.Concat([]string{"agent", kit.SHA256, "--"}, command)...)
+	job := r.launch(placement.Placement{Network: network}.Job(), binaries.programs, slices.Concat([]string{"agent", binaries.SHA256, "--"}, command)...)
 	job.Timeout = DefaultLimit + killGrace
 	return job
 }
@@ -101,7 +103,7 @@ func (r *Runner) AgentJob(kit *Kit, network *placement.Network, command ...strin
 // StartAgent runs a command, with its arguments, in the agent job that has the kit. It returns the job's URL.
 func StartAgent(ctx context.Context, env *environment.Environment, sum string, command []string) (string, error) {
 	r := NewRunner(env, Options{})
-	kit, err := r.StoredKit(ctx, sum)
+	binaries, err := r.StoredAgentBinaries(ctx, sum)
 	if err != nil {
 		return "", err
 	}
@@ -109,21 +111,21 @@ func StartAgent(ctx context.Context, env *environment.Environment, sum string, c
 	if command[0] == "update" {
 		name = command[0]
 	}
-	url, err := env.Backend.(sdk.Agent).StartAgent(ctx, name, r.AgentJob(kit, nil, command...).Args)
+	url, err := env.Backend.(sdk.Agent).StartAgent(ctx, name, r.AgentJob(binaries, nil, command...).Args)
 	if err != nil {
 		return "", fmt.Errorf("start the agent job: %w", err)
 	}
 	return cmp.Or(url, "the job for "+name), nil
 }
 
-// InstallKit makes an agent job ready to run its command.
-func InstallKit(ctx context.Context, env *environment.Environment, sum string) error {
-	kit, err := NewRunner(env, Options{}).StoredKit(ctx, sum)
+// InstallAgentBinaries makes an agent job ready to run its command.
+func InstallAgentBinaries(ctx context.Context, env *environment.Environment, sum string) error {
+	binaries, err := NewRunner(env, Options{}).StoredAgentBinaries(ctx, sum)
 	if err != nil {
 		return err
 	}
-	if err := env.SetTrustRoot(kit.trustRoot); err != nil {
+	if err := env.SetTrustRoot(binaries.trustRoot); err != nil {
 		return err
 	}
-	return install(ctx, env, kit.programs)
+	return install(ctx, env, binaries.programs)
 }

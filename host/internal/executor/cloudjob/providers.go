@@ -63,7 +63,7 @@ func (t *task) storeProviders(ctx context.Context, versions map[string]string) {
 		if found {
 			return nil
 		}
-		_, err := uploadWritten(ctx, t.env, stored, func(w io.Writer) error { return archive.Pack(w, dir, nil) })
+		_, err = uploadWritten(ctx, t.env, stored, func(w io.Writer) error { return archive.Pack(w, dir, nil) })
 		return err
 	})
 }

@@ -110,11 +110,11 @@ func (r *reporter) flush(ctx context.Context) error {
 // finish sends the rest, and the result last.
 func (r *reporter) finish(ctx context.Context, done *result) error {
 	r.stop()
-	return persist(ctx, func(ctx context.Context) error { return r.send(ctx, done) })
+	return retryWrite(ctx, func(ctx context.Context) error { return r.send(ctx, done) })
 }
 
-// persist repeats a write that must not be lost, after an interrupt too.
-func persist(ctx context.Context, write func(context.Context) error) error {
+// retryWrite repeats a write that must not be lost, after an interrupt too.
+func retryWrite(ctx context.Context, write func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), resultPatience)
 	defer cancel()
 	for {

@@ -56,7 +56,7 @@ func (r *Runner) jobs() sdk.Jobs { return r.env.Backend.(sdk.Jobs) }
 // is known to have ended, which a result or an endedError says.
 func (r *Runner) run(ctx context.Context, folder ledger.JobFolder, work Work, asked request) (*result, error) {
 	work.Phase(phaseStart)
-	job, err := r.deposit(ctx, folder, work, asked)
+	job, err := r.storeInputs(ctx, folder, work, asked)
 	if err != nil {
 		return nil, endedError{err}
 	}
@@ -73,8 +73,8 @@ func (r *Runner) run(ctx context.Context, folder ledger.JobFolder, work Work, as
 	return r.follow(ctx, folder, work.Watcher)
 }
 
-// deposit stores all that a job takes from the bucket.
-func (r *Runner) deposit(ctx context.Context, folder ledger.JobFolder, work Work, asked request) (job sdk.Job, err error) {
+// storeInputs stores all that a job takes from the bucket.
+func (r *Runner) storeInputs(ctx context.Context, folder ledger.JobFolder, work Work, asked request) (job sdk.Job, err error) {
 	if asked.Programs, err = r.programsFor(ctx, work.Bundle.Type); err != nil {
 		return job, err
 	}

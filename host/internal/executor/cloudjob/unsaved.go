@@ -22,7 +22,7 @@ func (t *task) rescueState(ctx context.Context, failure error) error {
 	}
 	t.warn(failure)
 	kept := t.env.Ledger.UnsavedState(t.folder.Step)
-	err := persist(ctx, func(ctx context.Context) error { return uploadFile(ctx, path, kept) })
+	err := retryWrite(ctx, func(ctx context.Context) error { return uploadFile(ctx, path, kept) })
 	if err != nil {
 		return fmt.Errorf("the job could save its state nowhere (%w); import what it made before running the step again", err)
 	}

@@ -34,8 +34,8 @@ type Checkout struct {
 	Passthrough []string `json:"passthrough,omitempty"`
 }
 
-// Loan is the secrets that a Checkout has for one session.
-type Loan struct {
+// SessionSecrets is the secrets that a Checkout has for one session.
+type SessionSecrets struct {
 	Env map[string]string
 	// Files go into the root module's folder, and HomeFiles into a home of the session's own.
 	Files, HomeFiles bundle.Files
@@ -77,20 +77,20 @@ func (f *folder) checkOut(b *bundle.Bundle) error {
 	return f.saveRecord()
 }
 
-// lend writes a session's secret files.
-func (f *folder) lend(loan Loan) error {
-	if err := bundle.WriteFiles(f.root, loan.Files); err != nil {
+// writeSecretFiles writes a session's secret files.
+func (f *folder) writeSecretFiles(secrets SessionSecrets) error {
+	if err := bundle.WriteFiles(f.root, secrets.Files); err != nil {
 		return err
 	}
-	if loan.CLIConfig != nil {
-		if err := f.write(lentConfig, loan.CLIConfig); err != nil {
+	if secrets.CLIConfig != nil {
+		if err := f.write(lentConfig, secrets.CLIConfig); err != nil {
 			return err
 		}
 	}
-	if len(loan.HomeFiles) == 0 {
+	if len(secrets.HomeFiles) == 0 {
 		return nil
 	}
-	return bundle.WriteFiles(f.path(lentHomeDir), loan.HomeFiles)
+	return bundle.WriteFiles(f.path(lentHomeDir), secrets.HomeFiles)
 }
 
 // clearTree removes the checkout, whose inputs and lent files are secret. It
@@ -128,28 +128,28 @@ func (f *folder) liftUnsavedState(root string) error {
 // inherits says whether the tool gets one of terrace's own variables.
 func (j *Job) inherits(name string) bool {
 	if j.Checkout == nil {
-		return !derails(name)
+		return !isBlockedEnvVar(name)
 	}
 	matches := func(pattern string) bool {
 		matched, _ := path.Match(pattern, name)
 		return matched
 	}
 	named := name == "PATH" || name == "HOME" || slices.Contains(j.Checkout.Passthrough, name)
-	return named && !derails(name) || slices.ContainsFunc(j.State.Inherit, matches)
+	return named && !isBlockedEnvVar(name) || slices.ContainsFunc(j.State.Inherit, matches)
 }
 
-// borrow adds what a Checkout says of the tool's environment.
-func (j *Job) borrow(env map[string]string, f *folder) error {
-	for name, secret := range j.Loan.Env {
-		if derails(name) {
+// addCheckoutEnv adds what a Checkout says of the tool's environment.
+func (j *Job) addCheckoutEnv(env map[string]string, f *folder) error {
+	for name, secret := range j.SessionSecrets.Env {
+		if isBlockedEnvVar(name) {
 			return fmt.Errorf("terrace sets %s itself, or must know its value; take it out of env.secrets", name)
 		}
 		env[name] = secret
 	}
-	if len(j.Loan.HomeFiles) > 0 {
+	if len(j.SessionSecrets.HomeFiles) > 0 {
 		env["HOME"] = f.path(lentHomeDir)
 	}
-	if j.Loan.CLIConfig != nil {
+	if j.SessionSecrets.CLIConfig != nil {
 		env["TF_CLI_CONFIG_FILE"] = f.path(lentConfig)
 	}
 	if j.Checkout.Workspace != "" {

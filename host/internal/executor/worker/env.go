@@ -41,7 +41,7 @@ func environment(job *Job, f *folder) ([]string, error) {
 	maps.Copy(env, map[string]string{"PWD": f.root, "CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1"})
 	if job.Checkout == nil {
 		env["TF_VAR_prefix"] = job.Bundle.Prefix + "-" + job.Bundle.Step
-	} else if err := job.borrow(env, f); err != nil {
+	} else if err := job.addCheckoutEnv(env, f); err != nil {
 		return nil, err
 	}
 	if err := f.lendLogins(env, job.Logins); err != nil {
@@ -57,12 +57,12 @@ func environment(job *Job, f *folder) ([]string, error) {
 	return pairs, nil
 }
 
-func derails(name string) bool {
+func isBlockedEnvVar(name string) bool {
 	if strings.HasPrefix(name, "TF_LOG") {
 		// A debug log is full of secrets, so it may go only to the user's own file.
 		return os.Getenv("TF_LOG_PATH") == ""
 	}
-	return tools.Instead(name) != ""
+	return tools.AlternativeTo(name) != ""
 }
 
 // systemRoots are the files in which Unix systems keep their roots.

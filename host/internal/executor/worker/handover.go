@@ -24,7 +24,7 @@ func (s *Session) Save(w io.Writer) error {
 			return err
 		}
 	}
-	left := append(slices.Collect(maps.Keys(s.job.Loan.Files)), providersDir, folderLockFile, backendConfigFile, clusterDir, loginsDir, lentHomeDir, lentConfig)
+	left := append(slices.Collect(maps.Keys(s.job.SessionSecrets.Files)), providersDir, folderLockFile, backendConfigFile, clusterDir, loginsDir, lentHomeDir, lentConfig)
 	for i, name := range left {
 		left[i] = s.folder.path(name)
 	}

@@ -48,7 +48,7 @@ func (t *tofu) initKey() (string, error) {
 	}
 	key := fmt.Appendf(nil, "%q %d %d %q %q %t\n",
 		t.path, binary.Size(), binary.ModTime().UnixNano(), t.backend.kind, t.backend.file(), t.folder.hasUserLock())
-	for i, module := range t.survey(t.root, nil).modules {
+	for i, module := range t.findNeeds(t.root, nil).modules {
 		calls := slices.Clone(module.calls)
 		for j, call := range calls {
 			if _, bundled := t.folder.record.Modules[call.name]; bundled && i == 0 {
@@ -69,13 +69,13 @@ func (t *tofu) init(ctx context.Context) error {
 	if err := t.folder.saveRecord(); err != nil {
 		return err
 	}
-	needed := t.survey(t.root, t.folder.installedModules())
+	needed := t.findNeeds(t.root, t.folder.installedModules())
 	if needed.remote {
 		// Whether the lock still holds depends on modules that are not here yet.
 		if _, err := t.stream(ctx, command{args: []string{"get", "-no-color"}}); err != nil {
 			return err
 		}
-		needed = t.survey(t.root, t.folder.installedModules())
+		needed = t.findNeeds(t.root, t.folder.installedModules())
 	}
 	if err := needed.refusal(); err != nil {
 		return err

@@ -15,9 +15,9 @@ type needs struct {
 	movable []string
 }
 
-// survey reads the root and the modules that it calls. dirs gives the folders
+// findNeeds reads the root and the modules that it calls. dirs gives the folders
 // of installed modules by key; an installed module that it lacks is passed over.
-func (t *tofu) survey(root moduleConfig, dirs map[string]string) needs {
+func (t *tofu) findNeeds(root moduleConfig, dirs map[string]string) needs {
 	var found needs
 	// A folder is visited for each call of it, since what it calls is fetched for each.
 	open := map[string]bool{".": true}

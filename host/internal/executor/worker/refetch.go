@@ -32,7 +32,7 @@ func (t *tofu) refetchMovable(ctx context.Context) error {
 		return nil
 	}
 	installed := t.folder.installedModules()
-	before := t.survey(t.root, installed)
+	before := t.findNeeds(t.root, installed)
 	stale := slices.DeleteFunc(before.movable, func(key string) bool { return installed[key] == "" })
 	if len(stale) == 0 {
 		return nil
@@ -47,7 +47,7 @@ func (t *tofu) refetchMovable(ctx context.Context) error {
 	if _, err := t.stream(ctx, command{args: []string{"get", "-no-color"}}); err != nil {
 		return err
 	}
-	after := t.survey(t.root, t.folder.installedModules())
+	after := t.findNeeds(t.root, t.folder.installedModules())
 	if after.constraints() == before.constraints() && slices.Equal(after.providers(), before.providers()) {
 		t.folder.record.InitKey = initKey
 	}
@@ -82,7 +82,7 @@ func (t *tofu) digestMovable() (string, error) {
 		return "", nil
 	}
 	var sums []string
-	for _, key := range t.survey(t.root, t.folder.installedModules()).movable {
+	for _, key := range t.findNeeds(t.root, t.folder.installedModules()).movable {
 		// A module that is a folder of this machine is only linked.
 		top, err := filepath.EvalSymlinks(t.folder.path(path.Join(modulesDir, key)))
 		if err != nil {

@@ -42,7 +42,7 @@ func OpenTerragrunt(ctx context.Context, job Job, name, unitDir string, env []st
 	if err != nil {
 		return nil, err
 	}
-	env = append(slices.DeleteFunc(slices.Clone(env), derailsTerragrunt),
+	env = append(slices.DeleteFunc(slices.Clone(env), isBlockedForTerragrunt),
 		"TG_WORKING_DIR="+unitDir, "TG_DOWNLOAD_DIR="+f.path(downloadDir), "TG_NON_INTERACTIVE=true", "TG_NO_COLOR=true", "TG_NO_TIPS=true",
 		"TG_LOG_FORMAT=bare", "TG_TF_FORWARD_STDOUT=true", "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "GIT_TERMINAL_PROMPT=0")
 	g := &Terragrunt{tool: &tofu{job: &job, folder: f, name: terragruntName, path: terragruntName, env: env}, unit: unitDir, mocks: mocks}
@@ -52,9 +52,9 @@ func OpenTerragrunt(ctx context.Context, job Job, name, unitDir string, env []st
 	return g, nil
 }
 
-func derailsTerragrunt(pair string) bool {
+func isBlockedForTerragrunt(pair string) bool {
 	name, _, _ := strings.Cut(pair, "=")
-	return derails(name) && name != "TF_PLUGIN_CACHE_DIR" || strings.HasPrefix(name, "TG_IAM_ASSUME_ROLE") ||
+	return isBlockedEnvVar(name) && name != "TF_PLUGIN_CACHE_DIR" || strings.HasPrefix(name, "TG_IAM_ASSUME_ROLE") ||
 		slices.Contains([]string{"TG_ALL", "TG_GRAPH", "TG_FILTER", "TG_FILTER_AFFECTED", "TG_CONFIG", "TG_SOURCE", "TG_LOG_LEVEL"}, name)
 }
 

@@ -51,10 +51,10 @@ type Job struct {
 	StateBackend string
 	// ProviderLock is what terrace kept for the step; zero if none.
 	ProviderLock ProviderLock
-	// Checkout is set for a unit, along with its Loan and the Lineage of its state, if that is known.
-	Checkout *Checkout
-	Loan     Loan
-	Lineage  string
+	// Checkout is set for a unit, along with its SessionSecrets and the Lineage of its state, if that is known.
+	Checkout       *Checkout
+	SessionSecrets SessionSecrets
+	Lineage        string
 	// ReadOnly takes no state lock, and refuses Apply.
 	ReadOnly bool
 	// Secrets gains the secrets of the bundle, the state access, plans and outputs.
@@ -182,7 +182,7 @@ func (s *Session) fill(saved io.Reader) (err error) {
 	if s.job.Checkout == nil {
 		return nil
 	}
-	return s.folder.lend(s.job.Loan)
+	return s.folder.writeSecretFiles(s.job.SessionSecrets)
 }
 
 // Plan makes a plan, and saves it for Apply.

@@ -6,7 +6,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/publish/destination"
 )
 
-func (v *visit) checkDestinations(ctx context.Context) {
+func (v *examination) checkDestinations(ctx context.Context) {
 	for _, entry := range v.env.Config.Destinations {
 		if !v.usable[entry.Plugin.Value] {
 			v.note(destinationCheck, entry.Name, Skipped, "its plugin cannot start")

@@ -70,8 +70,8 @@ type Request struct {
 	Units *Units
 }
 
-// visit is one examination.
-type visit struct {
+// examination is one examination.
+type examination struct {
 	options  environment.Options
 	checks   []Check
 	runsHere bool
@@ -83,8 +83,8 @@ type visit struct {
 
 // Examine runs every check that the ones before it allow.
 func Examine(ctx context.Context, request Request) *Report {
-	v := &visit{options: request.Options, runsHere: request.RunsHere}
-	defer v.adopt(nil)
+	v := &examination{options: request.Options, runsHere: request.RunsHere}
+	defer v.setEnvironment(nil)
 	v.checkHome()
 	v.include(settingsCheck, "", request.Settings, "correct the file, or delete it")
 	if request.Units != nil {
@@ -101,7 +101,7 @@ func Examine(ctx context.Context, request Request) *Report {
 	return &Report{Format: event.Format, Healthy: !v.failed(order...), Checks: v.checks}
 }
 
-func (v *visit) examineConfig(ctx context.Context) {
+func (v *examination) examineConfig(ctx context.Context) {
 	cfg := v.checkConfigFile()
 	if v.openPlugins() {
 		v.checkPlugins(ctx)
@@ -116,19 +116,19 @@ func (v *visit) examineConfig(ctx context.Context) {
 	v.checkTools(ctx, claimsOf(cfg))
 }
 
-func (v *visit) adopt(env *environment.Environment) {
+func (v *examination) setEnvironment(env *environment.Environment) {
 	if v.env != nil {
 		v.env.Close()
 	}
 	v.env = env
 }
 
-func (v *visit) note(name, subject string, status Status, detail string) {
+func (v *examination) note(name, subject string, status Status, detail string) {
 	v.checks = append(v.checks, Check{Name: name, Subject: subject, Status: status, Detail: detail})
 }
 
 // fail notes each mistake in err. One that has no fix of its own gets this one.
-func (v *visit) fail(name, subject string, err error, fix string) {
+func (v *examination) fail(name, subject string, err error, fix string) {
 	var mistakes diag.List
 	if !errors.As(err, &mistakes) {
 		mistakes.Add(diag.Pos{}, err.Error(), "")
@@ -136,7 +136,7 @@ func (v *visit) fail(name, subject string, err error, fix string) {
 	v.include(name, subject, mistakes, fix)
 }
 
-func (v *visit) include(name, subject string, diags diag.List, fix string) {
+func (v *examination) include(name, subject string, diags diag.List, fix string) {
 	for _, d := range diags.Sorted() {
 		// A plugin's words reach here as text, with their fix in them.
 		detail, own, _ := strings.Cut(d.String(), "\n  fix: ")
@@ -148,6 +148,6 @@ func (v *visit) include(name, subject string, diags diag.List, fix string) {
 	}
 }
 
-func (v *visit) failed(names ...string) bool {
+func (v *examination) failed(names ...string) bool {
 	return slices.ContainsFunc(v.checks, func(check Check) bool { return check.Status == Failed && slices.Contains(names, check.Name) })
 }

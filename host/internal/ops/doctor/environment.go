@@ -13,7 +13,7 @@ import (
 
 // checkConfigFile returns what could be made of a config on disk. The other
 // checks go on without one that cannot be read.
-func (v *visit) checkConfigFile() (cfg *config.Config) {
+func (v *examination) checkConfigFile() (cfg *config.Config) {
 	path := v.options.ConfigPath
 	if path == "" {
 		if v.options.Prefix == "" {
@@ -41,20 +41,20 @@ func (v *visit) checkConfigFile() (cfg *config.Config) {
 	return cfg
 }
 
-func (v *visit) wantsStored() bool { return v.options.ConfigPath == "" && v.options.Prefix != "" }
+func (v *examination) wantsStored() bool { return v.options.ConfigPath == "" && v.options.Prefix != "" }
 
 // namesBackend is false when nothing but the fall-back would choose one.
-func (v *visit) namesBackend() bool {
+func (v *examination) namesBackend() bool {
 	o := v.options
 	return o.ConfigPath+o.Prefix+o.Cloud.Name+o.Cloud.Default != "" || len(o.Cloud.Flags) > 0 || o.Units != nil
 }
 
 // backendIsCertain is false when an unreadable setting could have chosen another.
-func (v *visit) backendIsCertain() bool {
+func (v *examination) backendIsCertain() bool {
 	return v.options.Cloud.Name+v.options.Cloud.Default != "" || v.env != nil && v.env.Config != nil && v.env.Config.Cloud.Value != ""
 }
 
-func (v *visit) checkBackend(ctx context.Context) {
+func (v *examination) checkBackend(ctx context.Context) {
 	switch connected := v.checkCredentials(ctx); {
 	case !connected:
 		v.note(bucketCheck, "", Skipped, "the backend is not open")
@@ -70,7 +70,7 @@ func (v *visit) checkBackend(ctx context.Context) {
 	}
 }
 
-func (v *visit) checkCredentials(ctx context.Context) bool {
+func (v *examination) checkCredentials(ctx context.Context) bool {
 	switch {
 	case !v.namesBackend():
 		v.note(credentialsCheck, "", Skipped, "neither a config nor --cloud names a backend")
@@ -93,13 +93,13 @@ func (v *visit) checkCredentials(ctx context.Context) bool {
 		v.fail(credentialsCheck, "", err, "check the backend's login and settings; --cloud local needs no account")
 		return false
 	}
-	v.adopt(env)
+	v.setEnvironment(env)
 	who := env.Describe()
 	v.note(credentialsCheck, "", OK, fmt.Sprintf("%s on backend %s, account %s, region %s", who.Principal, who.Cloud, who.Account, who.Region))
 	return true
 }
 
-func (v *visit) checkStoredConfig(ctx context.Context) {
+func (v *examination) checkStoredConfig(ctx context.Context) {
 	options := v.options
 	options.Need = environment.NeedConfig
 	env, err := environment.Open(ctx, options)
@@ -108,14 +108,14 @@ func (v *visit) checkStoredConfig(ctx context.Context) {
 		v.note(bucketCheck, "", Skipped, "the stored config could not be used")
 		return
 	}
-	v.adopt(env)
+	v.setEnvironment(env)
 	v.note(configCheck, "", OK, "the stored config describes the environment "+env.Prefix)
 	v.include(configCheck, "", env.Diagnostics, "")
 	v.checkPlugins(ctx)
 	v.checkBucket(ctx)
 }
 
-func (v *visit) checkBucket(ctx context.Context) {
+func (v *examination) checkBucket(ctx context.Context) {
 	const fix = "check that you may list and read the bucket"
 	name := v.env.Identity.Bucket
 	_, err := v.env.Ledger.Config(ctx)
@@ -145,7 +145,7 @@ func (v *visit) checkBucket(ctx context.Context) {
 	}
 }
 
-func (v *visit) readRecords(ctx context.Context) error {
+func (v *examination) readRecords(ctx context.Context) error {
 	if err := v.env.CheckOwner(ctx); err != nil {
 		return err
 	}
@@ -158,7 +158,7 @@ func (v *visit) readRecords(ctx context.Context) error {
 
 // checkJobs finds what the cloud jobs of an environment that is in use still lack. A team that
 // has applied its steps from its own machines has no identity for jobs, and a run would make one.
-func (v *visit) checkJobs(ctx context.Context) {
+func (v *examination) checkJobs(ctx context.Context) {
 	if v.runsHere || !v.env.Description.Can(sdk.CanRunJobs) {
 		return
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // checkHome asks of the nearest folder that exists, since a run makes the rest.
-func (v *visit) checkHome() {
+func (v *examination) checkHome() {
 	home := v.options.Home
 	dir := home
 	info, err := os.Stat(dir)

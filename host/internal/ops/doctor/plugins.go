@@ -15,7 +15,7 @@ import (
 
 const installFix = "put the plugins that came with terrace beside its binary, or see `terrace plugin install --help`"
 
-func (v *visit) openPlugins() bool {
+func (v *examination) openPlugins() bool {
 	options := v.options
 	options.Need = environment.NeedAccount
 	env, err := environment.OpenPlugins(options, true)
@@ -23,13 +23,13 @@ func (v *visit) openPlugins() bool {
 		v.fail(pluginCheck, "", err, "correct the flags, or make the lock anew with `terrace plugin lock`")
 		return false
 	}
-	v.adopt(env)
+	v.setEnvironment(env)
 	return true
 }
 
 // checkPlugins looks at those that the environment uses, or at all if none is
 // named. It starts afresh when a stored config has told more.
-func (v *visit) checkPlugins(ctx context.Context) {
+func (v *examination) checkPlugins(ctx context.Context) {
 	v.checks = slices.DeleteFunc(v.checks, func(check Check) bool { return check.Name == pluginCheck })
 	v.usable = map[string]bool{}
 	listed, err := v.env.Plugins.List(ctx)
@@ -75,7 +75,7 @@ func whyUnusable(name string, listed []plugin.Listed, verified []plugin.Outcome)
 }
 
 // checkNotifiers starts them, unless one is known to be missing.
-func (v *visit) checkNotifiers(ctx context.Context) {
+func (v *examination) checkNotifiers(ctx context.Context) {
 	if slices.ContainsFunc(v.env.Config.Notifications, func(entry *config.Notification) bool { return !v.usable[entry.Plugin.Value] }) {
 		return
 	}
@@ -84,7 +84,7 @@ func (v *visit) checkNotifiers(ctx context.Context) {
 	}
 }
 
-func (v *visit) checkEngines(ctx context.Context) {
+func (v *examination) checkEngines(ctx context.Context) {
 	if v.env.Config == nil {
 		return
 	}

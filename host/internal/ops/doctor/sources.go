@@ -15,7 +15,7 @@ import (
 
 // checkSources fetches into a cache of its own, so that an old one hides no
 // fault and stays as it is.
-func (v *visit) checkSources(ctx context.Context) {
+func (v *examination) checkSources(ctx context.Context) {
 	cache, err := os.MkdirTemp("", "terrace-doctor-")
 	if err != nil {
 		v.fail(sourceCheck, "", err, "set TMPDIR to a folder that you can write")
@@ -39,7 +39,7 @@ func (v *visit) checkSources(ctx context.Context) {
 	}
 	diags := stack.Check(ctx, v.env, v.parameter(ctx))
 	if diags.Err() == nil && v.env.Backend != nil {
-		diags.Include(diag.Pos{}, v.rehearse(ctx))
+		diags.Include(diag.Pos{}, v.preflight(ctx))
 	}
 	if diags.Err() == nil {
 		v.note(modulesCheck, "", OK, "the sources have the config's modules")
@@ -47,16 +47,16 @@ func (v *visit) checkSources(ctx context.Context) {
 	v.include(modulesCheck, "", slices.DeleteFunc(diags, func(d diag.Diagnostic) bool { return slices.Contains(v.env.Diagnostics, d) }), "check the module's source and version")
 }
 
-// rehearse finds missing parameters, and external modules that cannot be fetched.
-func (v *visit) rehearse(ctx context.Context) error {
+// preflight finds missing parameters, and external modules that cannot be fetched.
+func (v *examination) preflight(ctx context.Context) error {
 	pass, err := stack.Current(ctx, v.env, v.parameter(ctx), nil)
 	if err != nil {
 		return err
 	}
-	return stack.Rehearse(ctx, pass.Steps, false)
+	return stack.Preflight(ctx, pass.Steps, false)
 }
 
-func (v *visit) checkSource(ctx context.Context, source *config.Source) bool {
+func (v *examination) checkSource(ctx context.Context, source *config.Source) bool {
 	url := source.URL.Value
 	if !source.Local() && !v.usable[plugin.ForSource(url)] {
 		v.note(sourceCheck, url, Skipped, "its plugin cannot start")
@@ -70,7 +70,7 @@ func (v *visit) checkSource(ctx context.Context, source *config.Source) bool {
 	return true
 }
 
-func (v *visit) parameter(ctx context.Context) stack.Parameters {
+func (v *examination) parameter(ctx context.Context) stack.Parameters {
 	if v.env.Backend == nil {
 		return func(string) (sdk.Parameter, error) {
 			return sdk.Parameter{}, errors.New("the backend that holds its parameters is not open")

@@ -18,7 +18,7 @@ func claimsOf(cfg *config.Config) []tools.Claim {
 	return cfg.ToolClaims()
 }
 
-func (v *visit) checkTools(ctx context.Context, claims []tools.Claim) {
+func (v *examination) checkTools(ctx context.Context, claims []tools.Claim) {
 	if len(claims) == 0 {
 		v.note(toolCheck, "", Skipped, "no step runs OpenTofu")
 		return
@@ -51,7 +51,7 @@ func (v *visit) checkTools(ctx context.Context, claims []tools.Claim) {
 	}
 }
 
-func (v *visit) checkChoice(ctx context.Context, chooser *tools.Chooser, claim tools.Claim) {
+func (v *examination) checkChoice(ctx context.Context, chooser *tools.Chooser, claim tools.Claim) {
 	choice, err := chooser.Choose(ctx, claim.Name, claim.Want)
 	if err != nil {
 		v.fail(toolCheck, "", err, "")

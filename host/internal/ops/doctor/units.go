@@ -19,7 +19,7 @@ type Units struct {
 	Diagnostics diag.List
 }
 
-func (v *visit) examineUnits(ctx context.Context, units *Units) {
+func (v *examination) examineUnits(ctx context.Context, units *Units) {
 	v.options.ConfigPath, v.options.Prefix = "", ""
 	claims := claimsOf(nil)
 	doc := v.checkDocuments(units)
@@ -41,7 +41,7 @@ func (v *visit) examineUnits(ctx context.Context, units *Units) {
 }
 
 // checkDocuments returns nil if the Environment cannot be relied on. Mistakes in its units do not count for that.
-func (v *visit) checkDocuments(units *Units) (doc *project.Environment) {
+func (v *examination) checkDocuments(units *Units) (doc *project.Environment) {
 	diags := slices.Clone(units.Diagnostics)
 	if diags.Err() == nil {
 		var err error

@@ -92,7 +92,7 @@ func aboveCeilings(env *environment.Environment, schedule *release.Schedule) []s
 	return lines
 }
 
-func compare(ctx context.Context, previous, next *stack.Pass, selected func(*config.Step) bool, first bool) (PreviewRelease, error) {
+func compare(ctx context.Context, previous, next *stack.StepsAtRelease, selected func(*config.Step) bool, first bool) (PreviewRelease, error) {
 	r := PreviewRelease{Version: event.Label(next.Sources), Sources: next.Sources, Modules: []ChangedModule{}, Steps: []string{}, MaybeSteps: []string{}}
 	for _, step := range next.Steps {
 		if !selected(step.Config) {

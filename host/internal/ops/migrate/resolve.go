@@ -37,7 +37,7 @@ func (item Item) sources(state *State) (found []resource, doubt, failure *proble
 	inRoot := resource{typ: item.typ, name: s.name}
 	switch {
 	case len(found) == 0:
-		return nil, nil, problemf(state.offer(item.typ), "the state has no %s", s.describe(item.typ))
+		return nil, nil, problemf(state.suggest(item.typ), "the state has no %s", s.describe(item.typ))
 	case len(found) == 1:
 		return found, nil, nil
 	case s.name == "":
@@ -76,7 +76,7 @@ func (item Item) target(p *Plan, old resource) (resource, *problem) {
 	}
 	switch found := p.find(item.typ, d.name, func(r resource) bool { return r.within(d.module) }); len(found) {
 	case 0:
-		return resource{}, problemf(p.offer(item.typ), "the plan has no %s", d.describe(item.typ))
+		return resource{}, problemf(p.suggest(item.typ), "the plan has no %s", d.describe(item.typ))
 	case 1:
 		return found[0], nil
 	default:
@@ -161,8 +161,8 @@ func (s selector) describe(typ string) string {
 	return typ
 }
 
-// offer says what could have been meant in place of a resource that is not there.
-func (v *inventory) offer(typ string) string {
+// suggest says what could have been meant in place of a resource that is not there.
+func (v *inventory) suggest(typ string) string {
 	var types []string
 	for _, r := range v.resources {
 		types = append(types, r.typ)

@@ -36,7 +36,7 @@ type Need struct {
 }
 
 // Of returns the graph of a pass.
-func Of(pass *stack.Pass) *Graph {
+func Of(pass *stack.StepsAtRelease) *Graph {
 	g := &Graph{Format: event.Format, Steps: []Step{}}
 	for _, step := range pass.Steps {
 		one := Step{Name: step.Name, Type: step.Config.Type.Value, Needs: []Need{}}

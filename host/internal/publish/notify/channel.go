@@ -50,7 +50,7 @@ func (c *channel) takes(kind string) bool {
 	return slices.Contains(c.types, kind)
 }
 
-func (c *channel) offer(notification sdk.Notification) {
+func (c *channel) enqueue(notification sdk.Notification) {
 	if c.takes(notification.Type) {
 		c.queue.push(notification)
 	}
@@ -78,11 +78,11 @@ func (c *channel) deliver(urgent, routine context.Context) {
 
 func (c *channel) send(ctx context.Context, notification sdk.Notification, attempts int) error {
 	notification.ID, notification.Context = uuid.NewString(), c.context
-	return c.persist(ctx, attempts, func() error { return c.receiver.Notify(ctx, notification) })
+	return c.retry(ctx, attempts, func() error { return c.receiver.Notify(ctx, notification) })
 }
 
-// losses says what never arrived. Call it after deliver has returned.
-func (c *channel) losses() (warnings []string) {
+// undelivered says what never arrived. Call it after deliver has returned.
+func (c *channel) undelivered() (warnings []string) {
 	if c.lost > 0 {
 		warnings = append(warnings, fmt.Sprintf("notifier %s missed %s: %v", c.name, words.Count(c.lost, "notification"), c.cause))
 	}

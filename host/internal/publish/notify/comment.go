@@ -24,7 +24,7 @@ func Comment(ctx context.Context, forge sdk.Commenter, comment sdk.Comment, writ
 		return false, err
 	}
 	comment.Markdown = write(limit)
-	err = new(pacer).persist(lasting, routineAttempts, func() (err error) {
+	err = new(pacer).retry(lasting, routineAttempts, func() (err error) {
 		posted, err = forge.Comment(lasting, comment)
 		return err
 	})

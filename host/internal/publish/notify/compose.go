@@ -135,7 +135,7 @@ func (c *composer) schedule(operation *event.Operation) sdk.Notification {
 
 func (c *composer) end(summary *event.Summary) sdk.Notification {
 	n := sdk.Notification{Type: typeSuccess, Status: string(summary.Status)}
-	outcome, details := n.Status, tally(summary.Steps)
+	outcome, details := n.Status, countByStatus(summary.Steps)
 	switch {
 	case summary.Status == event.Failed || summary.Status == event.Interrupted:
 		n.Type, n.Error = typeFailure, c.causes(summary.Steps)
@@ -161,8 +161,8 @@ func (c *composer) end(summary *event.Summary) sdk.Notification {
 	return n
 }
 
-// tally counts steps by how they ended, as in "steps: 2 applied, 1 skipped".
-func tally(steps []event.StepResult) string {
+// countByStatus counts steps by how they ended, as in "steps: 2 applied, 1 skipped".
+func countByStatus(steps []event.StepResult) string {
 	var parts []string
 	for _, status := range []event.Status{event.Applied, event.Destroyed, event.Unchanged, event.Skipped} {
 		if count := len(slices.DeleteFunc(slices.Clone(steps), func(step event.StepResult) bool { return step.Status != status })); count > 0 {

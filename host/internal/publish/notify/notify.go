@@ -93,7 +93,7 @@ func (d *Dispatcher) Start(ctx context.Context, bus *event.Bus, run string) {
 	bus.Subscribe(func(e event.Event) {
 		for _, notification := range d.composer.compose(e) {
 			for _, c := range d.channels {
-				c.offer(notification)
+				c.enqueue(notification)
 			}
 		}
 		// A drift check is no rollout for a portal to follow.
@@ -128,7 +128,7 @@ func (d *Dispatcher) Close() {
 	}
 	d.delivering.Wait()
 	for _, c := range d.channels {
-		losses = append(losses, c.losses()...)
+		losses = append(losses, c.undelivered()...)
 	}
 	for _, loss := range losses {
 		d.warn(loss)

@@ -24,8 +24,8 @@ type pacer struct {
 	notBefore time.Time
 }
 
-// persist returns the service's last answer rather than the end of ctx, which says less.
-func (p *pacer) persist(ctx context.Context, attempts int, try func() error) error {
+// retry returns the service's last answer rather than the end of ctx, which says less.
+func (p *pacer) retry(ctx context.Context, attempts int, try func() error) error {
 	last, pause, ending := errOutOfTime, firstPause, p.ending
 	for attempt := 1; ; attempt++ {
 		if deadline, limited := ctx.Deadline(); limited && deadline.Before(p.notBefore) {

@@ -98,7 +98,7 @@ func readApplication(written *kube.Object, home string) (*application.Applicatio
 	object.SetLabels(written.GetLabels())
 	object.SetAnnotations(compare.Bare(written).GetAnnotations())
 	object.SetFinalizers(written.GetFinalizers())
-	disown(object)
+	removeOwnerLabels(object)
 	kube.Annotate(object, unfinishedAnnotation, "")
 	app, err := application.From(object)
 	if mismatch, is := errors.AsType[*json.UnmarshalTypeError](err); is {

@@ -47,7 +47,7 @@ func (p *planner) planRemovals(ctx context.Context) error {
 		staying = nil
 	}
 	for _, app := range leaving {
-		order, err := p.doomed(ctx, app)
+		order, err := p.objectsToRemove(ctx, app)
 		if err != nil {
 			return p.failure(app.Key(), err)
 		}
@@ -96,14 +96,14 @@ func (s *session) applications(ctx context.Context) ([]*application.Application,
 	return all, err
 }
 
-// doomed works out what goes with an Application. That includes the namespace
+// objectsToRemove works out what goes with an Application. That includes the namespace
 // of its own name, unless something in it is marked to stay.
-func (s *session) doomed(ctx context.Context, app *application.Application) (removalOrder, error) {
-	order, care := removalOrder{App: app.Key()}, careOf(app)
+func (s *session) objectsToRemove(ctx context.Context, app *application.Application) (removalOrder, error) {
+	order, specialCase := removalOrder{App: app.Key()}, careOf(app)
 	namespace := kube.KeyOf(app.Namespace())
-	takesNamespace := namespace.Name == app.Key().Name && app.InCluster() && !care.isArgoCD && !sparedNamespace(namespace.Name, s.home)
+	takesNamespace := namespace.Name == app.Key().Name && app.InCluster() && !specialCase.isArgoCD && !sparedNamespace(namespace.Name, s.home)
 	for _, resource := range app.Resources() {
-		if care.isArgoCD && !slices.Contains(care.entrances, resource.Kind) {
+		if specialCase.isArgoCD && !slices.Contains(specialCase.entrances, resource.Kind) {
 			continue
 		}
 		switch live, err := s.lookUp(ctx, app, resource.Key); {

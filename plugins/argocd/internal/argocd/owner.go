@@ -62,7 +62,7 @@ func (o owner) claim(app *kube.Object) error {
 	return nil
 }
 
-func disown(app *kube.Object) {
+func removeOwnerLabels(app *kube.Object) {
 	rest := app.GetLabels()
 	delete(rest, environmentLabel)
 	delete(rest, stepLabel)

@@ -103,7 +103,7 @@ func (s *session) checkRemoval(ctx context.Context, app *application.Application
 	if err := s.owner.check(app.Object); err != nil {
 		return order, err
 	}
-	now, err := s.doomed(ctx, app)
+	now, err := s.objectsToRemove(ctx, app)
 	if unapproved := slices.DeleteFunc(now.Objects, func(key kube.Key) bool { return slices.Contains(order.Objects, key) }); len(unapproved) > 0 {
 		return order, fmt.Errorf("not deleted, because it would take along what the plan did not show: %s. Run again to see that in a new plan", kube.Names(unapproved))
 	}
@@ -135,10 +135,10 @@ func (s *session) setArg(ctx context.Context, key kube.Key, arg string) error {
 }
 
 func (s *session) remove(ctx context.Context, r removal) error {
-	handle, name, care := s.handle(r.Key()), s.name(r.Key()), careOf(r.Application)
-	if care.linger > 0 && s.step.Destroy {
-		s.say("%s: giving it %s to clean up", name, care.linger)
-		if err := s.clock.sleep(ctx, care.linger); err != nil {
+	handle, name, specialCase := s.handle(r.Key()), s.name(r.Key()), careOf(r.Application)
+	if specialCase.linger > 0 && s.step.Destroy {
+		s.say("%s: giving it %s to clean up", name, specialCase.linger)
+		if err := s.clock.sleep(ctx, specialCase.linger); err != nil {
 			return err
 		}
 	}
@@ -146,7 +146,7 @@ func (s *session) remove(ctx context.Context, r removal) error {
 	defer cancel()
 	s.say("%s: deleting the Application (wave %d)", name, r.Wave())
 	err := handle.Terminate(ctx)
-	if care.isArgoCD {
+	if specialCase.isArgoCD {
 		// These go first, since only the Application records them.
 		for _, key := range r.order.Objects {
 			if err == nil {
@@ -155,7 +155,7 @@ func (s *session) remove(ctx context.Context, r removal) error {
 		}
 	}
 	if err == nil || errors.Is(err, application.ErrGone) {
-		err = handle.Delete(ctx, !care.isArgoCD)
+		err = handle.Delete(ctx, !specialCase.isArgoCD)
 	}
 	if err == nil {
 		s.say("%s: deleted", name)

@@ -78,23 +78,23 @@ func itemAt(list []any, i int) any {
 // Steady returns first with live's values wherever a second rendering differs
 // from it, which is where the chart makes values at random.
 func Steady(first, second, live *kube.Object) *kube.Object {
-	merged, _ := steady(canonical(first).Object, canonical(second).Object, live.Object).(map[string]any)
+	merged, _ := withoutRandomValues(canonical(first).Object, canonical(second).Object, live.Object).(map[string]any)
 	return &kube.Object{Object: merged}
 }
 
-func steady(first, second, live any) any {
+func withoutRandomValues(first, second, live any) any {
 	switch first := first.(type) {
 	case map[string]any:
 		again, _ := second.(map[string]any)
 		stored, _ := live.(map[string]any)
 		for key, value := range first {
-			first[key] = steady(value, again[key], stored[key])
+			first[key] = withoutRandomValues(value, again[key], stored[key])
 		}
 	case []any:
 		again, _ := second.([]any)
 		stored, _ := live.([]any)
 		for i, item := range first {
-			first[i] = steady(item, itemAt(again, i), itemAt(stored, i))
+			first[i] = withoutRandomValues(item, itemAt(again, i), itemAt(stored, i))
 		}
 	default:
 		if live != nil && !reflect.DeepEqual(first, second) {

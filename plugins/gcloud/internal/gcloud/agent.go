@@ -56,7 +56,7 @@ func (e *environment) setAgentJob(ctx context.Context, name string, wanted *run.
 		return err
 	case !e.owns(found):
 		return fmt.Errorf("the Cloud Run job %s is not terrace's, as it lacks the label %s=%s; rename or delete it", name, ownerLabel, e.prefix)
-	case slices.Equal(essence(found), essence(wanted)) && optional.Value(found.TerminalCondition).State != "CONDITION_FAILED":
+	case slices.Equal(managedFields(found), managedFields(wanted)) && optional.Value(found.TerminalCondition).State != "CONDITION_FAILED":
 		return nil
 	}
 	wanted.Labels = found.Labels

@@ -79,11 +79,11 @@ var errPending = errors.New("it has not finished")
 func await[C call[C, Op], Op any](ctx context.Context, what string, started Op, get func(name string) C) error {
 	latest, first := started, true
 	return settle.RetryFor(ctx, operationLimit, func(err error) bool { return errors.Is(err, errPending) }, func() error {
-		state, err := recast[operation](latest)
+		state, err := convert[operation](latest)
 		if err == nil && !first {
 			latest, err = do(ctx, what, get(state.Name))
 			if err == nil {
-				state, err = recast[operation](latest)
+				state, err = convert[operation](latest)
 			}
 		}
 		first = false
@@ -108,8 +108,8 @@ func finish[C call[C, Op], G call[G, Op], Op any](ctx context.Context, what stri
 	return await(ctx, what, started, get)
 }
 
-// recast converts between the copies of one message that each client has.
-func recast[To, From any](from From) (*To, error) {
+// convert converts between the copies of one message that each client has.
+func convert[To, From any](from From) (*To, error) {
 	to := new(To)
 	encoded, err := json.Marshal(from)
 	if err != nil {

@@ -86,8 +86,8 @@ func taskOf(job *run.GoogleCloudRunV2Job) run.GoogleCloudRunV2TaskTemplate {
 	return optional.Value(optional.Value(job.Template).Template)
 }
 
-// essence is what terrace decides of a job, without the defaults that Cloud Run fills in.
-func essence(job *run.GoogleCloudRunV2Job) []string {
+// managedFields is what terrace decides of a job, without the defaults that Cloud Run fills in.
+func managedFields(job *run.GoogleCloudRunV2Job) []string {
 	task := taskOf(job)
 	parts := []string{task.ServiceAccount, task.Timeout, fmt.Sprint(task.MaxRetries)}
 	for _, network := range optional.Value(task.VpcAccess).NetworkInterfaces {

@@ -83,7 +83,7 @@ func (e *environment) execute(ctx context.Context, name string, overrides *run.G
 	if started.Error != nil {
 		return nil, fmt.Errorf("could not start the job %s: %s", name, started.Error.Message)
 	}
-	return recast[run.GoogleCloudRunV2Execution](json.RawMessage(started.Metadata))
+	return convert[run.GoogleCloudRunV2Execution](json.RawMessage(started.Metadata))
 }
 
 // EndJob deletes the job. Cloud Logging keeps its log.

@@ -47,10 +47,10 @@ func (e *environment) accountPolicy(id string) policyHolder {
 			if err != nil {
 				return nil, err
 			}
-			return recast[crm.Policy](policy)
+			return convert[crm.Policy](policy)
 		},
 		write: func(ctx context.Context, policy *crm.Policy) error {
-			same, err := recast[iam.Policy](policy)
+			same, err := convert[iam.Policy](policy)
 			if err != nil {
 				return err
 			}
@@ -61,8 +61,8 @@ func (e *environment) accountPolicy(id string) policyHolder {
 	}
 }
 
-// look takes an account that is not there, as in a dry run, for one with an empty policy.
-func (h policyHolder) look(ctx context.Context) (*crm.Policy, error) {
+// read takes an account that is not there, as in a dry run, for one with an empty policy.
+func (h policyHolder) read(ctx context.Context) (*crm.Policy, error) {
 	policy, err := h.read(ctx)
 	if err != nil {
 		return &crm.Policy{}, h.unlessAbsent(ctx, err)
@@ -74,7 +74,7 @@ func (h policyHolder) look(ctx context.Context) (*crm.Policy, error) {
 // the etag that was read. It starts over when someone else wrote in between,
 // and while IAM does not know a new account yet.
 func (h policyHolder) edit(ctx context.Context, operation sdk.Operation, setup sdk.Setup, change func(*crm.Policy) bool) error {
-	if policy, err := h.look(ctx); err != nil || !change(policy) {
+	if policy, err := h.read(ctx); err != nil || !change(policy) {
 		return err
 	}
 	curable := func(err error) bool {

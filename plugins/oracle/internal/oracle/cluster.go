@@ -63,7 +63,7 @@ func (e *environment) clusterID(ctx context.Context, name string) (string, error
 		return name, nil
 	}
 	all, err := e.clusters(name).list(ctx)
-	all = slices.DeleteFunc(all, func(cluster resource) bool { return cluster.Name != name || cluster.doomed() })
+	all = slices.DeleteFunc(all, func(cluster resource) bool { return cluster.Name != name || cluster.isBeingDeleted() })
 	switch {
 	case err != nil:
 		return "", err

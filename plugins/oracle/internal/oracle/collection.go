@@ -46,7 +46,7 @@ func (c collection) list(ctx context.Context) ([]resource, error) {
 func (c collection) find(ctx context.Context, name string) (found *resource, err error) {
 	all, err := c.list(ctx)
 	for _, item := range all {
-		if item.Name == name && (found == nil || found.doomed() && !item.doomed()) {
+		if item.Name == name && (found == nil || found.isBeingDeleted() && !item.isBeingDeleted()) {
 			found = &item
 		}
 	}
@@ -78,7 +78,7 @@ func (c collection) settled(ctx context.Context, id string) (item resource, err 
 // be. It returns nil only for a dry run.
 func (c collection) ensure(ctx context.Context, name string, setup sdk.Setup) (*resource, error) {
 	found, err := c.find(ctx, name)
-	if err == nil && (found == nil || found.doomed()) {
+	if err == nil && (found == nil || found.isBeingDeleted()) {
 		found = nil
 		err = setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: c.kind, Name: name}, func() error {
 			made, err := c.createOnce(ctx, name)
@@ -110,7 +110,7 @@ func (c collection) createOnce(ctx context.Context, name string) (made resource,
 		if err == nil {
 			made, err = c.settled(ctx, optional.Value(id))
 		}
-		if !oci.HasCode(err, "InvalidatedRetryToken") && (err != nil || !made.doomed()) {
+		if !oci.HasCode(err, "InvalidatedRetryToken") && (err != nil || !made.isBeingDeleted()) {
 			return made, err
 		}
 	}
@@ -129,7 +129,7 @@ func whenFree[Request, Response any](ctx context.Context, method func(context.Co
 // remove deletes a resource that was found, and waits until it is gone.
 func (c collection) remove(ctx context.Context, item resource, setup sdk.Setup) error {
 	return setup.Do(sdk.Operation{Verb: sdk.VerbDelete, Kind: c.kind, Name: item.Name}, func() error {
-		if !item.doomed() {
+		if !item.isBeingDeleted() {
 			if err := settle.Retry(ctx, oci.Busy, func() error { return c.delete(ctx, item.ID) }); err != nil {
 				return err
 			}

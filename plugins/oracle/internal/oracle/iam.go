@@ -51,7 +51,7 @@ func (i *iam) find(ctx context.Context, in entity) (*resource, error) {
 	if err != nil {
 		return nil, err
 	}
-	if found == nil || found.doomed() {
+	if found == nil || found.isBeingDeleted() {
 		return nil, nil
 	}
 	return found, nil

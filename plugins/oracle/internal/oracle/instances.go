@@ -95,7 +95,7 @@ func (e *environment) deleteInstance(ctx context.Context, id string) error {
 	var begun containerinstances.DeleteContainerInstanceResponse
 	err := settle.RetryFor(ctx, patience, oci.Busy, func() error {
 		found, err := e.instances("").get(ctx, id)
-		if oci.Missing(err) || found.doomed() {
+		if oci.Missing(err) || found.isBeingDeleted() {
 			return nil
 		} else if err != nil {
 			return err

@@ -56,7 +56,7 @@ func (e *environment) place(ctx context.Context, network *sdk.Network) (port vni
 	if err != nil {
 		return port, nil, err
 	}
-	if own == nil || own.doomed() {
+	if own == nil || own.isBeingDeleted() {
 		return port, nil, fmt.Errorf("the jobs' subnet %s: %w", e.subnet(), sdk.ErrNotFound)
 	}
 	id, what := own.ID, "the jobs' subnet"

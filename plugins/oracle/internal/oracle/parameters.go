@@ -55,5 +55,5 @@ func (e *environment) ParameterNames(ctx context.Context) (listed []string, err 
 // usersSecrets are the parameters, and whatever modules put in the vault.
 func (e *environment) usersSecrets(ctx context.Context, vault string) ([]resource, error) {
 	all, err := e.secrets(vault, "").list(ctx)
-	return slices.DeleteFunc(all, func(found resource) bool { return found.doomed() || isOwnSecret(found.Name) }), err
+	return slices.DeleteFunc(all, func(found resource) bool { return found.isBeingDeleted() || isOwnSecret(found.Name) }), err
 }

@@ -21,7 +21,7 @@ func (e *environment) Remove(ctx context.Context, removal sdk.Removal, setup sdk
 		return err
 	}
 	for _, job := range instances {
-		if !job.stopped() && !job.doomed() {
+		if !job.stopped() && !job.isBeingDeleted() {
 			return fmt.Errorf("%w: nothing was deleted, because the job %s is running: %s", sdk.ErrConflict, job.Name, e.instanceURL(job.ID))
 		}
 	}

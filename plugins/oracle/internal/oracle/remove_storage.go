@@ -96,12 +96,12 @@ func (e *environment) deleteVersions(ctx context.Context, prefix string) error {
 // removeVault keeps one that holds anything of the user's.
 func (e *environment) removeVault(ctx context.Context, setup sdk.Setup) error {
 	held, err := e.vaults().find(ctx, e.vault())
-	if held == nil || held.doomed() {
+	if held == nil || held.isBeingDeleted() {
 		return err
 	}
 	for _, name := range []string{stateKeySecret, stateSecretAlone, "oracle-devops-auth-token", "oracle-git-username"} {
 		found, err := e.findSecret(ctx, name)
-		if found != nil && err == nil && !found.doomed() {
+		if found != nil && err == nil && !found.isBeingDeleted() {
 			err = setup.Do(sdk.Operation{Verb: sdk.VerbDelete, Kind: "secret", Name: name}, func() error { return e.DeleteSecret(ctx, name) })
 		}
 		if err != nil {
@@ -140,5 +140,5 @@ func (e *environment) holdsOtherKeys(ctx context.Context, held *resource) (bool,
 	}
 	usage, err := oci.Call(ctx, e.api.Vaults.GetVaultUsage, keymanagement.GetVaultUsageRequest{VaultId: &held.ID})
 	return optional.Value(usage.KeyCount)+optional.Value(usage.SoftwareKeyCount) > len(keys) ||
-		slices.ContainsFunc(keys, func(key resource) bool { return key.Name != e.vault() && !key.doomed() }), err
+		slices.ContainsFunc(keys, func(key resource) bool { return key.Name != e.vault() && !key.isBeingDeleted() }), err
 }

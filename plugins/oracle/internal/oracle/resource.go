@@ -55,8 +55,8 @@ func (r resource) changing() bool {
 	return strings.HasSuffix(r.State, "ING") || r.State == "SCHEDULING_DELETION" || r.State == "CANCELLING_DELETION"
 }
 
-// doomed is true from the call that deletes a resource, or schedules that.
-func (r resource) doomed() bool {
+// isBeingDeleted is true from the call that deletes a resource, or schedules that.
+func (r resource) isBeingDeleted() bool {
 	return r.gone() || slices.Contains([]string{deleting, "TERMINATING", "SCHEDULING_DELETION", pendingDeletion}, r.State)
 }
 

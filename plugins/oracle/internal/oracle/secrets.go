@@ -46,7 +46,7 @@ func (e *environment) findSecret(ctx context.Context, name string) (*resource, e
 	if i < 0 {
 		return nil, err
 	}
-	if all[i].changing() && !all[i].doomed() {
+	if all[i].changing() && !all[i].isBeingDeleted() {
 		all[i], err = named.settled(ctx, all[i].ID)
 	}
 	return &all[i], err
@@ -74,7 +74,7 @@ func (e *environment) Secret(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if found == nil || found.doomed() {
+	if found == nil || found.isBeingDeleted() {
 		return "", fmt.Errorf("the secret %s: %w", secretName(name), sdk.ErrNotFound)
 	}
 	return e.secretValue(ctx, found.ID)
@@ -115,7 +115,7 @@ func (e *environment) createSecret(ctx context.Context, name, value string) erro
 }
 
 func (e *environment) updateSecret(ctx context.Context, found *resource, value string) error {
-	if found.doomed() {
+	if found.isBeingDeleted() {
 		if _, err := restore(ctx, e.secrets("", ""), found.ID); err != nil {
 			return err
 		}
@@ -171,7 +171,7 @@ func (e *environment) DeleteSecret(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		if found == nil || found.doomed() {
+		if found == nil || found.isBeingDeleted() {
 			return nil
 		}
 		return oci.Do(ctx, e.api.Secrets.ScheduleSecretDeletion, vault.ScheduleSecretDeletionRequest{

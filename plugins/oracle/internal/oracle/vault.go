@@ -24,7 +24,7 @@ func (e *environment) vaultName(ctx context.Context) (string, error) {
 	all, err := e.vaults().list(ctx)
 	var prefixes []string
 	for _, found := range all {
-		if prefix, ours := strings.CutSuffix(found.Name, vaultSuffix); ours && !found.doomed() && !slices.Contains(prefixes, prefix) {
+		if prefix, ours := strings.CutSuffix(found.Name, vaultSuffix); ours && !found.isBeingDeleted() && !slices.Contains(prefixes, prefix) {
 			prefixes = append(prefixes, prefix)
 		}
 	}
@@ -47,7 +47,7 @@ func (e *environment) vaultInUse(ctx context.Context) (string, error) {
 		return "", err
 	}
 	found, err := e.vaults().find(ctx, name)
-	if found == nil || found.doomed() {
+	if found == nil || found.isBeingDeleted() {
 		return "", err
 	}
 	e.vaultID.Store(&found.ID)
@@ -99,7 +99,7 @@ func (e *environment) ensureVault(ctx context.Context, name string, setup sdk.Se
 	if found != nil && found.State == active {
 		return found, nil
 	}
-	if found == nil || !found.doomed() || found.State == deleting {
+	if found == nil || !found.isBeingDeleted() || found.State == deleting {
 		return vaults.ensure(ctx, name, setup)
 	}
 	return found, setup.Do(sdk.Operation{Verb: sdk.VerbUpdate, Kind: "vault", Name: name, Note: "its deletion is cancelled"}, func() (err error) {

@@ -11,15 +11,15 @@ import (
 // AboveCeilings says, in a line for each version key, which newer release that key holds back.
 func (s *Schedule) AboveCeilings() (lines []string) {
 	for _, t := range s.tracks {
-		if !t.walks() || t.lane.newest() <= t.ceiling {
+		if !t.walks() || t.sourceReleases.newest() <= t.ceiling {
 			continue
 		}
-		limit, subject := t.lane.Config().Version, "its modules"
+		limit, subject := t.sourceReleases.Config().Version, "its modules"
 		if t.module.Version.Value != "" {
 			limit, subject = t.module.Version, t.name()
 		}
 		line := fmt.Sprintf("%s of %s is out, and %s keeps %s at %s; raise that version to go on.",
-			t.lane.versions[t.lane.newest()].name(), t.lane.url(), limit.Pos, subject, t.lane.versions[t.ceiling].name())
+			t.sourceReleases.versions[t.sourceReleases.newest()].name(), t.sourceReleases.url(), limit.Pos, subject, t.sourceReleases.versions[t.ceiling].name())
 		if !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
@@ -38,13 +38,13 @@ type Retry struct {
 // Retries lists the modules of the selected steps that an update must take through a skipped release once more.
 func (s *Schedule) Retries(selected func(*config.Step) bool) (retries []Retry) {
 	for _, t := range s.tracks {
-		if !t.moves() || !selected(t.step) || t.position.Attempted == "" || !t.lane.skipped[t.at(0)] {
+		if !t.moves() || !selected(t.step) || t.position.Attempted == "" || !t.sourceReleases.skipped[t.at(0)] {
 			continue
 		}
 		retry := Retry{Module: t.name(), Version: t.position.Attempted, Instead: cmp.Or(t.position.Applied, "VERSION")}
 		for i := t.ceiling; i > t.at(0); i-- {
-			if t.lane.ordinary(i) {
-				retry.Instead = t.lane.versions[i].name()
+			if t.sourceReleases.ordinary(i) {
+				retry.Instead = t.sourceReleases.versions[i].name()
 			}
 		}
 		retries = append(retries, retry)

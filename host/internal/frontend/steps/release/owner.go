@@ -17,14 +17,14 @@ func (s *Schedule) place(ctx context.Context, t *track) error {
 		return nil
 	}
 	var err error
-	t.lane, err = s.owner(ctx, t)
+	t.sourceReleases, err = s.owner(ctx, t)
 	if err != nil {
 		return err
 	}
 	if !t.walks() {
 		return nil
 	}
-	l := t.lane
+	l := t.sourceReleases
 	t.ceiling = l.ceiling
 	if t.module.Version.Value != "" {
 		if t.ceiling, err = l.ceilingOf(t.module.Version); err != nil {
@@ -41,16 +41,16 @@ func (s *Schedule) place(ctx context.Context, t *track) error {
 
 // owner returns the first source that has the module at the version in use,
 // else at its newest release, else at the version that the config names.
-func (s *Schedule) owner(ctx context.Context, t *track) (*lane, error) {
-	named := func(l *lane) int {
+func (s *Schedule) owner(ctx context.Context, t *track) (*sourceReleases, error) {
+	named := func(l *sourceReleases) int {
 		if i := l.versions.find(t.module.Version.Value); i != none {
 			return i
 		}
 		return l.ceiling
 	}
-	passes := []func(*lane) int{(*lane).newest, named}
+	passes := []func(*sourceReleases) int{(*sourceReleases).newest, named}
 	if inUse := cmp.Or(t.position.Held, t.position.Applied, t.position.Attempted); parse(inUse) != nil {
-		passes = slices.Insert(passes, 0, func(l *lane) int { return l.versions.find(inUse) })
+		passes = slices.Insert(passes, 0, func(l *sourceReleases) int { return l.versions.find(inUse) })
 	}
 	for _, releaseOf := range passes {
 		for _, l := range s.lanes {
@@ -73,7 +73,7 @@ func (s *Schedule) owner(ctx context.Context, t *track) (*lane, error) {
 	return nil, s.unknownModule(ctx, t)
 }
 
-func (l *lane) admits(t *track) bool {
+func (l *sourceReleases) admits(t *track) bool {
 	names := func(entry string) bool {
 		return entry == t.module.Source.Value || "modules/"+entry == t.module.Dir(t.step)
 	}
@@ -110,7 +110,7 @@ func (s *Schedule) unknownModule(ctx context.Context, t *track) error {
 }
 
 // lastWith names the newest release below the ceiling that has a module, or is empty.
-func (l *lane) lastWith(ctx context.Context, t *track) string {
+func (l *sourceReleases) lastWith(ctx context.Context, t *track) string {
 	for i := l.ceiling; i >= 0 && l.forced == "" && l.admits(t); i-- {
 		if found, _ := l.HasDir(ctx, l.versions[i].tag, t.module.Dir(t.step)); found {
 			return l.versions[i].name()
@@ -121,7 +121,7 @@ func (l *lane) lastWith(ctx context.Context, t *track) string {
 
 // setFloor keeps a module from going below what was applied or attempted.
 func (t *track) setFloor() error {
-	l := t.lane
+	l := t.sourceReleases
 	t.start = t.ceiling
 	for _, name := range t.position.Replaces {
 		if i := l.versions.find(name); i != none && i <= t.start && t.isNew() {
@@ -157,7 +157,7 @@ func (t *track) setFloor() error {
 
 // recorded finds a version from the records among the source's releases.
 func (t *track) recorded(name string) (int, error) {
-	l := t.lane
+	l := t.sourceReleases
 	if i := l.versions.find(name); i != none {
 		return i, nil
 	}
@@ -170,7 +170,7 @@ func (t *track) recorded(name string) (int, error) {
 // findFirstRelease raises the floor of a module that is younger than the
 // release at which the walk starts.
 func (t *track) findFirstRelease(ctx context.Context) error {
-	l, from := t.lane, t.at(0)
+	l, from := t.sourceReleases, t.at(0)
 	for i := from; i <= t.ceiling; i++ {
 		if i != from && i != t.ceiling && !l.ordinary(i) {
 			continue

@@ -44,13 +44,13 @@ type Position struct {
 
 // Schedule knows every module's source and the versions open to it.
 type Schedule struct {
-	lanes    []*lane
+	lanes    []*sourceReleases
 	tracks   []*track
 	byModule map[*config.Module]*track
 }
 
-// lane is a source and its releases.
-type lane struct {
+// sourceReleases is a source and its releases.
+type sourceReleases struct {
 	Source
 	// forced is the one ref of a source that is not walked.
 	forced   string
@@ -67,13 +67,13 @@ type track struct {
 	module   *config.Module
 	position Position
 	// lane is nil for an external module.
-	lane           *lane
+	sourceReleases *sourceReleases
 	floor, ceiling int
 	// start is where the module would have the walk begin.
 	start int
 }
 
-func (t *track) walks() bool { return t.lane != nil && t.lane.forced == "" }
+func (t *track) walks() bool { return t.sourceReleases != nil && t.sourceReleases.forced == "" }
 
 func (t *track) moves() bool { return t.walks() && t.position.Held == "" }
 
@@ -124,13 +124,13 @@ func Highest(ctx context.Context, source Source) (Pin, error) {
 	if err != nil {
 		return Pin{}, err
 	}
-	s := Schedule{lanes: []*lane{l}}
-	return s.pin(&track{lane: l}, l.ceiling), nil
+	s := Schedule{lanes: []*sourceReleases{l}}
+	return s.pin(&track{sourceReleases: l}, l.ceiling), nil
 }
 
-func newLane(ctx context.Context, source Source) (*lane, error) {
+func newLane(ctx context.Context, source Source) (*sourceReleases, error) {
 	entry := source.Config()
-	l := &lane{Source: source, skipped: map[int]bool{}}
+	l := &sourceReleases{Source: source, skipped: map[int]bool{}}
 	if entry.Local() {
 		l.forced = LocalVersion
 		return l, nil
@@ -155,9 +155,9 @@ func newLane(ctx context.Context, source Source) (*lane, error) {
 	return l, diags.Err()
 }
 
-func (l *lane) url() string { return l.Config().URL.Value }
+func (l *sourceReleases) url() string { return l.Config().URL.Value }
 
-func (l *lane) force(ctx context.Context, ref config.Text) error {
+func (l *sourceReleases) force(ctx context.Context, ref config.Text) error {
 	found, err := l.HasRef(ctx, ref.Value)
 	switch {
 	case err != nil:
@@ -180,14 +180,14 @@ func (l *lane) force(ctx context.Context, ref config.Text) error {
 }
 
 // forcedName gives a release the v that a registry's tags lack.
-func (l *lane) forcedName() string {
+func (l *sourceReleases) forcedName() string {
 	if i := l.versions.find(l.forced); i != none && l.Config().InRegistry() {
 		return l.versions[i].name()
 	}
 	return l.forced
 }
 
-func (l *lane) named(text config.Text) (int, error) {
+func (l *sourceReleases) named(text config.Text) (int, error) {
 	i := l.versions.find(text.Value)
 	if i != none {
 		return i, nil
@@ -200,7 +200,7 @@ func (l *lane) named(text config.Text) (int, error) {
 }
 
 // ceilingOf returns the highest release that a version key allows.
-func (l *lane) ceilingOf(text config.Text) (int, error) {
+func (l *sourceReleases) ceilingOf(text config.Text) (int, error) {
 	limit := len(l.versions) - 1
 	if text.Value != "" && text.Value != stable {
 		named, err := l.named(text)
@@ -219,7 +219,7 @@ func (l *lane) ceilingOf(text config.Text) (int, error) {
 		"source %s has no release to use", l.url())
 }
 
-func (l *lane) newestUpTo(limit int) int {
+func (l *sourceReleases) newestUpTo(limit int) int {
 	for i := limit; i >= 0; i-- {
 		if l.ordinary(i) {
 			return i
@@ -228,20 +228,22 @@ func (l *lane) newestUpTo(limit int) int {
 	return none
 }
 
-func (l *lane) newest() int { return l.newestUpTo(len(l.versions) - 1) }
+func (l *sourceReleases) newest() int { return l.newestUpTo(len(l.versions) - 1) }
 
 // ordinary says whether a walk stops at a release that nothing names.
-func (l *lane) ordinary(i int) bool { return !l.skipped[i] && l.versions[i].Prerelease() == "" }
+func (l *sourceReleases) ordinary(i int) bool {
+	return !l.skipped[i] && l.versions[i].Prerelease() == ""
+}
 
-func (l *lane) layOutWalk(tracks []*track) {
+func (l *sourceReleases) layOutWalk(tracks []*track) {
 	start, end, named := len(l.versions), none, map[int]bool{}
 	// A held module matters only as the oldest version in use, at which new ones start.
-	newcomers := slices.ContainsFunc(tracks, func(t *track) bool { return t.lane == l && t.isNew() })
+	newcomers := slices.ContainsFunc(tracks, func(t *track) bool { return t.sourceReleases == l && t.isNew() })
 	for _, t := range tracks {
-		if t.lane == l && t.walks() && (t.moves() || newcomers) {
+		if t.sourceReleases == l && t.walks() && (t.moves() || newcomers) {
 			start = min(start, t.start)
 		}
-		if t.lane == l && t.moves() {
+		if t.sourceReleases == l && t.moves() {
 			// A module that stays on a skipped release must not draw the others to it.
 			end, named[t.ceiling] = max(end, t.ceiling), !l.skipped[t.ceiling]
 		}

@@ -34,7 +34,7 @@ func (t *track) at(position int) int {
 	if !t.moves() {
 		return t.floor
 	}
-	walk := t.lane.walk
+	walk := t.sourceReleases.walk
 	return max(min(walk[min(position, len(walk)-1)], t.ceiling), t.floor)
 }
 
@@ -58,7 +58,7 @@ func (s *Schedule) Current() Release { return s.release(s.start(), nil) }
 func (s *Schedule) Applied() Release {
 	c := s.start()
 	for t := range c {
-		if i := t.lane.versions.find(t.position.Applied); i != none && t.position.Attempted != "" {
+		if i := t.sourceReleases.versions.find(t.position.Applied); i != none && t.position.Attempted != "" {
 			c[t] = i
 		}
 	}
@@ -105,7 +105,7 @@ func (s *Schedule) resume(selected func(*config.Step) bool, to string) (c cut, u
 		unfinished = unfinished || t.position.Attempted != ""
 		if !t.moves() {
 			unfinished = unfinished || t.position.Unfinished != ""
-		} else if i := t.lane.versions.find(t.position.Unfinished); i != none && i <= t.limit(to) && (i <= c[t] || !t.lane.skipped[i]) {
+		} else if i := t.sourceReleases.versions.find(t.position.Unfinished); i != none && i <= t.limit(to) && (i <= c[t] || !t.sourceReleases.skipped[i]) {
 			c[t], unfinished = max(c[t], i), true
 		}
 	}
@@ -114,7 +114,7 @@ func (s *Schedule) resume(selected func(*config.Step) bool, to string) (c cut, u
 
 // limit is the highest release that an update which stops at to gives the module.
 func (t *track) limit(to string) int {
-	if i := t.lane.versions.find(to); i != none {
+	if i := t.sourceReleases.versions.find(to); i != none {
 		return min(i, t.ceiling)
 	}
 	return t.ceiling
@@ -172,7 +172,7 @@ func (t *track) backTo(to string) (int, error) {
 	if t.isNew() {
 		return none, fmt.Errorf("%s was never applied: use `terrace run`", t.name())
 	}
-	l := t.lane
+	l := t.sourceReleases
 	switch i := l.versions.find(to); {
 	case i == none:
 		return none, fmt.Errorf("source %s has no release %q; %s", l.url(), to, l.versions.around(to))
@@ -190,8 +190,8 @@ func (t *track) backTo(to string) (int, error) {
 // were not held, and its source's newest release.
 func (s *Schedule) Available(module *config.Module) (allowed, newest string) {
 	t := s.byModule[module]
-	if t.lane != nil && t.lane.newest() != none {
-		newest = t.lane.versions[t.lane.newest()].name()
+	if t.sourceReleases != nil && t.sourceReleases.newest() != none {
+		newest = t.sourceReleases.versions[t.sourceReleases.newest()].name()
 	}
 	return s.pin(t, t.ceiling).Version, newest
 }
@@ -207,7 +207,7 @@ func (s *Schedule) release(c cut, moves func(*track) bool) Release {
 	for _, t := range s.tracks {
 		pin := s.pin(t, c[t])
 		r.Modules[t.module] = pin
-		if t.lane != nil && (r.Sources[pin.Source].Version == "" || pin.After(r.Sources[pin.Source])) {
+		if t.sourceReleases != nil && (r.Sources[pin.Source].Version == "" || pin.After(r.Sources[pin.Source])) {
 			r.Sources[pin.Source] = pin
 		}
 	}
@@ -222,14 +222,14 @@ func (s *Schedule) release(c cut, moves func(*track) bool) Release {
 }
 
 func (s *Schedule) pin(t *track, i int) Pin {
-	pin := Pin{Source: slices.Index(s.lanes, t.lane)}
+	pin := Pin{Source: slices.Index(s.lanes, t.sourceReleases)}
 	switch {
-	case t.lane == nil:
+	case t.sourceReleases == nil:
 		pin.Version, pin.Ref = t.module.Version.Value, t.module.Version.Value
-	case t.lane.forced != "":
-		pin.Version, pin.Ref = t.lane.forcedName(), t.lane.forced
+	case t.sourceReleases.forced != "":
+		pin.Version, pin.Ref = t.sourceReleases.forcedName(), t.sourceReleases.forced
 	default:
-		pin.Version, pin.Ref = t.lane.versions[i].name(), t.lane.versions[i].tag
+		pin.Version, pin.Ref = t.sourceReleases.versions[i].name(), t.sourceReleases.versions[i].tag
 	}
 	return pin
 }

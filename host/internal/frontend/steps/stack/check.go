@@ -36,11 +36,11 @@ func Check(ctx context.Context, env *environment.Environment, parameters Paramet
 	return append(diags, found...)
 }
 
-// Rehearse reports what would stop these steps whatever other steps output.
-func Rehearse(ctx context.Context, steps []*Step, inJobs bool) error {
+// Preflight reports what would stop these steps whatever other steps output.
+func Preflight(ctx context.Context, steps []*Step, inJobs bool) error {
 	diags := append(checkCharts(steps), checkModuleFiles(ctx, steps)...)
 	for _, step := range steps {
-		diags.Include(step.Config.Pos, render.Rehearse(step.input, step.stack.env.Facts(ctx), inJobs))
+		diags.Include(step.Config.Pos, render.Preflight(step.input, step.stack.env.Facts(ctx), inJobs))
 	}
 	return cmp.Or(ctx.Err(), diags.Err())
 }

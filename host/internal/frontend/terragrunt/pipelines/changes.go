@@ -125,16 +125,16 @@ func (c *comparison) findDeleted(ctx context.Context, base *tree, files []string
 		case c.head.units[name] != nil || isFile(filepath.Join(c.head.root, file)):
 			// A file that is still there has become a parent: nothing to destroy.
 		case stack >= 0:
-			c.spare(name, files[stack]+" may generate it now")
+			c.keepResources(name, files[stack]+" may generate it now")
 		case rewritten && c.changes[name] == nil:
-			c.spare(name, "a forced push dropped "+Short(base.commit)+", which had it")
+			c.keepResources(name, "a forced push dropped "+Short(base.commit)+", which had it")
 		default:
 			c.note(base, name, Deleted, Reason{OwnFile, file})
 		}
 	}
 }
 
-func (c *comparison) spare(name, why string) {
+func (c *comparison) keepResources(name, why string) {
 	c.warnings = append(c.warnings, fmt.Sprintf("%s is gone but is not destroyed, because %s; to destroy it, restore it, and delete it in a later push", name, why))
 }
 

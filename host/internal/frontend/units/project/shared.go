@@ -99,7 +99,7 @@ func (r *reading) readEnv(o config.Object) {
 		if strings.Contains(name.Value, "=") {
 			// What follows may be a secret, so it is not quoted.
 			o.Refuse(name.Pos, "passthrough takes names, not values", "keep only the name; a value comes from the runner or from env.secrets")
-		} else if instead := tools.Instead(name.Value); instead != "" {
+		} else if instead := tools.AlternativeTo(name.Value); instead != "" {
 			o.Refuse(name.Pos, "terrace cannot pass "+name.Value+" on to the tool", "take it out of passthrough; "+instead)
 		} else if o.Fits(name, what, variableName) && !slices.Contains(r.Passthrough, name.Value) {
 			r.Passthrough = append(r.Passthrough, name.Value)
@@ -110,8 +110,8 @@ func (r *reading) readEnv(o config.Object) {
 		switch {
 		case !variableName.Allows(entry.Key):
 			o.Refuse(entry.Pos, what+" cannot be "+value.QuoteKey(entry.Key), "use letters, digits and _, and put a space after the colon")
-		case tools.Instead(entry.Key) != "":
-			o.Refuse(entry.Pos, "terrace cannot pass "+entry.Key+" on to the tool", "take it out of env.secrets; "+tools.Instead(entry.Key))
+		case tools.AlternativeTo(entry.Key) != "":
+			o.Refuse(entry.Pos, "terrace cannot pass "+entry.Key+" on to the tool", "take it out of env.secrets; "+tools.AlternativeTo(entry.Key))
 		case slices.Contains(r.Passthrough, entry.Key):
 			o.Refuse(entry.Pos, entry.Key+" is in both passthrough and secrets", "keep one of the two")
 		case r.Secrets == nil:

@@ -45,7 +45,7 @@ func (s *Set) Check(ctx context.Context, names []string) (diags diag.List) {
 // CheckSecrets reads what the named units would be lent.
 func (s *Set) CheckSecrets(ctx context.Context, names []string) (diags diag.List) {
 	for _, name := range names {
-		_, err := s.env.Loan(ctx, s.settings(s.Unit(name)))
+		_, err := s.env.SessionSecrets(ctx, s.settings(s.Unit(name)))
 		diags.Include(s.Unit(name).Pos, err)
 	}
 	return diags
@@ -83,7 +83,7 @@ func (s *Set) checkSiblings(f *folder, folders []*folder, named []string) (diags
 
 // checkOtherEnvironments looks at the folders that it can read without opening those environments.
 func (s *Set) checkOtherEnvironments(ctx context.Context, f *folder) (diags diag.List) {
-	for _, other := range s.family.project.Environments {
+	for _, other := range s.environments.project.Environments {
 		for _, u := range other.Units {
 			if other == s.Environment || !f.state.global {
 				continue

@@ -48,17 +48,17 @@ func (s *Set) standing(ctx context.Context, name string) (standing, error) {
 			return standing{}, err
 		case rendered.Provisional:
 			return standing{record.Receipt, "reads outputs that are not current"}, nil
-		case !record.Holding(rendered.Key):
+		case !record.IsApplied(rendered.Key):
 			return standing{record.Receipt, "has changes that are not applied yet"}, nil
 		}
 		return standing{receipt: record.Receipt}, nil
 	})
 }
 
-// consult returns a producer's standing, and what it lacks for a dependency, if anything.
-func (s *Set) consult(ctx context.Context, needed project.Dependency) (standing, *Wait, error) {
+// checkProducer returns a producer's standing, and what it lacks for a dependency, if anything.
+func (s *Set) checkProducer(ctx context.Context, needed project.Dependency) (standing, *Wait, error) {
 	label := Label(needed, s.Name)
-	owner, err := s.family.peer(ctx, needed.Environment)
+	owner, err := s.environments.peer(ctx, needed.Environment)
 	var found standing
 	if err == nil {
 		found, err = owner.standing(ctx, needed.Unit)

@@ -41,7 +41,7 @@ func (s *Set) Consumers(name string, among []string) []string {
 // another's, or returns "". No unit may be at work.
 func (s *Set) Inherited(ctx context.Context, name, target string) string {
 	state := s.records.Step(name).Unit.State
-	for _, doc := range s.family.project.Environments {
+	for _, doc := range s.environments.project.Environments {
 		for _, u := range doc.Units {
 			if state != "" && u != s.Unit(name) && s.hasState(ctx, doc, u, state) {
 				heir := Label(project.Dependency{Environment: doc.Name, Unit: u.Name}, s.Name)

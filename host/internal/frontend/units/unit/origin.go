@@ -63,7 +63,7 @@ func (s *Set) origin(ctx context.Context, from project.Source) (*origin, error) 
 		if !inWorktree(from) {
 			return s.fetch(ctx, from)
 		}
-		worktree := s.family.project.Worktree
+		worktree := s.environments.project.Worktree
 		repo, err := source.OpenFolder("", worktree)
 		return &origin{Source: source.New(&config.Source{URL: config.Text{Value: worktree}}, repo)}, err
 	})
@@ -71,7 +71,7 @@ func (s *Set) origin(ctx context.Context, from project.Source) (*origin, error) 
 }
 
 func (s *Set) fetch(ctx context.Context, from project.Source) (*origin, error) {
-	url := cmp.Or(from.URL, "file://"+filepath.ToSlash(s.family.project.Worktree))
+	url := cmp.Or(from.URL, "file://"+filepath.ToSlash(s.environments.project.Worktree))
 	request := sdk.SourceConfig{
 		URL: url, Plain: true, Ignore: from.Ignore, Submodules: from.Submodules, Insecure: from.Insecure,
 		CACertificates: s.env.Certificates, CacheDir: filepath.Join(s.env.Home, "cache", "sources", plugin.ForSource(url)),

@@ -27,7 +27,7 @@ func (s *Set) pick(ctx context.Context, f *folder) error {
 		return err
 	}
 	if inWorktree(f.unit.Source) {
-		reached = append(reached, f.namedAbsolutely(s.family.project.Worktree)...)
+		reached = append(reached, f.namedAbsolutely(s.environments.project.Worktree)...)
 	}
 	// The controller's objects take their whole source.
 	whole := []string{f.dir()}
@@ -47,7 +47,7 @@ func (s *Set) pick(ctx context.Context, f *folder) error {
 	}
 	keyed := f.Picker(f.revision.ID, func(name string) (bool, error) {
 		// A document's policies are no change to a unit.
-		if f.unit.Source.URL == "" && slices.Contains(s.family.project.Documents, name) && !f.mentions(name) {
+		if f.unit.Source.URL == "" && slices.Contains(s.environments.project.Documents, name) && !f.mentions(name) {
 			return true, nil
 		}
 		return s.leftOut(ctx, f, name)
@@ -177,7 +177,7 @@ func (s *Set) isOwnState(f *folder, name string) bool {
 	if f.outline.Backend == localBackend {
 		places = append(places, backendArg(f.outline, f.unit.Backend, "path"), backendArg(f.outline, f.unit.Backend, "workspace_dir"))
 	}
-	worktree := s.family.project.Worktree
+	worktree := s.environments.project.Worktree
 	return slices.ContainsFunc(places, func(place string) bool {
 		if place != "" && !filepath.IsAbs(place) {
 			place = filepath.Join(worktree, f.dir(), place)
@@ -192,7 +192,7 @@ var homeFolders = []string{"buckets", "parameters", "work"}
 // isInHome says whether a file on disk is terrace's own. A home that holds the unit
 // itself has both kinds of file, so there it refuses one that may be either.
 func (s *Set) isInHome(f *folder, name string) (bool, error) {
-	worktree := s.family.project.Worktree
+	worktree := s.environments.project.Worktree
 	inHome, err := filepath.Rel(s.home(), filepath.Join(worktree, name))
 	if err != nil {
 		return false, err

@@ -57,7 +57,7 @@ func (s *Set) Render(ctx context.Context, u *project.Unit) (*Rendered, error) {
 	}
 	outputs, complete := map[*value.Value]*value.Value{}, true
 	for i, needed := range Dependencies(u) {
-		producer, wait, err := s.consult(ctx, needed)
+		producer, wait, err := s.checkProducer(ctx, needed)
 		if err != nil {
 			return nil, err
 		}

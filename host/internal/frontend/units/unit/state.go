@@ -98,7 +98,7 @@ func (s *Set) backendConfig(u *project.Unit, outline worker.Outline) (*value.Val
 		case u.Source.URL != "":
 			return nil, diag.Errorf(u.Source.Path.Pos, "set backend."+name+" to an absolute path", "the local backend of %s would keep its state in a copy of the repository", u.Source.Path.Value)
 		default:
-			place = filepath.Join(s.family.project.Worktree, u.Source.Path.Value, place)
+			place = filepath.Join(s.environments.project.Worktree, u.Source.Path.Value, place)
 		}
 		config = value.Merge(config, value.Nest(value.Of(filepath.Clean(place)), name))
 	}

@@ -154,7 +154,7 @@ func (s *Set) judge(ctx context.Context, u *project.Unit, target string, status 
 	}
 	status.Revision = rendered.Revision
 	switch {
-	case record.Holding(rendered.Key) && !rendered.Provisional:
+	case record.IsApplied(rendered.Key) && !rendered.Provisional:
 		status.State, status.Due = Current, !record.Unit.Equal(rendered.Record()) || record.Receipt.MovableModules != ""
 		return
 	case len(rendered.Waits) > 0:

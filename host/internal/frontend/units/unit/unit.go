@@ -28,10 +28,10 @@ type Set struct {
 	// Graph orders the units.
 	Graph *graph.Graph
 
-	family  *family
-	env     *environment.Environment
-	records *ledger.Records
-	key     approval.Key
+	environments *environments
+	env          *environment.Environment
+	records      *ledger.Records
+	key          approval.Key
 
 	// home is terrace's own folder, without links.
 	home func() string
@@ -41,8 +41,8 @@ type Set struct {
 	standings *memo.Map[string, standing]
 }
 
-// family is the environments that one command has opened.
-type family struct {
+// environments is the environments that one command has opened.
+type environments struct {
 	project *project.Project
 	open    Opener
 	sets    memo.Map[string, *Set]
@@ -69,22 +69,22 @@ func Describe(p *project.Project, doc *project.Environment) *environment.Units {
 
 // NewSet reaches nothing yet. Close it after use.
 func NewSet(p *project.Project, doc *project.Environment, env *environment.Environment, open Opener) (*Set, error) {
-	f := &family{project: p, open: open}
+	f := &environments{project: p, open: open}
 	set, err := f.newSet(doc, env)
 	f.sets.Set(doc.Name, set)
 	return set, err
 }
 
-func (f *family) newSet(doc *project.Environment, env *environment.Environment) (*Set, error) {
+func (f *environments) newSet(doc *project.Environment, env *environment.Environment) (*Set, error) {
 	ordered, err := Order(f.project, doc)
-	set := &Set{Environment: doc, Graph: ordered, family: f, env: env, standings: &memo.Map[string, standing]{}}
+	set := &Set{Environment: doc, Graph: ordered, environments: f, env: env, standings: &memo.Map[string, standing]{}}
 	set.home = sync.OnceValue(func() string { return withoutLinks(set.env.Home) })
 	return set, err
 }
 
 // Close closes the other environments that were read.
 func (s *Set) Close() {
-	for _, peer := range s.family.peers {
+	for _, peer := range s.environments.peers {
 		peer.env.Close()
 	}
 }
@@ -93,7 +93,7 @@ func (s *Set) Close() {
 // concluded from earlier ones. No unit may be at work.
 func (s *Set) Follow(records *ledger.Records, key approval.Key) {
 	s.records, s.key = records, key
-	for _, set := range append([]*Set{s}, s.family.peers...) {
+	for _, set := range append([]*Set{s}, s.environments.peers...) {
 		set.standings = &memo.Map[string, standing]{}
 	}
 }
@@ -111,7 +111,7 @@ func (s *Set) Load(ctx context.Context) (err error) {
 }
 
 // peer returns the set of any environment of the project.
-func (f *family) peer(ctx context.Context, name string) (*Set, error) {
+func (f *environments) peer(ctx context.Context, name string) (*Set, error) {
 	return f.sets.Get(name, func() (*Set, error) {
 		doc, err := f.project.Environment(name)
 		if err != nil {

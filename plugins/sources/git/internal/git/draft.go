@@ -57,7 +57,7 @@ func (d *draft) mirror(folder sdk.Folder) error {
 	if err != nil {
 		return err
 	}
-	after, err := d.graft(before, strings.Split(folder.Path, "/"), object.TreeEntry{Mode: filemode.Dir, Hash: tree})
+	after, err := d.replaceEntry(before, strings.Split(folder.Path, "/"), object.TreeEntry{Mode: filemode.Dir, Hash: tree})
 	if err == nil && after.IsZero() {
 		after, err = d.write((&object.Tree{}).Encode)
 	}
@@ -126,8 +126,8 @@ func (d *draft) blob(name string, file sdk.File) (entry object.TreeEntry, err er
 	return entry, err
 }
 
-// graft returns a tree with entry at path, in place of whatever was there.
-func (d *draft) graft(tree plumbing.Hash, path []string, entry object.TreeEntry) (grafted plumbing.Hash, err error) {
+// replaceEntry returns a tree with entry at path, in place of whatever was there.
+func (d *draft) replaceEntry(tree plumbing.Hash, path []string, entry object.TreeEntry) (grafted plumbing.Hash, err error) {
 	var entries []object.TreeEntry
 	if !tree.IsZero() {
 		if entries, err = d.store.tree(tree); err != nil {
@@ -142,7 +142,7 @@ func (d *draft) graft(tree plumbing.Hash, path []string, entry object.TreeEntry)
 		} else if i >= 0 {
 			inner = entries[i].Hash
 		}
-		if entry.Hash, err = d.graft(inner, path[1:], entry); err != nil {
+		if entry.Hash, err = d.replaceEntry(inner, path[1:], entry); err != nil {
 			return grafted, err
 		}
 	}

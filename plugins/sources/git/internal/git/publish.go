@@ -37,7 +37,7 @@ type publisher struct {
 }
 
 func (p *publisher) Check(ctx context.Context) error {
-	receiving, _, err := greet(ctx, p.remote, p.remote.transport.NewReceivePackSession)
+	receiving, _, err := listRefs(ctx, p.remote, p.remote.transport.NewReceivePackSession)
 	if err == nil {
 		_ = receiving.Close()
 	}
@@ -130,7 +130,7 @@ func (p *publisher) fetch(ctx context.Context, branch string) (plumbing.Hash, er
 	}
 	store = newObjects(memfs.New())
 	if err := session.fetchTip(ctx, store, tip); err != nil {
-		return tip, p.remote.blame(ctx, branch, tip, err)
+		return tip, p.remote.explainRefusal(ctx, branch, tip, err)
 	}
 	p.stores[branch] = store
 	return tip, nil

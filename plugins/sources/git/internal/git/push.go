@@ -30,7 +30,7 @@ func (r *remote) push(ctx context.Context, branch string, d *draft) error {
 	if _, err := packfile.NewEncoder(&pack, d.store.storage, false).Encode(d.created, 0); err != nil {
 		return err
 	}
-	receiving, advertised, err := greet(ctx, r, r.transport.NewReceivePackSession)
+	receiving, advertised, err := listRefs(ctx, r, r.transport.NewReceivePackSession)
 	if err != nil {
 		return err
 	}
@@ -50,12 +50,12 @@ func (r *remote) push(ctx context.Context, branch string, d *draft) error {
 	default:
 		err = r.explain(ctx, err)
 	}
-	return r.blame(ctx, branch, d.base, err)
+	return r.explainRefusal(ctx, branch, d.base, err)
 }
 
-// blame tells a lost race from other failures by looking at the branch, since
+// explainRefusal tells a lost race from other failures by looking at the branch, since
 // every server words it differently.
-func (r *remote) blame(ctx context.Context, branch string, expected plumbing.Hash, err error) error {
+func (r *remote) explainRefusal(ctx context.Context, branch string, expected plumbing.Hash, err error) error {
 	if now, lookErr := r.refs(ctx); lookErr == nil && now.branch(branch) != expected {
 		return r.lostRace(branch)
 	}

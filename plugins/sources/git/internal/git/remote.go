@@ -65,7 +65,7 @@ type session struct {
 
 // connect starts a conversation that can fetch.
 func (r *remote) connect(ctx context.Context) (*session, error) {
-	upload, advertised, err := greet(ctx, r, r.transport.NewUploadPackSession)
+	upload, advertised, err := listRefs(ctx, r, r.transport.NewUploadPackSession)
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +75,11 @@ func (r *remote) connect(ctx context.Context) (*session, error) {
 // opener starts a session that fetches, or one that pushes.
 type opener[S transport.Session] func(*transport.Endpoint, transport.AuthMethod) (S, error)
 
-// greet tries the URL as written, and then its other spelling.
-func greet[S transport.Session](ctx context.Context, r *remote, open opener[S]) (S, *packp.AdvRefs, error) {
-	opened, advertised, err := greetAt(ctx, r.address.plain, r.auth, open)
+// listRefs tries the URL as written, and then its other spelling.
+func listRefs[S transport.Session](ctx context.Context, r *remote, open opener[S]) (S, *packp.AdvRefs, error) {
+	opened, advertised, err := listRefsAt(ctx, r.address.plain, r.auth, open)
 	if err != nil && ctx.Err() == nil && !r.refused(err) && !isUnreachable(err) {
-		other, otherRefs, otherErr := greetAt(ctx, otherSpelling(r.address.plain), r.auth, open)
+		other, otherRefs, otherErr := listRefsAt(ctx, otherSpelling(r.address.plain), r.auth, open)
 		if otherErr == nil || r.refused(otherErr) || errors.Is(otherErr, transport.ErrAuthenticationRequired) {
 			opened, advertised, err = other, otherRefs, otherErr
 		}
@@ -87,8 +87,8 @@ func greet[S transport.Session](ctx context.Context, r *remote, open opener[S]) 
 	return opened, advertised, r.explain(ctx, err)
 }
 
-// greetAt gives up on a server that does not list its refs in time.
-func greetAt[S transport.Session](ctx context.Context, url string, auth transport.AuthMethod, open opener[S]) (S, *packp.AdvRefs, error) {
+// listRefsAt gives up on a server that does not list its refs in time.
+func listRefsAt[S transport.Session](ctx context.Context, url string, auth transport.AuthMethod, open opener[S]) (S, *packp.AdvRefs, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, longestSilence, errSilent)
 	defer cancel()
 	// go-git dials and reads without a context, except over HTTP.

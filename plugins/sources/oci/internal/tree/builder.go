@@ -45,7 +45,7 @@ func (b *builder) add(ctx context.Context, m member) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := b.admit(m); err != nil {
+	if err := b.checkLimits(m); err != nil {
 		return err
 	}
 	if m.mode.IsDir() {
@@ -68,8 +68,8 @@ func (b *builder) add(ctx context.Context, m member) error {
 	return b.place(&leaf)
 }
 
-// admit comes before any content is read. What is ignored counts too, because it is read.
-func (b *builder) admit(m member) error {
+// checkLimits comes before any content is read. What is ignored counts too, because it is read.
+func (b *builder) checkLimits(m member) error {
 	b.members++
 	switch {
 	case len(m.name) > maxPathBytes || len(m.target) > maxPathBytes:
@@ -93,7 +93,7 @@ func (b *builder) leaf(ctx context.Context, m member) (node, error) {
 		if !found {
 			return node{}, fmt.Errorf("the hard link %q -> %q names no earlier file of the artifact; replace it with a copy", m.name, m.target)
 		}
-		return original, b.admit(member{name: m.name, size: original.size})
+		return original, b.checkLimits(member{name: m.name, size: original.size})
 	case m.mode.Type() == fs.ModeSymlink:
 		return node{mode: modeLink, target: m.target, id: objectIDOf("blob", []byte(m.target))}, nil
 	case !m.mode.IsRegular():

@@ -34,7 +34,7 @@ func Survey(ctx context.Context, env *environment.Environment, parameters Parame
 	for i, entry := range env.Config.Sources {
 		group.Go(func() {
 			offers[i] = Offer{URL: entry.URL.Value, Releases: []string{}, Modules: []string{}}
-			if err := s.survey(ctx, entry, &offers[i]); err != nil {
+			if err := s.describeSource(ctx, entry, &offers[i]); err != nil {
 				offers[i].Error = env.Secrets.String(err.Error())
 			}
 		})
@@ -43,7 +43,7 @@ func Survey(ctx context.Context, env *environment.Environment, parameters Parame
 	return offers
 }
 
-func (s *Stack) survey(ctx context.Context, entry *config.Source, offer *Offer) error {
+func (s *Stack) describeSource(ctx context.Context, entry *config.Source, offer *Offer) error {
 	opened, err := s.openSource(ctx, entry)
 	if err != nil {
 		return err

@@ -26,8 +26,8 @@ import (
 	"github.com/terrace-iac/terrace/internal/words"
 )
 
-// call is one command being run: its arguments, settings and streams.
-type call struct {
+// invocation is one command being run: its arguments, settings and streams.
+type invocation struct {
 	settings
 	app     App
 	command *command
@@ -54,8 +54,8 @@ type call struct {
 	logger         hclog.Logger
 }
 
-func (a App) newCall(command *command, line commandLine, parsed *urfave.Context, secrets *mask.Masker) (*call, error) {
-	c := &call{
+func (a App) newCall(command *command, line commandLine, parsed *urfave.Context, secrets *mask.Masker) (*invocation, error) {
+	c := &invocation{
 		app: a, command: command, args: line.args, rest: line.rest, backendFlags: maps.Clone(line.foreign), secrets: secrets,
 		stdin: bufio.NewReader(a.Stdin), stdout: view.NewScreen(a.Stdout, a.Getenv), stderr: view.NewScreen(a.Stderr, a.Getenv),
 	}
@@ -83,7 +83,7 @@ func (a App) newCall(command *command, line commandLine, parsed *urfave.Context,
 	return c, nil
 }
 
-func (c *call) refuseFlags() error {
+func (c *invocation) refuseFlags() error {
 	for _, f := range c.command.flags {
 		if f.refusal != "" && c.origins[f.name] == fromLine {
 			return errors.New("--" + f.name + ": " + f.refusal)
@@ -103,7 +103,7 @@ func (a App) home() (string, error) {
 }
 
 // configPath returns "" when the stored config is meant, or there is none.
-func (c *call) configPath() string {
+func (c *invocation) configPath() string {
 	if path := c.text("config"); path != "" || c.text("prefix") != "" {
 		return path
 	}
@@ -113,7 +113,7 @@ func (c *call) configPath() string {
 	return ""
 }
 
-func (c *call) environmentOptions(need environment.Need) environment.Options {
+func (c *invocation) environmentOptions(need environment.Need) environment.Options {
 	selection := environment.Selection{Name: c.text("cloud"), Flags: c.backendFlags, HostFlags: flagNames(c.command.allFlags()), Getenv: c.app.Getenv}
 	if c.origins["cloud"] == fromFile {
 		selection.Name, selection.Default = "", selection.Name
@@ -126,11 +126,11 @@ func (c *call) environmentOptions(need environment.Need) environment.Options {
 }
 
 // withEnvironment opens the environment that the flags name, for the length of work.
-func (c *call) withEnvironment(ctx context.Context, need environment.Need, work func(*environment.Environment) error) error {
+func (c *invocation) withEnvironment(ctx context.Context, need environment.Need, work func(*environment.Environment) error) error {
 	return c.withOptions(ctx, c.environmentOptions(need), work)
 }
 
-func (c *call) withOptions(ctx context.Context, options environment.Options, work func(*environment.Environment) error) error {
+func (c *invocation) withOptions(ctx context.Context, options environment.Options, work func(*environment.Environment) error) error {
 	if c.aboutUnits() {
 		return c.withProject(ctx, options, work)
 	}
@@ -138,14 +138,14 @@ func (c *call) withOptions(ctx context.Context, options environment.Options, wor
 }
 
 // notifyFailure returns the cause of a command's early end, once its notifiers know.
-func (c *call) notifyFailure(ctx context.Context, env *environment.Environment, cause error) error {
+func (c *invocation) notifyFailure(ctx context.Context, env *environment.Environment, cause error) error {
 	if c.notifies {
 		notify.Failure(ctx, env, c.command.name, cause, c.warn)
 	}
 	return cause
 }
 
-func (c *call) withOpened(ctx context.Context, options environment.Options, work func(*environment.Environment) error) error {
+func (c *invocation) withOpened(ctx context.Context, options environment.Options, work func(*environment.Environment) error) error {
 	if c.notifies {
 		options.Failed = func(env *environment.Environment, cause error) { _ = c.notifyFailure(ctx, env, cause) }
 	}
@@ -160,7 +160,7 @@ func (c *call) withOpened(ctx context.Context, options environment.Options, work
 
 // target returns the flags with which a suggested command reaches this
 // environment from any machine.
-func (c *call) target(env *environment.Environment) string {
+func (c *invocation) target(env *environment.Environment) string {
 	args := []string{"--prefix", env.Prefix, "--cloud", env.Cloud}
 	flags := env.PublicFlags()
 	if units := env.Units(); units != nil {
@@ -177,7 +177,7 @@ func (c *call) target(env *environment.Environment) string {
 }
 
 // interactive says whether a person can see a question and answer it.
-func (c *call) interactive() bool {
+func (c *invocation) interactive() bool {
 	in, _ := c.app.Stdin.(*os.File)
 	out, _ := c.app.Stderr.(*os.File)
 	return !c.unattended && isTerminal(in) && isTerminal(out)
@@ -185,7 +185,7 @@ func (c *call) interactive() bool {
 
 func isTerminal(file *os.File) bool { return file != nil && term.IsTerminal(int(file.Fd())) }
 
-func (c *call) warn(text string) {
+func (c *invocation) warn(text string) {
 	text = c.secrets.String(text)
 	c.stderr.Line(view.Yellow, "warning: %s", text)
 	c.warnedMu.Lock()
@@ -194,7 +194,7 @@ func (c *call) warn(text string) {
 }
 
 // takeWarnings returns those that were shown outside a rollout, for the summary of the next one.
-func (c *call) takeWarnings() []event.Remark {
+func (c *invocation) takeWarnings() []event.Remark {
 	c.warnedMu.Lock()
 	defer c.warnedMu.Unlock()
 	taken := c.warned
@@ -202,7 +202,7 @@ func (c *call) takeWarnings() []event.Remark {
 	return taken
 }
 
-func (c *call) warnAll(diags diag.List) {
+func (c *invocation) warnAll(diags diag.List) {
 	for _, warning := range diags.Warnings() {
 		c.warn(warning.String())
 	}

@@ -17,8 +17,8 @@ const (
 	keyPoll     = 100 * time.Millisecond
 )
 
-// hesitate announces a new bucket, and waits so that wrong credentials can still be noticed.
-func (c *call) hesitate(ctx context.Context, bus *event.Bus, news string) error {
+// warnNewBucket announces a new bucket, and waits so that wrong credentials can still be noticed.
+func (c *invocation) warnNewBucket(ctx context.Context, bus *event.Bus, news string) error {
 	keys := "interrupt now if that is wrong"
 	if c.interactive() {
 		keys = "press Ctrl-C if that is wrong, or Enter to go on at once"
@@ -33,7 +33,7 @@ func (c *call) hesitate(ctx context.Context, bus *event.Bus, news string) error 
 }
 
 // enterPressed never blocks: a read that was left waiting would swallow the answer to a later question.
-func (c *call) enterPressed() bool {
+func (c *invocation) enterPressed() bool {
 	if !c.interactive() {
 		return false
 	}

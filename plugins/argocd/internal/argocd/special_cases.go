@@ -8,8 +8,8 @@ import (
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/application"
 )
 
-// care is how a module differs from the others.
-type care struct {
+// specialCase is how a module differs from the others.
+type specialCase struct {
 	// spared is the reason why the module is never removed.
 	spared string
 	// isArgoCD marks the module that installs the controller. Its Application
@@ -28,7 +28,7 @@ type care struct {
 const keepsCloudResources = "cloud resources that are still being deleted need it"
 
 // cares are by the name of a module's folder or chart.
-var cares = map[string]care{
+var cares = map[string]specialCase{
 	"argocd": {
 		isArgoCD: true,
 		// Their load balancers would outlive the cluster.
@@ -50,7 +50,7 @@ argocd:
 	"external-dns": {farewellArg: "--policy=sync", linger: 70 * time.Second},
 }
 
-func careOf(app *application.Application) care { return cares[app.Type()] }
+func careOf(app *application.Application) specialCase { return cares[app.Type()] }
 
 // sparedNamespace tells a namespace that is never deleted. home is Argo CD's.
 func sparedNamespace(name, home string) bool {

@@ -15,8 +15,8 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/model/graph"
 )
 
-// Pass is every step of the config at one release.
-type Pass struct {
+// StepsAtRelease is every step of the config at one release.
+type StepsAtRelease struct {
 	// Steps are in the order of the graph.
 	Steps    []*Step
 	Graph    *graph.Graph
@@ -25,7 +25,7 @@ type Pass struct {
 }
 
 // Step returns a step by name, or nil.
-func (p *Pass) Step(name string) *Step {
+func (p *StepsAtRelease) Step(name string) *Step {
 	if i := slices.IndexFunc(p.Steps, func(step *Step) bool { return step.Name == name }); i >= 0 {
 		return p.Steps[i]
 	}
@@ -33,7 +33,7 @@ func (p *Pass) Step(name string) *Step {
 }
 
 // Current opens the sources, and returns the steps as `run` applies them.
-func Current(ctx context.Context, env *environment.Environment, parameters Parameters, records *ledger.Records) (*Pass, error) {
+func Current(ctx context.Context, env *environment.Environment, parameters Parameters, records *ledger.Records) (*StepsAtRelease, error) {
 	s, err := Open(ctx, env, parameters)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func Current(ctx context.Context, env *environment.Environment, parameters Param
 }
 
 // At reads the steps of a release, and reports every mistake that shows without facts.
-func (s *Stack) At(ctx context.Context, r release.Release) (*Pass, error) {
+func (s *Stack) At(ctx context.Context, r release.Release) (*StepsAtRelease, error) {
 	pass, diags := s.read(ctx, r)
 	if err := cmp.Or(ctx.Err(), diags.Err()); err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (s *Stack) At(ctx context.Context, r release.Release) (*Pass, error) {
 }
 
 // read returns no pass if there are mistakes, but the warnings all the same.
-func (s *Stack) read(ctx context.Context, r release.Release) (*Pass, diag.List) {
+func (s *Stack) read(ctx context.Context, r release.Release) (*StepsAtRelease, diag.List) {
 	s.prefetch(ctx, s.moves(r))
 	var diags diag.List
 	var inOrder []*Step
@@ -89,7 +89,7 @@ func (s *Stack) read(ctx context.Context, r release.Release) (*Pass, diag.List) 
 		return nil, diags
 	}
 	s.latest = inOrder
-	pass := &Pass{Graph: shared.graph, Warnings: diags.Warnings()}
+	pass := &StepsAtRelease{Graph: shared.graph, Warnings: diags.Warnings()}
 	for _, name := range pass.Graph.Order {
 		step := steps[name]
 		step.Needs = append([]string{}, pass.Graph.Needs(name)...)
