@@ -47,3 +47,12 @@ func Suggest(word string, candidates []string) string {
 	}
 	return "use one of: " + strings.Join(candidates, ", ")
 }
+
+// Some joins the first ten names, and counts the others.
+func Some(names []string) string {
+	const most = 10
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}

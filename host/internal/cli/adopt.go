@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ops/maintain"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -20,12 +20,7 @@ func adoptCommand() *command {
 			options := c.environmentOptions(environment.NeedBucket)
 			options.AnyOwner = true
 			return c.withOptions(ctx, options, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: []string{"adopt"},
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-						return r.Adopt(ctx, c.on("yes"))
-					},
-				})
+				return c.roll(ctx, env, job{request: c.request(rollout.Adopt), work: maintain.Adopt})
 			})
 		},
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -23,12 +23,9 @@ func bootstrapCommand() *command {
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = !c.on("dry-run")
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: []string{"bootstrap"}, installs: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-						return r.Bootstrap(ctx, c.on("start"))
-					},
-				})
+				return c.roll(ctx, env, job{request: c.request(rollout.Bootstrap), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+					return steps.Bootstrap(ctx, r, c.on("start"))
+				}})
 			})
 		},
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ops/maintain"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -23,12 +23,9 @@ func deleteCommand() *command {
 		run: func(ctx context.Context, c *invocation) error {
 			removal := sdk.Removal{Bucket: c.on("delete-bucket"), ServiceAccount: c.on("delete-service-account")}
 			return c.withPrefix(ctx, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: []string{"delete"}, installs: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-						return r.Remove(ctx, removal, c.on("yes"))
-					},
-				})
+				return c.roll(ctx, env, job{request: c.request(rollout.Delete), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+					return maintain.Delete(ctx, r, removal)
+				}})
 			})
 		},
 	}

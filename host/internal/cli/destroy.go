@@ -6,8 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -24,14 +23,7 @@ func destroyCommand() *command {
 					return fmt.Errorf("$%s is set and names no step; name some, or unset it to destroy all", name)
 				}
 			}
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: c.withSteps("destroy"), steps: c.list("steps"), publishes: true, streamsLogs: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-						return r.Destroy(ctx, c.on("yes"))
-					},
-				})
-			})
+			return c.openAndRoll(ctx, job{request: c.request(rollout.Destroy), work: steps.Destroy, publishes: true, streamsLogs: true})
 		},
 	}
 }

@@ -4,8 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ops/maintain"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -19,12 +18,9 @@ func driftCommand() *command {
 		backend:  true, sources: true,
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: []string{"drift"}, steps: c.list("steps"), reads: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.Drift(ctx) },
-				})
-			})
+			return c.openAndRoll(ctx, job{request: c.request(rollout.Drift), reads: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+				return maintain.Drift(ctx, r, currentSteps(c))
+			}})
 		},
 	}
 }

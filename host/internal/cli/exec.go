@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ops/maintain"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -37,17 +37,14 @@ func execute(ctx context.Context, c *invocation, env *environment.Environment) e
 		stdout, stderr = nil, nil
 	}
 	// The history leaves out flags' values, which may be secrets that terrace does not know.
-	recorded := []string{"exec", c.args[0], "--"}
+	request := c.request(rollout.Exec, c.args...)
 	for i, arg := range c.rest {
 		if name, _, hasValue := strings.Cut(arg, "="); hasValue && (isFlag(arg) || i > 0 && isFlag(c.rest[i-1])) {
 			arg = name + "=..."
 		}
-		recorded = append(recorded, arg)
+		request.ToolArgs = append(request.ToolArgs, arg)
 	}
-	return c.roll(ctx, env, job{
-		resume: recorded, steps: c.args, handsOver: true,
-		do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-			return r.Exec(ctx, c.rest, c.app.Stdin, stdout, stderr)
-		},
-	})
+	return c.roll(ctx, env, job{request: request, handsOver: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+		return maintain.Exec(ctx, r, currentSteps(c), rollout.Console{Args: c.rest, Stdin: c.app.Stdin, Stdout: stdout, Stderr: stderr})
+	}})
 }

@@ -3,8 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -16,12 +15,7 @@ func forgetCommand() *command {
 		flags:    onConfig(eventsFlag),
 		backend:  true,
 		run: func(ctx context.Context, c *invocation) error {
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: []string{"forget", c.args[0]}, steps: c.args,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.Forget(ctx) },
-				})
-			})
+			return c.openAndRoll(ctx, job{request: c.request(rollout.Forget, c.args...), work: steps.Forget})
 		},
 	}
 }

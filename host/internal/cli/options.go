@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
-	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/approval"
@@ -55,32 +55,33 @@ var (
 		usage: "verify signed sources against the Sigstore trusted root in `FILE`, instead of fetching the public one"}
 )
 
-func (c *invocation) rolloutOptions(env *environment.Environment, j job) (rollout.Options, error) {
-	options := rollout.Options{
-		Run: ledger.NewID(time.Now()), Command: j.resume, Steps: j.steps, Jobs: c.number("jobs"), Wait: c.duration("wait"),
-		Target: c.target(env), ProviderCache: c.on(cacheFlag.name), LogsDir: c.text("logs-path"), Version: ownVersion(),
-		Approvals: map[string][]string{}, DryRun: c.on(dryRunFlag.name), Force: c.on(forceFlag.name), Flags: c.flagsToResume(),
+// readFlags sets the options and the executor, and reports every mistake in the flags.
+func (l *launch) readFlags() error {
+	c := l.invocation
+	l.options = rollout.Options{
+		RunID: ledger.NewID(time.Now()), Parallel: c.number("jobs"), Wait: c.duration("wait"), Target: c.target(l.deps.Env),
+		LogsDir: c.text("logs-path"), KeepPlans: c.chosen(plansFlag.name), Version: ownVersion(), Flags: c.flagsToResume(),
 	}
-	options.Units = rollout.UnitOptions{
-		Set: c.units, AllowTeardown: c.on("allow-teardown"),
-		Approver: c.text("approved-by"), ApprovalSource: c.text("approval-source"),
-	}
-	diags := c.choosePipeline(env, &options, j)
-	if options.Jobs == 0 {
-		options.Jobs = min(max(runtime.NumCPU(), 2), mostStepsAtOnce)
-	}
+	diags := slices.Concat(l.choosePipeline(), l.checkFlags(), l.readApprovals())
+	l.chooseExecutor()
+	l.options.Parallel = cmp.Or(l.options.Parallel, min(max(runtime.NumCPU(), 2), mostStepsAtOnce))
 	if c.chosen("allow-parallel") && !c.on("allow-parallel") {
-		options.Jobs = 1
+		l.options.Parallel = 1
 	}
+	return diags.Err()
+}
+
+func (l *launch) checkFlags() (diags diag.List) {
+	c := l.invocation
 	// An empty list from a script must not widen a command to every step.
 	if c.origins["steps"] == fromLine && len(c.list("steps")) == 0 {
 		diags.Add(diag.Pos{}, "--steps names no step", "name some, or leave the flag out to take all")
 	}
 	if c.chosen(trustFlag.name) {
-		_, err := env.TrustRoot()
+		_, err := l.deps.Env.TrustRoot()
 		diags.Include(diag.Pos{}, err)
 	}
-	if dir := options.LogsDir; dir != "" {
+	if dir := l.options.LogsDir; dir != "" {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			diags.Add(diag.Pos{}, "--logs-path: "+err.Error(), "name a folder that you can write")
 		}
@@ -88,43 +89,63 @@ func (c *invocation) rolloutOptions(env *environment.Environment, j job) (rollou
 	for _, path := range c.list("report") {
 		diags.Include(diag.Pos{}, report.Check(path))
 	}
+	return diags
+}
+
+func (l *launch) readApprovals() (diags diag.List) {
+	c := l.invocation
+	given := rollout.Approvals{Digests: map[string][]string{}, By: c.text("approved-by"), Source: c.text("approval-source")}
 	for _, pair := range c.list("approve") {
 		step, digest, hasDigest := strings.Cut(pair, "=")
 		if c.units != nil && !hasDigest {
-			options.Units.Approved = append(options.Units.Approved, step)
+			given.Units = append(given.Units, step)
 			continue
 		}
 		if err := checkDigest(digest); err != nil {
 			diags.Add(diag.Pos{}, "--approve "+pair+" is not of the form STEP=DIGEST", digestHint)
 		}
-		options.Approvals[step] = slices.Compact(append(options.Approvals[step], digest))
+		given.Digests[step] = slices.Compact(append(given.Digests[step], digest))
 	}
-	return options, diags.Err()
+	l.request.Approvals = given
+	return diags
 }
 
-// runsHere is what a command keeps of --pipeline-type, so that it resumes as the same identity.
-var runsHere = "--" + pipelineFlag.name + "=local"
-
 // choosePipeline says where the steps run, and sets the defaults that follow from it.
-func (c *invocation) choosePipeline(env *environment.Environment, options *rollout.Options, j job) (diags diag.List) {
+func (l *launch) choosePipeline() (diags diag.List) {
+	c, env := l.invocation, l.deps.Env
 	asked, hasJobs := strings.ToLower(c.text(pipelineFlag.name)), env.Description.Can(sdk.CanRunJobs)
 	switch {
 	case !hasJobs && asked == "cloud":
 		diags.Add(diag.Pos{}, "the "+env.Cloud+" backend cannot run steps as cloud jobs", "use --pipeline-type local, or leave the flag out")
 	case !hasJobs:
-	case asked == "local" && findFlag(c.command.flags, "wait") != nil:
-		options.Command = append(options.Command, runsHere)
-	case asked != "local":
-		options.InJobs = j.installs || findFlag(c.command.flags, pipelineFlag.name) != nil
+	case asked == "local":
+		l.request.RunsHere = l.request.Kind.Resumes()
+	default:
+		l.deps.InJobs = l.installs || findFlag(c.command.flags, pipelineFlag.name) != nil
 	}
-	if !options.InJobs {
+	if !l.deps.InJobs {
 		return diags
 	}
-	options.Jobs, options.JobLimit = cmp.Or(options.Jobs, mostStepsAtOnce), cmp.Or(c.duration("job-timeout"), cloudjob.DefaultLimit)
+	l.options.Parallel = cmp.Or(l.options.Parallel, mostStepsAtOnce)
 	if !c.chosen("wait") && !c.interactive() && !c.unattended {
-		options.Wait = cloudWait
+		l.options.Wait = cloudWait
 	}
 	return diags
+}
+
+func (l *launch) chooseExecutor() {
+	c, deps := l.invocation, &l.deps
+	providerCache := c.on(cacheFlag.name)
+	deps.Tools = &executor.Toolbox{Env: deps.Env, Target: l.options.Target}
+	deps.Executor = executor.Local{Env: deps.Env, Tools: deps.Tools, ProviderCache: providerCache}
+	// A command that works here still waits for the jobs that another has left.
+	if deps.Env.Description.Can(sdk.CanRunJobs) {
+		limit := cmp.Or(c.duration("job-timeout"), cloudjob.DefaultLimit)
+		deps.Jobs = cloudjob.NewRunner(deps.Env, cloudjob.Options{Limit: limit, ProviderCache: providerCache, Notice: deps.Events.Notice})
+	}
+	if deps.InJobs {
+		deps.Executor, deps.Tools.CheckForJobs = deps.Jobs, deps.Jobs.CheckTool
+	}
 }
 
 const digestHint = "copy the 32 characters that `terrace plan` or `terrace approvals` shows"

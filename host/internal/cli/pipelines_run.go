@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt"
 	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
@@ -93,14 +94,14 @@ func (c *invocation) runPipeline(ctx context.Context, env *environment.Environme
 	if err != nil {
 		return nil, err
 	}
-	what := rollout.Pipeline{Project: project, Access: c.pipelineAccess(env), Env: slices.Clone(request.Env)}
+	what := terragrunt.Pipeline{Project: project, Access: c.pipelineAccess(env), Env: slices.Clone(request.Env)}
 	what.Env = append(what.Env, "TG_AUTH_PROVIDER_CMD="+words.Shell(self)+" "+credentialsCommand().name)
 	var summary *event.Summary
 	err = c.roll(ctx, env, job{
-		resume: []string{"pipelines run", project.Head()}, reads: !project.Apply && !c.on("json"),
-		do: func(ctx context.Context, r *rollout.Rollout) (_ *event.Summary, err error) {
-			summary, err = r.RunPipeline(ctx, what)
-			return summary, err
+		request: rollout.Request{Kind: rollout.PipelinesRun, Commit: project.Head()}, work: what.Run, reads: !project.Apply && !c.on("json"),
+		useSummary: func(finished *event.Summary) error {
+			summary = finished
+			return nil
 		},
 	})
 	// A comment that was asked for is posted already.

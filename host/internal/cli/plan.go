@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -10,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
-	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
@@ -34,38 +33,29 @@ func planCommand() *command {
 			if c.chosen("to") && !c.on("update") {
 				return errors.New("--to goes with --update")
 			}
-			j, err := c.planJob(func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-				return r.Plan(ctx, c.on("update"), c.text("to"))
-			})
-			if err != nil {
-				return err
-			}
-			j.resume, j.steps = []string{"plan"}, c.list("steps")
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return c.roll(ctx, env, j) })
+			request := c.request(rollout.Plan)
+			request.PlansUpdate = c.on("update")
+			return showPlans(ctx, c, request, steps.Plan)
 		},
 	}
 }
 
-// planJob returns a job that plans, and saves the plans if --out asks for them.
-func (c *invocation) planJob(plan func(context.Context, *rollout.Rollout) (*event.Summary, error)) (job, error) {
+// showPlans also saves the plans if --out asks for them.
+func showPlans(ctx context.Context, c *invocation, request rollout.Request, work rollout.Work) error {
+	j := job{request: request, work: work, reads: true}
 	if c.chosen(plansFlag.name) {
-		if err := os.MkdirAll(c.text(plansFlag.name), 0o700); err != nil {
-			return job{}, diag.Errorf(diag.Pos{}, "name a folder that you can write", "--out: %v", err)
+		dir := c.text(plansFlag.name)
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return diag.Errorf(diag.Pos{}, "name a folder that you can write", "--out: %v", err)
 		}
+		j.useSummary = func(summary *event.Summary) error { return savePlans(dir, summary.Steps) }
 	}
-	return job{reads: true, do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-		r.KeepPlans = c.chosen(plansFlag.name)
-		summary, err := plan(ctx, r)
-		return summary, cmp.Or(err, savePlans(c.text(plansFlag.name), summary.Steps))
-	}}, nil
+	return c.openAndRoll(ctx, j)
 }
 
 // savePlans also removes the earlier file of a step that has no plan now, which would pass for a current one.
-func savePlans(dir string, steps []event.StepResult) error {
-	if dir == "" {
-		return nil
-	}
-	for _, step := range steps {
+func savePlans(dir string, results []event.StepResult) error {
+	for _, step := range results {
 		path := filepath.Join(dir, step.Name+".json")
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

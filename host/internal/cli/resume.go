@@ -13,6 +13,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/ui/view"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/sdk"
@@ -66,7 +67,7 @@ func resumption(ctx context.Context, c *invocation, env *environment.Environment
 	if waiting == nil {
 		return nil, errors.New("no command waits for this digest, so --start has nothing to resume; approve without it, then use run or update")
 	}
-	if len(waiting.Command) == 0 || !slices.Contains([]string{"run", "update", "rollback", "unit reconcile", "unit teardown"}, waiting.Command[0]) {
+	if len(waiting.Command) == 0 || !rollout.Kind(waiting.Command[0]).Resumes() {
 		return nil, errors.New("the waiting plan names no command that this terrace can resume; approve without --start")
 	}
 	holder, err := env.Ledger.Holder(ctx)
@@ -105,7 +106,7 @@ func resumption(ctx context.Context, c *invocation, env *environment.Environment
 // startAgent resumes a command as the agent job, and returns its URL. With no
 // URL and no error, the command has to resume here.
 func startAgent(ctx context.Context, env *environment.Environment, command []string) (string, error) {
-	if !env.Description.Can(sdk.CanRunAgent) || env.Units() != nil || slices.Contains(command, runsHere) {
+	if !env.Description.Can(sdk.CanRunAgent) || env.Units() != nil || slices.Contains(command, rollout.RunsHereFlag) {
 		return "", nil
 	}
 	installed, err := env.Ledger.Installation(ctx)

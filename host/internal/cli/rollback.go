@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -35,18 +35,12 @@ func rollback(ctx context.Context, c *invocation, env *environment.Environment) 
 	if err != nil {
 		return err
 	}
-	if c.on("end-hold") {
-		return c.roll(ctx, env, job{
-			resume: []string{"rollback", c.args[0], "--end-hold"},
-			do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-				return r.Release(ctx, step, module)
-			},
-		})
-	}
-	return c.roll(ctx, env, job{
-		resume: []string{"rollback", c.args[0], "--to", c.text("to")}, steps: []string{step.Name}, publishes: true,
-		do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-			return r.Rollback(ctx, step, module, c.text("to"))
-		},
-	})
+	request := c.request(rollout.Rollback, step.Name)
+	request.Module, request.EndHold = c.args[0], c.on("end-hold")
+	return c.roll(ctx, env, job{request: request, publishes: !request.EndHold, work: func(ctx context.Context, r *rollout.Rollout) error {
+		if request.EndHold {
+			return steps.EndHold(ctx, r, step, module)
+		}
+		return steps.Rollback(ctx, r, step, module)
+	}})
 }

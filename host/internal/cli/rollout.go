@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
@@ -24,9 +23,10 @@ var (
 
 // job is how a command uses a rollout.
 type job struct {
-	// resume is the command and those of its arguments that say what it does.
-	resume []string
-	steps  []string
+	request rollout.Request
+	work    rollout.Work
+	// useSummary, if set, gets the result before it is shown, also after a failure.
+	useSummary func(*event.Summary) error
 	// reads marks a command whose result is plans, not events.
 	reads bool
 	// installs marks one whose result is operations on terrace's own resources.
@@ -37,64 +37,89 @@ type job struct {
 	streamsLogs bool
 	// handsOver marks a command that gives the terminal to another program.
 	handsOver bool
-	do        func(context.Context, *rollout.Rollout) (*event.Summary, error)
 }
 
-// withSteps returns a command with its --steps, as it would be typed again.
-func (c *invocation) withSteps(words ...string) []string {
-	if steps := c.list("steps"); len(steps) > 0 {
-		return append(words, "--steps", strings.Join(steps, ","))
+// request takes what the flags say. The steps are those given, or else those of --steps.
+func (c *invocation) request(kind rollout.Kind, steps ...string) rollout.Request {
+	if len(steps) == 0 {
+		steps = c.list(stepsFlag.name)
 	}
-	return words
+	return rollout.Request{
+		Kind: kind, Steps: steps, To: c.text("to"), Force: c.on(forceFlag.name), AllowTeardown: c.on("allow-teardown"),
+		Confirmed: c.on(yesFlag.name), DryRun: c.on(dryRunFlag.name),
+	}
+}
+
+// openAndRoll is roll for a job that needs nothing of the environment beforehand.
+func (c *invocation) openAndRoll(ctx context.Context, j job) error {
+	return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return c.roll(ctx, env, j) })
 }
 
 // roll runs a job with its views attached, and turns its status into an exit status.
 func (c *invocation) roll(ctx context.Context, env *environment.Environment, j job) error {
-	options, err := c.rolloutOptions(env, j)
-	err = cmp.Or(err, c.checkComment())
-	var notifiers *notify.Dispatcher
-	if err == nil && (c.notifies || j.streamsLogs) {
-		notifiers, err = notify.Open(ctx, env, env.Facts(ctx).Parameter)
-	}
-	if err == nil && j.publishes && len(env.Config.Destinations) > 0 {
-		options.Destinations, err = destination.Open(ctx, env, env.Facts(ctx).Parameter)
-	}
-	if err != nil {
+	l := &launch{job: j, invocation: c, deps: rollout.Deps{Env: env, Events: event.NewBus(c.secrets)}}
+	if err := l.prepare(ctx); err != nil {
 		return c.notifyFailure(ctx, env, err)
 	}
-	bus := event.NewBus(c.secrets)
 	// They have been shown, so they come before the views are attached.
 	for _, warning := range c.takeWarnings() {
-		bus.Warn(warning.Text)
+		l.deps.Events.Warn(warning.Text)
 	}
-	progress := c.watch(bus, &options, j)
-	summary, err := perform(ctx, env, bus, notifiers, options, j)
+	progress := l.attachViews()
+	summary, err := l.perform(ctx)
 	progress.Close()
-	if summary == nil {
-		return err
+	if j.useSummary != nil {
+		err = cmp.Or(err, j.useSummary(summary))
 	}
 	// Destinations and notifiers can warn after the last event.
-	summary.Warnings = bus.Warnings()
-	err = c.conclude(summary, j, err)
+	summary.Warnings = l.deps.Events.Warnings()
+	err = l.conclude(summary, err)
 	if c.asksForComment() {
 		err = cmp.Or(err, c.postComment(ctx, env.Plugins, summary, commentTarget{}))
 	}
 	return err
 }
 
-// watch attaches the views, and the questions that go through them.
-func (c *invocation) watch(bus *event.Bus, options *rollout.Options, j job) *view.Progress {
+// launch is a job, and all that is put together to run it.
+type launch struct {
+	job
+	invocation *invocation
+	deps       rollout.Deps
+	options    rollout.Options
+	// notifiers is nil if the command has none.
+	notifiers *notify.Dispatcher
+}
+
+func (l *launch) prepare(ctx context.Context) (err error) {
+	env := l.deps.Env
+	if err := cmp.Or(l.readFlags(), l.invocation.checkComment()); err != nil {
+		return err
+	}
+	if l.invocation.notifies || l.streamsLogs {
+		if l.notifiers, err = notify.Open(ctx, env, env.Facts(ctx).Parameter); err != nil {
+			return err
+		}
+	}
+	if l.publishes && len(env.Config.Destinations) > 0 {
+		l.deps.Destinations, err = destination.Open(ctx, env, env.Facts(ctx).Parameter)
+	}
+	return err
+}
+
+// attachViews also attaches the questions that go through them.
+func (l *launch) attachViews() *view.Progress {
+	c, bus := l.invocation, l.deps.Events
 	logs := c.on("print-logs") || !c.chosen("print-logs") && !c.stderr.IsTerminal()
-	streams := c.on("json") && !j.reads
-	progress := view.NewProgress(c.stderr, !j.handsOver && !c.logger.IsDebug() && !streams, logs)
+	streams := c.on("json") && !l.reads
+	progress := view.NewProgress(c.stderr, !l.handsOver && !c.logger.IsDebug() && !streams, logs)
 	bus.Subscribe(progress.Handle)
 	if c.interactive() {
-		options.Ask = func(ctx context.Context, question rollout.Question) (bool, error) {
+		l.deps.Ask = func(ctx context.Context, question rollout.Question) (bool, error) {
 			return progress.Ask(ctx, c.stdin, question.Text, question.About)
 		}
 	}
 	if !c.on(bucketDelayFlag.name) {
-		options.WarnNewBucket = func(ctx context.Context, news string) error { return c.warnNewBucket(ctx, bus, news) }
+		l.deps.WarnNewBucket = func(ctx context.Context, news string) error { return c.warnNewBucket(ctx, bus, news) }
 	}
 	if streams {
 		encoder := json.NewEncoder(c.stdout)
@@ -104,14 +129,14 @@ func (c *invocation) watch(bus *event.Bus, options *rollout.Options, j job) *vie
 	return progress
 }
 
-// perform takes nil for notifiers that the command does not have.
-func perform(ctx context.Context, env *environment.Environment, bus *event.Bus, notifiers *notify.Dispatcher, options rollout.Options, j job) (*event.Summary, error) {
-	if notifiers != nil {
-		notifiers.Start(ctx, bus, options.Run)
-		defer notifiers.Close()
+func (l *launch) perform(ctx context.Context) (*event.Summary, error) {
+	bus := l.deps.Events
+	if l.notifiers != nil {
+		l.notifiers.Start(ctx, bus, l.options.RunID)
+		defer l.notifiers.Close()
 	}
-	if options.Destinations != nil {
-		defer options.Destinations.Close(bus.Warn)
+	if l.deps.Destinations != nil {
+		defer l.deps.Destinations.Close(bus.Warn)
 	}
 	announced := make(chan struct{})
 	stopAnnouncing := context.AfterFunc(ctx, func() {
@@ -123,15 +148,16 @@ func perform(ctx context.Context, env *environment.Environment, bus *event.Bus, 
 			<-announced
 		}
 	}()
-	return j.do(ctx, rollout.New(env, bus, options))
+	return rollout.Perform(ctx, l.deps, l.options, l.request, l.work)
 }
 
-func (c *invocation) conclude(summary *event.Summary, j job, err error) error {
+func (l *launch) conclude(summary *event.Summary, err error) error {
+	c := l.invocation
 	switch {
-	case j.reads:
+	case l.reads:
 		err = cmp.Or(err, show(c, summary, view.Plans))
 	case c.on("json"):
-	case j.installs && err == nil:
+	case l.installs && err == nil:
 		view.Operations(c.stdout, summary.Operations, c.on(dryRunFlag.name))
 	default:
 		view.Summary(c.stdout, summary)

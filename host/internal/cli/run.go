@@ -4,8 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -21,16 +20,7 @@ func runCommand() *command {
 		backend:  true, sources: true,
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
-			resume := c.withSteps("run")
-			if c.on(runForceFlag.name) {
-				resume = append(resume, "--"+runForceFlag.name)
-			}
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: resume, steps: c.list("steps"), publishes: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.Apply(ctx) },
-				})
-			})
+			return c.openAndRoll(ctx, job{request: c.request(rollout.Run), work: steps.Run, publishes: true})
 		},
 	}
 }

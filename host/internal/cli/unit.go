@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units"
+	"github.com/terrace-iac/terrace/host/internal/ops/maintain"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
@@ -38,15 +40,17 @@ func unitCommands() []*command {
 	}}
 }
 
-// rollUnits runs a job on the units that the arguments name.
-func (c *invocation) rollUnits(ctx context.Context, j job, flags ...string) error {
-	j.steps, j.resume = c.args, append([]string{"unit " + c.command.name}, c.args...)
-	for _, name := range flags {
-		if c.on(name) {
-			j.resume = append(j.resume, "--"+name)
-		}
+// onUnitSet returns work that finds the units when it runs, since they are read when the environment is opened.
+func onUnitSet(c *invocation, work func(units.Commands, context.Context, *rollout.Rollout) error) rollout.Work {
+	return func(ctx context.Context, r *rollout.Rollout) error { return work(units.Commands{Set: c.units}, ctx, r) }
+}
+
+// currentSteps chooses the front end of an open environment.
+func currentSteps(c *invocation) maintain.CurrentSteps {
+	if c.units != nil {
+		return units.Commands{Set: c.units}.Current
 	}
-	return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return c.roll(ctx, env, j) })
+	return steps.Current
 }
 
 func unitPlanCommand() *command {
@@ -56,16 +60,14 @@ func unitPlanCommand() *command {
 		examples: []string{"terrace unit plan -e staging", "terrace unit plan -e staging network --force"},
 		flags:    onUnits(slices.Concat([]flag{forceFlag, detailedFlag, jsonFlag, reportFlag, plansFlag}, workFlags, commentFlags)...),
 		run: func(ctx context.Context, c *invocation) error {
-			j, err := c.planJob(func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.PlanUnits(ctx) })
-			if err != nil {
-				return err
-			}
-			return c.rollUnits(ctx, j)
+			return showPlans(ctx, c, c.request(rollout.UnitPlan, c.args...), onUnitSet(c, units.Commands.Plan))
 		},
 	}
 }
 
-var reconcileJob = job{do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.Reconcile(ctx) }}
+func reconcileJob(c *invocation, names []string) job {
+	return job{request: c.request(rollout.Reconcile, names...), work: onUnitSet(c, units.Commands.Reconcile)}
+}
 
 func unitReconcileCommand() *command {
 	return &command{
@@ -81,7 +83,7 @@ func unitReconcileCommand() *command {
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
 			if !c.on("watch") {
-				return c.rollUnits(ctx, reconcileJob, forceFlag.name, "allow-teardown")
+				return c.openAndRoll(ctx, reconcileJob(c, c.args))
 			}
 			if c.chosen("approve") || c.on(forceFlag.name) {
 				return errors.New("--approve and --force are for one run, and --watch makes many; use `terrace approve` while it watches")
@@ -99,9 +101,7 @@ func unitTeardownCommand() *command {
 		flags:    onUnits(slices.Concat([]flag{yesFlag, eventsFlag, reportFlag}, unitGateFlags, workFlags)...),
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
-			return c.rollUnits(ctx, job{do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-				return r.Teardown(ctx, c.on(yesFlag.name))
-			}}, yesFlag.name)
+			return c.openAndRoll(ctx, job{request: c.request(rollout.Teardown, c.args...), work: onUnitSet(c, units.Commands.Teardown)})
 		},
 	}
 }
@@ -112,7 +112,7 @@ func unitForgetCommand() *command {
 		examples: []string{"terrace unit forget -e staging old-queue"},
 		flags:    onUnits(eventsFlag),
 		run: func(ctx context.Context, c *invocation) error {
-			return c.rollUnits(ctx, job{do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.ForgetUnits(ctx) }})
+			return c.openAndRoll(ctx, job{request: c.request(rollout.UnitForget, c.args...), work: onUnitSet(c, units.Commands.Forget)})
 		},
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/unit"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
-	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/ui/view"
 	"github.com/terrace-iac/terrace/internal/clock"
 )
@@ -162,14 +161,10 @@ func watchRound(ctx context.Context, c *invocation, env *environment.Environment
 // reconcileSome returns an error only if no unit had its turn.
 func reconcileSome(ctx context.Context, c *invocation, env *environment.Environment, names []string) (settled, failed []string, err error) {
 	var results []event.StepResult
-	j := job{steps: names, resume: append([]string{"unit reconcile"}, names...)}
-	if c.on("allow-teardown") {
-		j.resume = append(j.resume, "--allow-teardown")
-	}
-	j.do = func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-		summary, err := r.Reconcile(ctx)
+	j := reconcileJob(c, names)
+	j.useSummary = func(summary *event.Summary) error {
 		results = summary.Steps
-		return summary, err
+		return nil
 	}
 	if err := c.roll(ctx, env, j); len(results) == 0 && !errors.As(err, new(exitStatus)) {
 		return nil, nil, err

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/ops/inspect"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/ui/view"
@@ -30,16 +30,7 @@ func updateCommand() *command {
 				if c.on("preview") {
 					return preview(ctx, c, env)
 				}
-				resume := c.withSteps("update")
-				if c.chosen("to") {
-					resume = append(resume, "--to", c.text("to"))
-				}
-				return c.roll(ctx, env, job{
-					resume: resume, steps: c.list("steps"), publishes: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-						return r.Update(ctx, c.text("to"))
-					},
-				})
+				return c.roll(ctx, env, job{request: c.request(rollout.Update), work: steps.Update, publishes: true})
 			})
 		},
 	}

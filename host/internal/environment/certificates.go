@@ -2,6 +2,7 @@ package environment
 
 import (
 	"bytes"
+	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"maps"
@@ -48,4 +49,10 @@ func certificatesIn(content []byte) []byte {
 		}
 	}
 	return found
+}
+
+// Trust starts the plugins anew with further roots, for a job, which has no config.
+func (e *Environment) Trust(ctx context.Context, certificates []byte) error {
+	e.Certificates = certificates
+	return e.restart(ctx)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
@@ -123,4 +124,13 @@ func (e *Environment) Claim(ctx context.Context, writer *ledger.Writer) error {
 		return nil
 	}
 	return writer.SaveOwner(ctx, owner)
+}
+
+// HoldsUnownedUnits is true for units that were applied before buckets had owners. They may be another project's.
+func (e *Environment) HoldsUnownedUnits(ctx context.Context, records *ledger.Records) (bool, error) {
+	if e.Units() == nil || !slices.ContainsFunc(records.Names(), records.Deployed) {
+		return false, nil
+	}
+	owner, err := e.Ledger.Owner(ctx)
+	return owner.Project == nil, err
 }

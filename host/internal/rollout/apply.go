@@ -2,101 +2,280 @@ package rollout
 
 import (
 	"context"
-	"os"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/base/machine"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/model/approval"
-	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
 
-// apply opens an attempt, applies the saved plan and records the result.
-func (t *turn) apply(ctx context.Context, granted *approval.Record) (event.Status, error) {
+// Batch is the steps of a release, on their way through plan, gate, apply and record.
+type Batch struct {
+	locked  *Locked
+	release Release
+	steps   []*applyTask
+}
+
+// NewBatch starts nothing.
+func (l *Locked) NewBatch(release Release) *Batch {
+	b := &Batch{locked: l, release: release}
+	for _, step := range release.Steps {
+		b.steps = append(b.steps, l.newTask(release, step))
+	}
+	return b
+}
+
+func (l *Locked) newTask(release Release, step Step) *applyTask {
+	t := &applyTask{stepRun: newStepRun(l.rollout, release, step), locked: l, sources: release.Event.Sources, earlyRank: len(release.Steps)}
+	t.session.writer = l.Writer
+	return t
+}
+
+// Apply runs a release, and returns its status and its steps' results.
+func (l *Locked) Apply(ctx context.Context, release Release) (event.Status, []event.StepResult) {
+	return l.NewBatch(release).Apply(ctx)
+}
+
+// Apply runs each step after those that it comes after.
+func (b *Batch) Apply(ctx context.Context) (event.Status, []event.StepResult) {
+	var tasks []task
+	for _, t := range b.steps {
+		tasks = append(tasks, t)
+	}
+	return b.locked.rollout.runRelease(ctx, b.release, tasks, true, nil)
+}
+
+// ShowPlans plans the steps one by one and publishes the plans, so that a person can confirm them all. Apply plans again.
+func (b *Batch) ShowPlans(ctx context.Context) error {
+	for _, t := range b.steps {
+		err := t.prepare(ctx)
+		if err == nil {
+			err = t.planAndCheck(ctx)
+		}
+		t.pause()
+		if err != nil {
+			return fmt.Errorf("%s cannot be planned: %s", t.info.Name, t.explain(err))
+		}
+		if t.decision.Asks() {
+			t.session.warn(t.decision.Reason)
+		}
+		t.announcePlan()
+	}
+	return nil
+}
+
+// applyTask is a step of a command that holds the lease.
+type applyTask struct {
+	*stepRun
+	locked *Locked
+	// sources are the release's.
+	sources []event.SourceVersion
+
+	// earlyRank puts an early plan behind every step that can go on.
+	earlyRank int
+	// earlyKey is the content key of an early plan that was empty, and earlyAt its end.
+	earlyKey string
+	earlyAt  time.Time
+
+	announced bool
+	// approvalReason is what the approver gave as one.
+	approvalReason string
+	// dropped says that the step's record is gone, and a late failure must not bring it back.
+	dropped bool
+}
+
+// outcome is what became of a plan that passed the gate.
+type outcome struct {
+	// changed says that the plan counts as a change. wroteState is also true for an empty one that was applied.
+	changed, wroteState bool
+	// outputs are set with wroteState.
+	outputs plan.Outputs
+}
+
+// advance is the one way from a step to an apply.
+func (t *applyTask) advance(ctx context.Context, cleanEarly bool) (event.Status, error) {
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
-	if err := t.origin.checkpoint(ctx, true); err != nil {
+	if err := t.prepare(ctx); err != nil {
+		t.started = true
 		return "", err
 	}
-	spent, err := t.spend(ctx, granted, false)
+	// The plan comes first where there is one, since it can show that an input is secret.
+	tellPlanned := sync.OnceFunc(func() { t.step.Planned(context.WithoutCancel(ctx)) })
+	defer tellPlanned()
+	skipped, err := t.skipOrCheck(ctx)
 	if err != nil {
 		return "", err
 	}
-	err = t.openAttempt(ctx, t.work(), t.packed, t.destroy, func(next *ledger.StepRecord) {
-		next.Spent = spent
-		t.origin.amend(next)
+	if skipped {
+		return event.Skipped, t.keepReceipt(ctx, event.Skipped)
+	}
+	if cleanEarly && t.earlyKey == t.prepared.ContentKey {
+		t.result.FinishedAt = t.earlyAt
+		return t.recordOutcome(ctx, outcome{})
+	}
+
+	if err := t.planAndCheck(ctx); err != nil {
+		return "", err
+	}
+	tellPlanned()
+	t.announcePlan()
+	granted, err := t.passGate(ctx)
+	if err != nil {
+		return "", err
+	}
+	// The first plan counts even if it is empty, so that a missing state means a lost one.
+	done := outcome{changed: !t.result.Plan.Empty() || t.lacksState() || t.decision.Asks()}
+	if !done.changed && !t.needsEmptyApply() {
+		return t.recordOutcome(ctx, done)
+	}
+
+	if err := t.beginApply(ctx, done.changed, granted); err != nil {
+		return "", err
+	}
+	err = t.session.task(ctx, true, t.info.Destroy, func(ctx context.Context) (_ *plan.Plan, err error) {
+		done.outputs, err = t.session.current.Apply(ctx)
+		return nil, t.noteApplied(ctx, err)
 	})
 	if err != nil {
 		return "", err
 	}
-	outputs, err := t.applyPlan(ctx, t.destroy)
-	if err != nil {
-		return "", err
-	}
+	done.wroteState = true
 	// The apply is done, so an interrupt must not keep it out of the records.
-	return t.origin.conclude(context.WithoutCancel(ctx), true, outputs)
+	return t.recordOutcome(context.WithoutCancel(ctx), done)
 }
 
-// concludeEmpty applies an empty plan too if the step has changed, since that can still change
-// the state: its encryption key, or a resource's dependencies or provider. It counts as no change.
-func (t *turn) concludeEmpty(ctx context.Context) (event.Status, error) {
-	if t.destroy || !config.RunsTool(t.result.Type) || t.stateHasContent() && !t.Force {
-		return t.origin.conclude(ctx, false, nil)
+// needsEmptyApply is true for a step that has changed, since an empty plan can still
+// change the state: its encryption key, or a resource's dependencies or provider.
+func (t *applyTask) needsEmptyApply() bool {
+	isEngine := t.info.Recording != NoRecord && !config.RunsTool(t.info.Type)
+	attempt := t.record().Attempt
+	switch {
+	case t.info.Destroy, isEngine:
+		return false
+	case t.rollout.Request.Force:
+		return true
+	case attempt != nil:
+		return attempt.ContentKey != t.prepared.ContentKey || t.state.killed
 	}
-	if err := t.checkMayWrite(ctx); err != nil {
-		return "", err
-	}
-	outputs, err := t.applyPlan(ctx, false)
-	if err != nil {
-		return "", err
-	}
-	t.wroteState = true
-	return t.origin.conclude(context.WithoutCancel(ctx), false, outputs)
+	return !t.isApplied() || t.modulesMoved
 }
 
-// stateHasContent says whether an apply of the step as it is now has written the state.
-func (t *turn) stateHasContent() bool {
-	if attempt := t.record.Attempt; attempt != nil {
-		return attempt.ContentKey == t.contentKey && !t.killed
+// beginApply makes sure of the lease. For a plan that counts as a change, one conditional write then spends the approval and opens the attempt.
+func (t *applyTask) beginApply(ctx context.Context, changed bool, granted *approval.Record) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	return t.asApplied() && !t.modulesMoved
-}
-
-func (b *bench) checkMayWrite(ctx context.Context) error {
-	if err := b.checkRival(ctx); err != nil {
+	if t.info.Recording == NoRecord {
+		if err := t.locked.confirm(ctx); err != nil {
+			return err
+		}
+		_, err := t.checkpoint(ctx, BeforeApply)
 		return err
 	}
-	return b.writer.Confirm(ctx)
-}
-
-// openAttempt records, in one conditional write, that an apply begins.
-func (b *bench) openAttempt(ctx context.Context, work ledger.Work, packed *bundle.Bundle, destroy bool, also func(*ledger.StepRecord)) error {
-	if err := b.storeBundle(ctx, work.Bundle, packed); err != nil {
-		return err
+	if !changed {
+		return t.checkMayWrite(ctx)
 	}
-	if err := b.checkMayWrite(ctx); err != nil {
-		return err
-	}
-	work.Tool = b.choice.Use(b.want)
-	b.killed = false
-	return b.writer.UpdateStep(ctx, b.record, func(next *ledger.StepRecord) {
-		next.Type, next.Waiting, next.ProviderLock = b.result.Type, nil, b.providerLock
-		next.Attempt = &ledger.Attempt{Work: work, Destroy: destroy, Process: machine.Self(), Folder: b.folder, Creates: creates(b.result.Plan)}
-		also(next)
-	})
-}
-
-// storeBundle uploads a bundle unless the bucket has it whole.
-func (b *bench) storeBundle(ctx context.Context, stored ledger.Bundle, packed *bundle.Bundle) error {
-	info, err := os.Stat(packed.Path)
+	change, err := t.checkpoint(ctx, BeforeApply)
 	if err != nil {
 		return err
 	}
-	latest := b.record.Latest()
-	if latest != nil && latest.Bundle == stored && (latest.Run == b.Run || b.writer.SweptBundleSize(b.name(), stored.ID) == info.Size()) {
-		return nil
+	return t.openAttempt(ctx, granted, change)
+}
+
+func (t *applyTask) checkMayWrite(ctx context.Context) error {
+	if err := t.rollout.CheckNoInfralibAgent(ctx); err != nil {
+		return err
 	}
-	return b.writer.SaveBundle(ctx, b.name(), stored.ID, packed.Path)
+	return t.locked.confirm(ctx)
+}
+
+func (t *applyTask) checkpoint(ctx context.Context, stage Stage) (Change, error) {
+	return t.step.Checkpoint(ctx, Checkpoint{Stage: stage, Writer: t.locked.Writer, Plan: t.result.Plan, Decision: t.decision})
+}
+
+// noteApplied takes the error of an apply, and adds how to push a state that it left.
+func (t *applyTask) noteApplied(ctx context.Context, failure error) error {
+	t.session.ran.Lineage = t.session.current.Versions().Lineage
+	if failure == nil || t.info.Recording == NoRecord {
+		return failure
+	}
+	t.state.killed = errors.Is(failure, worker.ErrKilled)
+	advice := t.locked.rescueState(context.WithoutCancel(ctx), t.info.Name, failure)
+	if advice != nil && ctx.Err() != nil {
+		// The error of an interrupted step is not shown.
+		t.session.warn(advice.Error())
+	}
+	return errors.Join(failure, advice)
+}
+
+func (t *applyTask) announcePlan() {
+	if !t.announced {
+		t.announced = true
+		t.publish(event.Planned)
+	}
+}
+
+// pause gives up the folder and the slot after a plan that will not be applied.
+func (t *applyTask) pause() {
+	t.session.close()
+	t.claim.Release()
+	t.session.phase("")
+}
+
+func (t *applyTask) Unchanged(ctx context.Context) bool {
+	return t.record().Receipt != nil && t.prepare(ctx) == nil && t.isApplied()
+}
+
+// PlanEarly hides its failures: the step is then planned again when those before it have finished.
+func (t *applyTask) PlanEarly(ctx context.Context) bool {
+	if t.rollout.Request.Force || !t.Unchanged(ctx) {
+		return false
+	}
+	if t.acquireSlot(ctx, t.earlyRank+t.rank) != nil {
+		return false
+	}
+	defer t.pause()
+	if t.plan(ctx) != nil {
+		return false
+	}
+	t.earlyKey, t.earlyAt = t.prepared.ContentKey, time.Now().UTC()
+	// Only an empty plan is judged, since a review reads the records of steps that may be at work.
+	return t.result.Plan.Empty() && t.outputsAreCurrent(ctx) && t.askGate(ctx) == nil
+}
+
+func (t *applyTask) Block(by []string) event.Status {
+	t.end(context.Background(), t.noteBlocked(by), nil)
+	return event.Blocked
+}
+
+func (t *applyTask) Run(ctx context.Context, cleanEarly bool) event.Status {
+	status, err := t.advance(ctx, cleanEarly)
+	if stop, stopped := errors.AsType[*Stop](err); stopped {
+		status, err = t.noteStop(stop), nil
+		if stop.Change != nil {
+			err = t.update(ctx, stop.Change)
+		}
+	}
+	if err == nil && status.Settled() {
+		t.result = t.step.Settled(ctx, t.result)
+	}
+	t.end(ctx, status, err)
+	return t.result.Status
+}
+
+// end settles the step, records a failure and publishes the result.
+func (t *applyTask) end(ctx context.Context, status event.Status, err error) {
+	t.settle(ctx, status, err, t.locked.saveLog)
+	failed := t.result.Status == event.Failed || t.result.Status == event.Interrupted
+	if failed && t.started && !t.dropped && t.info.Recording != NoRecord {
+		t.recordFailure(ctx)
+	}
+	t.publish(event.StepFinished)
 }

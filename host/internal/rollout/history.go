@@ -1,6 +1,9 @@
 package rollout
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,10 +12,10 @@ import (
 )
 
 func (r *Rollout) historyEntry() ledger.Entry {
-	s := r.summary
+	s := r.Summary
 	entry := ledger.Entry{
 		ID: s.Run, Command: s.Command, By: s.Environment.Principal, At: s.StartedAt, FinishedAt: s.FinishedAt,
-		Status: s.Status, Detail: r.env.Secrets.String(strings.Join(r.Command[1:], " ")), Error: s.Error,
+		Status: s.Status, Detail: r.Env.Secrets.String(strings.Join(r.Request.Args()[1:], " ")), Error: s.Error,
 	}
 	for _, step := range s.Steps {
 		if step.Status != event.Skipped {
@@ -37,4 +40,15 @@ func versionsOf(step event.StepResult) string {
 		}
 	}
 	return strings.Join(versions, " + ")
+}
+
+// finishAndUnlock completes the history entry and frees the lease, if the command has taken it.
+func (r *Rollout) finishAndUnlock(ctx context.Context) error {
+	if r.lease == nil {
+		return nil
+	}
+	if err := r.lease.Note(ctx, r.historyEntry()); err != nil && !errors.Is(err, ledger.ErrLeaseLost) {
+		r.Events.Warn(fmt.Sprintf("this run is not complete in the history: %v", err))
+	}
+	return r.lease.Close(ctx)
 }

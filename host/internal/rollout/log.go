@@ -1,12 +1,13 @@
 package rollout
 
 import (
-	"context"
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
@@ -33,10 +34,12 @@ func (w lineWriter) Write(lines []byte) (int, error) {
 }
 
 func (r *Rollout) openLog(step string) (*stepLog, error) {
-	path := filepath.Join(r.LogsDir, ledger.Folder(r.env.Prefix, step)+"-"+r.Run+".log")
+	// A Terragrunt unit's name is a path.
+	name := strings.NewReplacer("%", "%25", "/", "%2F").Replace(step)
+	path := filepath.Join(r.LogsDir, ledger.Folder(r.Env.Prefix, name)+"-"+r.RunID+".log")
 	if r.LogsDir == "" {
-		r.pruning.Do(func() { pruneLogs(r.env.Folder("logs")) })
-		path = filepath.Join(r.env.Folder("logs"), r.Run, step+".log")
+		r.pruning.Do(func() { pruneLogs(r.Env.Folder("logs")) })
+		path = filepath.Join(r.Env.Folder("logs"), r.RunID, name+".log")
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
@@ -46,7 +49,7 @@ func (r *Rollout) openLog(step string) (*stepLog, error) {
 		return nil, err
 	}
 	return &stepLog{path: path, file: file, publish: func(line string) {
-		r.bus.Publish(event.Event{Type: event.Log, Step: step, Text: line})
+		r.Events.Publish(event.Event{Type: event.Log, Step: step, Text: line})
 	}}, nil
 }
 
@@ -70,22 +73,18 @@ func (l *stepLog) writePlan(planned *plan.Plan) {
 	}
 }
 
-// storeLog closes the log and, under the lease, uploads it.
-func (b *bench) storeLog(ctx context.Context) {
-	log := b.log
-	b.log = nil
-	fmt.Fprintln(log.file, strings.TrimSpace(fmt.Sprintf("terrace: %s\n%s", b.result.Status, b.result.Error)))
-	_ = log.file.Close()
-	content, err := os.ReadFile(log.path)
-	// An apply can reveal a secret after a line that holds it was written.
-	if masked := b.env.Secrets.String(string(content)); err == nil && masked != string(content) {
-		content = []byte(masked)
-		err = os.WriteFile(log.path, content, 0o600)
-	}
-	if err == nil && b.writer != nil {
-		err = b.writer.SaveLog(ctx, b.name(), b.Run, content)
-	}
+// close writes a last line, and returns the whole log. It masks that once more,
+// since an apply can reveal a secret after a line that holds it was written.
+func (l *stepLog) close(last string, secrets *mask.Masker) ([]byte, error) {
+	fmt.Fprintln(l.file, strings.TrimSpace(last))
+	_ = l.file.Close()
+	content, err := os.ReadFile(l.path)
 	if err != nil {
-		b.warnOfStep(fmt.Sprintf("the log is not stored: %v", err))
+		return nil, err
 	}
+	masked := []byte(secrets.String(string(content)))
+	if bytes.Equal(masked, content) {
+		return content, nil
+	}
+	return masked, os.WriteFile(l.path, masked, 0o600)
 }

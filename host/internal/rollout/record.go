@@ -1,205 +1,254 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"maps"
+	"os"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
-	"github.com/terrace-iac/terrace/sdk"
+	"github.com/terrace-iac/terrace/host/internal/rollout/gate"
 )
 
-func (b *bench) refreshOutputs(ctx context.Context) error {
-	outputs, err := b.currentOutputs(ctx)
+func (t *applyTask) update(ctx context.Context, change Change) error {
+	return t.locked.Writer.UpdateStep(ctx, t.record(), change)
+}
+
+// work describes the packed step for an attempt or a receipt.
+func (t *applyTask) work() ledger.Work {
+	packed := t.packed
+	return ledger.Work{
+		Run: t.rollout.RunID, ContentKey: t.prepared.ContentKey, StartedAt: t.result.StartedAt, Placement: t.prepared.Placement,
+		Modules: packed.Modules, Reads: packed.Reads, Needs: append([]string{}, packed.Needs...), Tool: t.session.choice.Use(t.prepared.Tool),
+		Bundle: ledger.Bundle{ID: t.rollout.Key.Seal("bundle", packed.Bundle.Digest), HasSecrets: len(packed.Bundle.Secrets) > 0},
+	}
+}
+
+// storeBundle uploads the packed step unless the bucket has it whole.
+func (t *applyTask) storeBundle(ctx context.Context) error {
+	writer, stored, path := t.locked.Writer, t.work().Bundle, t.packed.Bundle.Path
+	file, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
-	return b.saveOutputs(ctx, outputs)
+	latest := t.record().Latest()
+	if latest != nil && latest.Bundle == stored && (latest.Run == t.rollout.RunID || writer.SweptBundleSize(t.info.Name, stored.ID) == file.Size()) {
+		return nil
+	}
+	return writer.SaveBundle(ctx, t.info.Name, stored.ID, path)
 }
 
-// currentOutputs asks the tool. An engine reports outputs only when it applies.
-func (b *bench) currentOutputs(ctx context.Context) (plan.Outputs, error) {
-	outputs, err := b.session.Outputs(ctx)
-	if errors.Is(err, sdk.ErrUnsupported) {
-		stored, err := b.env.Outputs(ctx, b.name())
-		if stored.Values == nil && b.record.Receipt != nil {
-			stored.Values = b.record.Receipt.ShownOutputs()
-		}
-		return stored.Values, err
+// openAttempt records that an apply begins. granted may be nil.
+func (t *applyTask) openAttempt(ctx context.Context, granted *approval.Record, change Change) error {
+	spent, err := t.spendOutdated(ctx, false)
+	if err != nil {
+		return err
 	}
-	return outputs, err
+	if granted != nil {
+		spent = approval.Spend(spent, granted, time.Now())
+	}
+	if err := t.storeBundle(ctx); err != nil {
+		return err
+	}
+	if err := t.checkMayWrite(ctx); err != nil {
+		return err
+	}
+	t.state.killed = false
+	return t.update(ctx, func(next *ledger.StepRecord) {
+		next.Type, next.Waiting, next.Spent, next.ProviderLock = t.info.Type, nil, spent, t.session.providerLock
+		next.SpentPlanID = cmp.Or(t.decision.SpendsPlanID, next.SpentPlanID)
+		next.Attempt = &ledger.Attempt{Work: t.work(), Destroy: t.info.Destroy, Process: machine.Self(), Folder: t.session.folder, Creates: gate.Creates(t.result.Plan)}
+		change.applyTo(next)
+	})
 }
 
-func (b *bench) saveOutputs(ctx context.Context, outputs plan.Outputs) error {
-	b.env.SetOutputs(b.name(), outputs)
-	return b.writer.SaveOutputs(ctx, b.name(), outputs)
-}
-
-// recordReceipt writes the receipt last, after what first stores. Until then the
-// attempt stays open, and the next run plans this release again and completes the records.
-func (t *turn) recordReceipt(ctx context.Context, applied bool, outputs plan.Outputs, first func(fresh bool) error) (event.Status, error) {
-	t.retire()
-	status, receipt := event.Unchanged, t.receipt(outputs)
-	if applied {
-		status, receipt.Digest = event.Applied, t.result.Digest
+// recordOutcome stores what a step that passed the gate has come to, and returns its status.
+func (t *applyTask) recordOutcome(ctx context.Context, done outcome) (event.Status, error) {
+	status := event.Unchanged
+	if done.changed {
+		status = event.Applied
 	}
-	receipt.Tool, receipt.Versions.AppliedWith = t.choice.Use(t.want), t.appliedWithVersion(applied || t.wroteState)
-	if err := t.sealHidden(ctx, receipt, outputs); err != nil {
+	if t.info.Destroy {
+		return event.Destroyed, t.recordDestroy(ctx)
+	}
+	if t.info.Recording == NoRecord {
+		return status, nil
+	}
+	if _, err := t.checkpoint(ctx, BeforeRecord); err != nil {
 		return "", err
 	}
-	if err := t.storeBundle(ctx, receipt.Bundle, t.packed); err != nil {
-		return "", err
-	}
-	previous := t.record.Receipt
-	fresh := previous == nil || previous.Bundle != receipt.Bundle || t.record.Attempt != nil
-	if err := first(fresh); err != nil {
-		return "", err
-	}
-	spent, err := t.spend(ctx, nil, true)
+	outputs, err := t.outputsToRecord(ctx, done)
 	if err != nil {
 		return "", err
 	}
-	err = t.writer.UpdateStep(ctx, t.record, func(next *ledger.StepRecord) {
-		next.Type, next.Receipt, next.Attempt, next.ProviderLock = t.result.Type, receipt, nil, t.providerLock
-		next.Last, next.Spent = t.outcome(status), spent
-		// A clean `run` says nothing about a plan that waits in an update.
-		if next.Waiting != nil && next.Waiting.Command[0] == t.Command[0] {
-			next.Waiting = nil
-		}
-		t.origin.amend(next)
-	})
-	if err != nil || !fresh {
-		return status, err
+	ctx = context.WithoutCancel(ctx)
+	if t.info.Recording == LastingReceipt && !done.changed && t.receiptHolds(outputs) {
+		return status, t.keepReceipt(ctx, status)
 	}
-	return status, t.writer.PruneBundles(ctx, t.name(), receipt.Bundle.ID)
+	return status, t.writeReceipt(ctx, done, status, outputs)
 }
 
-func (t *turn) receipt(outputs plan.Outputs) *ledger.Receipt {
+// recordDestroy removes the work folder and the records.
+func (t *applyTask) recordDestroy(ctx context.Context) error {
+	if t.info.Recording == NoRecord {
+		return nil
+	}
+	r := t.rollout
+	ctx = context.WithoutCancel(ctx)
+	t.session.close()
+	if err := executor.FoldersOf(r.Env).Remove(ctx, r.Events.Warn, t.info.Name); err != nil {
+		return err
+	}
+	err := t.locked.Writer.Drop(ctx, r.Records, t.info.Name)
+	t.dropped = !t.isDeployed()
+	return err
+}
+
+// writeReceipt writes the receipt after all else. Until then the attempt stays
+// open, and the next run plans this release again and completes the records.
+func (t *applyTask) writeReceipt(ctx context.Context, done outcome, status event.Status, outputs plan.Outputs) error {
+	t.releaseSlot()
+	receipt := t.newReceipt(done)
+	if err := t.setOutputs(ctx, receipt, outputs); err != nil {
+		return err
+	}
+	if err := t.storeBundle(ctx); err != nil {
+		return err
+	}
+	record := t.record()
+	newBundle := record.Receipt == nil || record.Receipt.Bundle != receipt.Bundle || record.Attempt != nil
+	change, err := t.step.Finish(ctx, Finished{Writer: t.locked.Writer, Applied: done.changed, Changes: t.result.Changes, NewBundle: newBundle})
+	if err != nil {
+		return err
+	}
+	err = t.recordSettled(ctx, status, func(next *ledger.StepRecord) {
+		next.Receipt, next.Attempt, next.ProviderLock = receipt, nil, t.session.providerLock
+		change.applyTo(next)
+	})
+	if err != nil {
+		return err
+	}
+	if !newBundle {
+		return nil
+	}
+	return t.locked.Writer.PruneBundles(ctx, t.info.Name, receipt.Bundle.ID)
+}
+
+func (t *applyTask) newReceipt(done outcome) *ledger.Receipt {
+	ran := t.session.ran
 	receipt := &ledger.Receipt{
 		Work: t.work(), FinishedAt: time.Now().UTC(), Changes: t.result.Changes, ApprovedBy: t.result.ApprovedBy, ApprovalReason: t.approvalReason,
-		Versions:     ledger.Versions{Terrace: t.Version, Tool: t.tool(), Providers: t.ran.Providers},
-		StateVersion: t.state, Lineage: t.ran.Lineage, MovableModules: t.ran.MovableModules, Outputs: t.recordable(outputs),
+		Versions:     ledger.Versions{Terrace: t.rollout.Version, Tool: t.session.tool(), Providers: ran.Providers, AppliedWith: t.state.writer},
+		StateVersion: t.state.version, Lineage: ran.Lineage, MovableModules: ran.MovableModules,
 	}
-	for _, used := range t.env.Plugins.Used() {
+	if done.changed {
+		receipt.Digest = t.decision.Digest
+	}
+	if done.wroteState {
+		receipt.Versions.AppliedWith = ran.ToolVersion
+	}
+	for _, used := range t.rollout.Env.Plugins.Used() {
 		receipt.Versions.Plugins = append(receipt.Versions.Plugins, ledger.Plugin{Name: used.Name, Version: used.Version, SHA256: used.SHA256})
 	}
 	return receipt
 }
 
-// recordable picks the outputs that are not sensitive and hold no secret.
-func (b *bench) recordable(outputs plan.Outputs) map[string]json.RawMessage {
-	values := map[string]json.RawMessage{}
-	for name, output := range outputs {
-		if !output.Sensitive && !output.Holds(b.env.Secrets) {
-			values[name] = output.Value
-		}
-	}
-	return values
-}
-
-// sealHidden lets a later command tell whether the step's stored outputs are those of the receipt. A unit stores none.
-func (b *bench) sealHidden(ctx context.Context, receipt *ledger.Receipt, outputs plan.Outputs) (err error) {
-	if b.result.Type != config.TypeUnit {
-		receipt.HiddenOutputs, err = b.env.SealHidden(ctx, outputs, receipt)
-	}
-	return err
-}
-
-// recordOutputs puts outputs that a command by hand has changed into the step's receipt.
-func (b *bench) recordOutputs(ctx context.Context) error {
-	if b.record.Receipt == nil {
-		return nil
-	}
-	outputs, err := b.env.Outputs(ctx, b.name())
+// recordSettled writes a change along with the step's status, and ends a plan that waited in this kind of command.
+// A clean `run` says nothing about a plan that waits in an update.
+func (t *applyTask) recordSettled(ctx context.Context, status event.Status, change Change) error {
+	spent, err := t.spendOutdated(ctx, true)
 	if err != nil {
 		return err
 	}
-	receipt := *b.record.Receipt
-	receipt.Outputs = b.recordable(outputs.Values)
-	if err := b.sealHidden(ctx, &receipt, outputs.Values); err != nil {
-		return err
-	}
-	return b.writer.UpdateStep(ctx, b.record, func(next *ledger.StepRecord) { next.Receipt = &receipt })
-}
-
-func (t *turn) work() ledger.Work {
-	work := ledger.Work{
-		Run: t.Run, ContentKey: t.contentKey, Reads: t.reads, Needs: t.result.Needs, StartedAt: t.result.StartedAt, Placement: t.placement,
-		Bundle: ledger.Bundle{ID: t.key.Seal("bundle", t.packed.Digest), HasSecrets: len(t.packed.Secrets) > 0},
-	}
-	t.origin.describe(&work)
-	return work
-}
-
-func (b *bench) tool() string { return strings.TrimSpace(b.ran.Tool + " " + b.ran.ToolVersion) }
-
-func (t *turn) recordWaiting(ctx context.Context, waiting ledger.Waiting) error {
-	spent, err := t.spend(ctx, nil, true)
-	if err != nil {
-		return err
-	}
-	carried, err := t.configWhileWaiting(ctx)
-	if err != nil {
-		return err
-	}
-	if err := t.origin.checkpoint(ctx, false); err != nil {
-		return err
-	}
-	return t.writer.UpdateStep(ctx, t.record, func(next *ledger.StepRecord) {
-		next.Type, next.Waiting, next.Spent, next.Last = t.result.Type, &waiting, spent, t.outcome(event.Waiting)
-		next.Config = carried
-		// The run that applies the plan has to choose the same providers.
-		if next.Receipt == nil {
-			next.ProviderLock = t.providerLock
-		}
-	})
-}
-
-func (b *bench) outcome(status event.Status) *ledger.Outcome {
-	return &ledger.Outcome{Status: status, Run: b.Run, At: time.Now().UTC(), Error: b.result.Error}
-}
-
-func (b *bench) recordOutcome(ctx context.Context, status event.Status) error {
-	return b.writer.UpdateStep(ctx, b.record, func(next *ledger.StepRecord) {
-		next.Type, next.Last = b.result.Type, b.outcome(status)
-		// The next holder of the lease looks after a state that is still in the folder.
-		if next.Attempt != nil && (next.Attempt.Folder == "" || !worker.HasUnsaved(next.Attempt.Folder)) {
-			ended := *next.Attempt
-			ended.Ended, ended.Killed = true, b.killed
-			next.Attempt = &ended
-		}
-		if status == event.Rejected {
+	return t.update(ctx, func(next *ledger.StepRecord) {
+		next.Type, next.Last, next.Spent = t.info.Type, t.last(status), spent
+		if t.rollout.Request.Kind.Made(next.Waiting) {
 			next.Waiting = nil
 		}
+		change(next)
 	})
 }
 
-// drop removes the work folder and the records of a step that is destroyed.
-func (b *bench) drop(ctx context.Context) error {
-	ctx = context.WithoutCancel(ctx)
-	b.close()
-	if err := b.removeFolders(ctx, b.name()); err != nil {
-		return err
-	}
-	err := b.writer.Drop(ctx, b.records, b.name())
-	b.dropped = !b.records.Deployed(b.name())
-	return err
+// receiptHolds says whether a step without changes is all that its receipt says.
+func (t *applyTask) receiptHolds(outputs plan.Outputs) bool {
+	last := t.record().Receipt
+	return t.isApplied() && last.Lineage == t.session.ran.Lineage && maps.EqualFunc(t.recordable(outputs), last.Outputs, plan.SameValue)
 }
 
-func (b *bench) recordFailure(ctx context.Context) {
-	if b.record.Attempt != nil {
-		b.result.Reason = "partly applied: the step stays on this release until it succeeds or is rolled back"
-	} else {
-		b.result.Reason = ""
+// keepReceipt brings the rest of a record with a lasting receipt up to date. For a skipped step it writes only if there is news.
+func (t *applyTask) keepReceipt(ctx context.Context, status event.Status) (err error) {
+	if t.info.Recording != LastingReceipt {
+		return nil
 	}
-	if err := b.recordOutcome(ctx, b.result.Status); err != nil && !errors.Is(err, ledger.ErrLeaseLost) {
-		b.warnOfStep(fmt.Sprintf("the failure is not recorded: %v", err))
+	record := t.record()
+	receipt := *record.Receipt
+	if status == event.Unchanged {
+		receipt.MovableModules = t.session.ran.MovableModules
+	}
+	if receipt.Bundle, err = t.restoreBundle(ctx); err != nil {
+		return err
+	}
+	change, err := t.step.Finish(ctx, Finished{Writer: t.locked.Writer})
+	if err != nil {
+		return err
+	}
+	changed := *record
+	change.applyTo(&changed)
+	settled := record.Last != nil && record.Last.Status.Settled() && !t.rollout.Request.Kind.Made(record.Waiting)
+	if status == event.Skipped && settled && record.Unit.Equal(changed.Unit) && receipt.Bundle == record.Receipt.Bundle {
+		return nil
+	}
+	return t.recordSettled(ctx, status, func(next *ledger.StepRecord) {
+		next.Receipt = &receipt
+		change.applyTo(next)
+	})
+}
+
+// restoreBundle stores the receipt's bundle again if it is lost, since a teardown needs it. It returns the one that is stored.
+func (t *applyTask) restoreBundle(ctx context.Context) (stored ledger.Bundle, err error) {
+	stored = t.record().Receipt.Bundle
+	if t.packed.Bundle == nil {
+		if t.locked.Writer.SweptBundleSize(t.info.Name, stored.ID) > 0 {
+			return stored, nil
+		}
+		if t.packed, err = t.step.Pack(ctx); err != nil {
+			return stored, err
+		}
+	}
+	return t.work().Bundle, t.storeBundle(ctx)
+}
+
+func (t *applyTask) last(status event.Status) *ledger.Outcome {
+	return &ledger.Outcome{Status: status, Run: t.rollout.RunID, At: time.Now().UTC(), Error: t.result.Error}
+}
+
+// noteLast is for a step that ends without a receipt.
+func (t *applyTask) noteLast(next *ledger.StepRecord, status event.Status) {
+	next.Type, next.Last = t.info.Type, t.last(status)
+	// The next holder of the lease looks after a state that is still in the folder.
+	if next.Attempt != nil && (next.Attempt.Folder == "" || !worker.HasUnsaved(next.Attempt.Folder)) {
+		ended := *next.Attempt
+		ended.Ended, ended.Killed = true, t.state.killed
+		next.Attempt = &ended
+	}
+}
+
+func (t *applyTask) recordFailure(ctx context.Context) {
+	t.result.Reason = ""
+	if t.record().Attempt != nil {
+		t.result.Reason = "partly applied: the step stays on this release until it succeeds or is rolled back"
+	}
+	err := t.update(ctx, func(next *ledger.StepRecord) { t.noteLast(next, t.result.Status) })
+	if err != nil && !errors.Is(err, ledger.ErrLeaseLost) {
+		t.session.warn(fmt.Sprintf("the failure is not recorded: %v", err))
 	}
 }

@@ -1,5 +1,7 @@
-// Package rollout takes steps through plan, gate, apply and receipt, in order
-// and release by release. It prints nothing: it publishes events.
+// Package rollout takes steps through plan, gate, apply and record. A front end
+// supplies the steps, and an executor runs them. The package prints nothing: it publishes events.
+//
+// A command runs within Perform. It gets a Reader to plan, or a Locked to apply.
 package rollout
 
 import (
@@ -13,60 +15,32 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/memo"
-	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
-	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
-	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/approval"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/publish/destination"
-	"github.com/terrace-iac/terrace/sdk"
+	"github.com/terrace-iac/terrace/host/internal/rollout/gate"
+	"github.com/terrace-iac/terrace/host/internal/rollout/schedule"
 )
 
-// Options are the choices of one command.
-type Options struct {
-	// Run identifies the command in records and events.
-	Run string
-	// Command is the command and those of its arguments that resume it.
-	Command []string
-	// Flags are those with which it resumes.
-	Flags ledger.Flags
-	// Force plans units that have not changed, and applies empty plans.
-	Force bool
-	// Steps limits the command to these; empty means all.
-	Steps []string
-	// Jobs is how many steps may run at once.
-	Jobs int
-	// Approvals maps steps to the digests that the caller approves.
-	Approvals map[string][]string
-	// Wait is how long a plan waits for its approval.
-	Wait time.Duration
-	// Ask puts a yes-or-no question to a person. It is nil if nobody is there.
-	Ask func(ctx context.Context, question Question) (bool, error)
-	// Target is the flags that name this environment in a suggested command.
-	Target string
-
-	Units UnitOptions
-
-	// WarnNewBucket, if set, comes before a missing bucket is created.
-	WarnNewBucket func(ctx context.Context, news string) error
+// Deps is what a command works with.
+type Deps struct {
+	Env      *environment.Environment
+	Events   *event.Bus
+	Executor executor.Executor
+	Tools    *executor.Toolbox
+	// Jobs is nil on a backend without any. InJobs says that Executor is Jobs.
+	Jobs   *cloudjob.Runner
+	InJobs bool
 	// Destinations is nil if there are none.
 	Destinations *destination.Set
-	// KeepPlans fills the JSON of each plan in the summary.
-	KeepPlans bool
-	// DryRun is for Bootstrap and Remove.
-	DryRun bool
-
-	// InJobs runs the steps in the backend's jobs, each for at most JobLimit.
-	InJobs        bool
-	JobLimit      time.Duration
-	ProviderCache bool
-	// LogsDir replaces the home's folder for logs.
-	LogsDir string
-	// Version is terrace's own.
-	Version string
+	// Ask puts a yes-or-no question to a person. It is nil if nobody is there.
+	Ask func(ctx context.Context, question Question) (bool, error)
+	// WarnNewBucket, if set, comes before a missing bucket is created.
+	WarnNewBucket func(ctx context.Context, news string) error
 }
 
 // Question is something that a person has to confirm.
@@ -76,100 +50,106 @@ type Question struct {
 	About *event.StepResult
 }
 
-// Rollout is one command on one environment.
-type Rollout struct {
-	Options
-	env   *environment.Environment
-	bus   *event.Bus
-	slots *slots
+// Options say how a command works.
+type Options struct {
+	// RunID identifies the command in records and events.
+	RunID string
+	// Flags are those with which it resumes.
+	Flags ledger.Flags
+	// Parallel is how many steps may work at once.
+	Parallel int
+	// Wait is how long a plan waits for its approval.
+	Wait time.Duration
+	// Target is the flags that name this environment in a suggested command.
+	Target string
+	// KeepPlans fills the JSON of each plan in the summary.
+	KeepPlans bool
+	// LogsDir replaces the home's folder for logs.
+	LogsDir string
+	// Version is terrace's own.
+	Version string
+}
 
-	stack    *stack.Stack
-	schedule *release.Schedule
-	records  *ledger.Records
-	key      approval.Key
-	// writer is nil for a command that only reads.
-	writer *ledger.Writer
-	// unowned says that the bucket holds units and names no project, and mayBeOthers that none of them is recognised.
-	unowned, mayBeOthers bool
-	// inheritedConfigs stands in for the applied config of steps whose records have none.
-	inheritedConfigs map[string]string
-	// changesAhead says that the update which was planned goes on to change modules.
-	changesAhead bool
-	// afterwards, if set, follows work that succeeded, once the lease is free.
-	afterwards func(context.Context) error
+// Rollout is one command on one environment. It cannot write a record: that takes a Locked.
+type Rollout struct {
+	Deps
+	Options
+	Request Request
+
+	// Records are those that were read last. They must not be replaced while a step works.
+	Records *ledger.Records
+	// Key is set by Read and by Lock.
+	Key     approval.Key
+	Summary event.Summary
+	// ChangesAhead makes the command end as one that found changes, though none of its steps did.
+	ChangesAhead bool
+	// Afterwards, if set, follows work that succeeded, once the lease is free.
+	Afterwards func(context.Context) error
+
+	slots *schedule.Slots
+	// lease is set from when it is taken.
+	lease *ledger.Writer
 	// stop ends the command's context.
 	stop context.CancelCauseFunc
-
-	// jobs is nil on a backend without any.
-	jobs           *cloudjob.Runner
-	storedLogins   memo.Map[string, struct{}]
-	agent          agentPlan
-	encryptedUnder map[string]string
-	toolbox        toolbox
 	// unsaved lists the steps whose newest state lies beside the one that OpenTofu reads.
 	unsaved memo.Map[struct{}, []string]
-
-	summary event.Summary
 	pruning sync.Once
 }
 
-// New prepares one command. Call one of the rollout's methods, once.
-func New(env *environment.Environment, bus *event.Bus, options Options) *Rollout {
-	r := &Rollout{Options: options, env: env, bus: bus, slots: newSlots(options.Jobs)}
-	if env.Description.Can(sdk.CanRunJobs) {
-		r.jobs = cloudjob.NewRunner(env, cloudjob.Options{Limit: options.JobLimit, ProviderCache: options.ProviderCache, Notice: bus.Notice})
-	}
-	return r
-}
+// Work is what a command does.
+type Work func(context.Context, *Rollout) error
 
-// perform frames a command's work with its first and last events, its history
-// entry and the release of its lease. The summary is returned on errors too.
-func (r *Rollout) perform(ctx context.Context, work func(context.Context) error) (*event.Summary, error) {
+// Perform publishes a command's first and last events around its work. If that
+// took the lease, Perform completes the history and frees it. The summary is returned on errors too.
+func Perform(ctx context.Context, deps Deps, options Options, request Request, work Work) (*event.Summary, error) {
+	r := &Rollout{Deps: deps, Options: options, Request: request, slots: schedule.NewSlots(options.Parallel)}
 	ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)
-	described := r.env.Describe()
-	r.summary = event.Summary{
-		Format: event.Format, Run: r.Run, Command: r.Command[0], Environment: described,
+	described := r.Env.Describe()
+	r.Summary = event.Summary{
+		Format: event.Format, Run: r.RunID, Command: string(request.Kind), Environment: described,
 		Status: event.Running, StartedAt: time.Now().UTC(), Releases: []event.Release{}, Steps: []event.StepResult{},
 	}
-	r.bus.Publish(event.Event{Type: event.Started, Text: r.Command[0], Environment: &described})
-	r.warn(r.env.Diagnostics.Warnings())
+	r.Events.Publish(event.Event{Type: event.Started, Text: r.Summary.Command, Environment: &described})
+	r.Warn(r.Env.Diagnostics.Warnings())
 
-	err := work(ctx)
-	status := overall(r.summary.Steps)
-	if status == event.Succeeded && r.changesAhead {
+	status, err := r.statusAfter(ctx, work(ctx, r))
+	r.setStatus(status, err)
+	lateErr := r.finishAndUnlock(ctx)
+	if r.Afterwards != nil && err == nil && lateErr == nil {
+		lateErr = r.Afterwards(ctx)
+	}
+	if lateErr != nil && err == nil {
+		err = lateErr
+		r.setStatus(event.Failed, err)
+	}
+	r.Summary.Warnings = r.Events.Warnings()
+	published := r.Summary
+	r.Events.Publish(event.Event{Type: event.Finished, Summary: &published})
+	return &r.Summary, err
+}
+
+// statusAfter returns how the command has ended, given the error of its work.
+func (r *Rollout) statusAfter(ctx context.Context, err error) (event.Status, error) {
+	status := overall(r.Summary.Steps)
+	if status == event.Succeeded && r.ChangesAhead {
 		status = event.Changes
 	}
 	switch {
 	case ctx.Err() != nil && (err != nil || status != event.Succeeded):
-		status, err = event.Interrupted, context.Cause(ctx)
+		return event.Interrupted, context.Cause(ctx)
 	case err != nil:
-		status = event.Failed
+		return event.Failed, err
 	case status == event.Failed:
-		err = failureOf(r.summary.Steps)
+		return status, failureOf(r.Summary.Steps)
 	}
-	r.conclude(status, err)
-	var lateErr error
-	if r.writer != nil {
-		lateErr = r.closeBooks(ctx)
-	}
-	if r.afterwards != nil && err == nil && lateErr == nil {
-		lateErr = r.afterwards(ctx)
-	}
-	if lateErr != nil && err == nil {
-		err = lateErr
-		r.conclude(event.Failed, err)
-	}
-	r.summary.Warnings = r.bus.Warnings()
-	published := r.summary
-	r.bus.Publish(event.Event{Type: event.Finished, Summary: &published})
-	return &r.summary, err
+	return status, nil
 }
 
-func (r *Rollout) conclude(status event.Status, err error) {
-	r.summary.Status, r.summary.FinishedAt = status, time.Now().UTC()
+func (r *Rollout) setStatus(status event.Status, err error) {
+	r.Summary.Status, r.Summary.FinishedAt = status, time.Now().UTC()
 	if err != nil {
-		r.summary.Error = r.env.Secrets.String(err.Error())
+		r.Summary.Error = r.Env.Secrets.String(err.Error())
 	}
 }
 
@@ -200,29 +180,58 @@ func failureOf(steps []event.StepResult) error {
 	return errors.New(strings.Join(parts, "; "))
 }
 
-func (r *Rollout) warn(warnings diag.List) {
+// ReadRecords reads the records, and with them settles which tool each step gets.
+func (r *Rollout) ReadRecords(ctx context.Context) (err error) {
+	if r.Records, err = r.Env.Records(ctx, nil); err != nil {
+		return err
+	}
+	return r.Env.KeepTools(ctx, r.Records)
+}
+
+// KnownSteps lists those of the config, and then those that left it.
+func (r *Rollout) KnownSteps() []string {
+	return slices.Concat(r.Env.StepNames(), r.Env.Orphans(r.Records))
+}
+
+// Gate returns the command's gate.
+func (r *Rollout) Gate() *gate.Gate {
+	return &gate.Gate{Prefix: r.Env.Prefix, Run: r.RunID, Key: r.Key, Answers: r.Env.Ledger}
+}
+
+// Confirm asks a person, and returns refusal if the answer is no. Check first that Ask is set.
+func (r *Rollout) Confirm(ctx context.Context, question, refusal string) error {
+	yes, err := r.Ask(ctx, Question{Text: question})
+	if err == nil && !yes {
+		return errors.New(refusal)
+	}
+	return err
+}
+
+// Warn publishes warnings about the whole command.
+func (r *Rollout) Warn(warnings diag.List) {
 	for _, warning := range warnings {
-		r.bus.Warn(warning.String())
+		r.Events.Warn(warning.String())
 	}
 }
 
-func (r *Rollout) selected(step *config.Step) bool {
-	return len(r.Steps) == 0 || slices.Contains(r.Steps, step.Name)
+// WarnOfStep publishes a warning about one step.
+func (r *Rollout) WarnOfStep(step, text string) {
+	r.Events.Publish(event.Event{Type: event.Warning, Step: step, Text: text})
 }
 
-func (r *Rollout) selection(pass *stack.StepsAtRelease) []*stack.Step {
-	return slices.DeleteFunc(slices.Clone(pass.Steps), func(step *stack.Step) bool { return !r.selected(step.Config) })
-}
-
-// inRelease publishes a release around the work on its steps, and returns its status.
-func (r *Rollout) inRelease(release event.Release, work func() []event.StepResult) event.Status {
-	release.Status, release.Sources = event.Running, append([]event.SourceVersion{}, release.Sources...)
-	started := release
-	r.bus.Publish(event.Event{Type: event.ReleaseStarted, Release: &started})
-	results := work()
-	release.Status = overall(results)
-	r.summary.Releases = append(r.summary.Releases, release)
-	r.summary.Steps = append(r.summary.Steps, results...)
-	r.bus.Publish(event.Event{Type: event.ReleaseFinished, Release: &release})
-	return release.Status
+// WarnOfOrphans suggests commands that read the stored config, so it says when that is another one.
+func (r *Rollout) WarnOfOrphans(configStored bool) {
+	if r.Env.Units() != nil {
+		return
+	}
+	advice := "Remove"
+	if !configStored && r.Env.Config.Tree.Path != "" {
+		advice = "Once a run has stored this config, remove"
+	}
+	for _, name := range r.Env.Orphans(r.Records) {
+		if !slices.Contains(r.Request.Steps, name) {
+			r.Events.Warn(fmt.Sprintf("step %s is orphaned: it left the config, and its resources remain. "+
+				"%[3]s them with `terrace destroy --steps %[1]s %[2]s`, or keep them with `terrace forget %[1]s %[2]s`", name, r.Target, advice))
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -22,23 +23,10 @@ const (
 	longestOutage = 10 * time.Minute
 )
 
-// Watcher hears of a job while it runs.
-type Watcher struct {
-	// Log gets whole lines, which the job has masked.
-	Log   io.Writer
-	Phase func(string)
-	// Warn gets the tool's warnings. It may be nil.
-	Warn func(string)
-	// Link is told the job's URL.
-	Link func(url string)
-
-	stdout, stderr io.Writer
-}
-
 // follower is the host's view of one job.
 type follower struct {
 	*Runner
-	Watcher
+	executor.Watcher
 	folder ledger.JobFolder
 
 	next  int
@@ -51,7 +39,7 @@ type follower struct {
 
 // follow relays a job's reports up to its result. Once ctx ends, it asks the
 // job to stop, and goes on waiting while OpenTofu saves its state.
-func (r *Runner) follow(ctx context.Context, folder ledger.JobFolder, watcher Watcher) (*result, error) {
+func (r *Runner) follow(ctx context.Context, folder ledger.JobFolder, watcher executor.Watcher) (*result, error) {
 	f := &follower{Runner: r, Watcher: watcher, folder: folder, alive: time.Now()}
 	answered := time.Now()
 	for pause := shortestPoll; ; pause = min(pause+shortestPoll, longestPoll) {
@@ -165,9 +153,9 @@ func (f *follower) show(entries []entry) {
 		case e.Warning != "" && f.Warn != nil:
 			f.Warn(e.Warning)
 		case e.Stdout != nil:
-			_, _ = cmp.Or(f.stdout, io.Discard).Write(e.Stdout)
+			_, _ = cmp.Or(f.Stdout, io.Discard).Write(e.Stdout)
 		case e.Stderr != nil:
-			_, _ = cmp.Or(f.stderr, io.Discard).Write(e.Stderr)
+			_, _ = cmp.Or(f.Stderr, io.Discard).Write(e.Stderr)
 		default:
 			_, _ = log.Write(e.Log)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -14,7 +15,7 @@ import (
 // earlier holder runs or can begin. An apply is followed to its end, and a plan,
 // which nobody would read, is stopped. killed says, for each step that had such
 // jobs, whether one of them was an apply that was cut off.
-func (r *Runner) AwaitLeftovers(ctx context.Context, watch func(step string) Watcher) (killed map[string]bool, err error) {
+func (r *Runner) AwaitLeftovers(ctx context.Context, watch func(step string) executor.Watcher) (killed map[string]bool, err error) {
 	folders, err := r.env.Ledger.LeasedJobs(ctx)
 	if err != nil {
 		return nil, err
@@ -36,7 +37,7 @@ func (r *Runner) AwaitLeftovers(ctx context.Context, watch func(step string) Wat
 	return killed, nil
 }
 
-func (r *Runner) awaitLeftover(ctx context.Context, folder ledger.JobFolder, watcher Watcher) (killed bool, err error) {
+func (r *Runner) awaitLeftover(ctx context.Context, folder ledger.JobFolder, watcher executor.Watcher) (killed bool, err error) {
 	calledOff, err := r.callOff(ctx, folder)
 	if err != nil {
 		return false, err
@@ -56,7 +57,7 @@ func (r *Runner) awaitLeftover(ctx context.Context, folder ledger.JobFolder, wat
 		return false, err
 	}
 	if asked.Operation == opPlan {
-		watcher = Watcher{Log: io.Discard, Phase: func(string) {}, Link: func(string) {}}
+		watcher = executor.Watcher{Log: io.Discard, Phase: func(string) {}, Link: func(string) {}}
 		if err := folder.AskToStop(ctx); err != nil {
 			return false, err
 		}

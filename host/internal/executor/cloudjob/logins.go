@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/executor"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -43,8 +45,8 @@ func secretName(url, part string) string {
 	return fmt.Sprintf("entigo-infralib-source-%x-%s", hash.Sum32(), part)
 }
 
-// StoreLogin puts a source's login where jobs read it.
-func (r *Runner) StoreLogin(ctx context.Context, login sdk.Login) error {
+// storeLogin puts a source's login where jobs read it.
+func (r *Runner) storeLogin(ctx context.Context, login sdk.Login) error {
 	users, err := usersOf(ctx, r.jobs(), login.URL)
 	if err != nil {
 		return err
@@ -163,4 +165,26 @@ func readLogin(ctx context.Context, secrets sdk.Secrets, url string) (login sdk.
 	login.Username, login.Password, login.BearerToken = record.Username, record.Password, record.BearerToken
 	login.SSH = sdk.SSHLogin{Key: record.SSHKey, KnownHosts: record.KnownHosts, IgnoreHostKey: record.IgnoreHostKey}
 	return login, nil
+}
+
+// storeLogins does nothing without the lease: other environments share these secrets.
+func (r *Runner) storeLogins(ctx context.Context, work executor.Work) error {
+	if work.Writer == nil {
+		return nil
+	}
+	for _, login := range work.Logins {
+		_, err := r.storedLogins.Get(login.URL, func() (none struct{}, err error) {
+			err = work.Writer.UpdateInstallation(ctx, func(next *ledger.Installation) {
+				next.Logins = slices.Compact(slices.Sorted(slices.Values(append([]string{login.URL}, next.Logins...))))
+			})
+			if err != nil {
+				return none, err
+			}
+			return none, r.storeLogin(ctx, login)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 	"github.com/terrace-iac/terrace/internal/clock"
@@ -40,9 +41,10 @@ type Runner struct {
 	Options
 	env *environment.Environment
 
-	programs  memo.Map[string, programs]
-	pathTools memo.Map[string, program]
-	uploaded  memo.Map[string, struct{}]
+	programs     memo.Map[string, programs]
+	pathTools    memo.Map[string, program]
+	storedLogins memo.Map[string, struct{}]
+	uploaded     memo.Map[string, struct{}]
 }
 
 // NewRunner takes an environment whose backend can run jobs.
@@ -54,7 +56,7 @@ func (r *Runner) jobs() sdk.Jobs { return r.env.Backend.(sdk.Jobs) }
 
 // run takes a request through one job. The caller clears the folder if the job
 // is known to have ended, which a result or an endedError says.
-func (r *Runner) run(ctx context.Context, folder ledger.JobFolder, work Work, asked request) (*result, error) {
+func (r *Runner) run(ctx context.Context, folder ledger.JobFolder, work executor.Work, asked request) (*result, error) {
 	work.Phase(phaseStart)
 	job, err := r.storeInputs(ctx, folder, work, asked)
 	if err != nil {
@@ -74,7 +76,7 @@ func (r *Runner) run(ctx context.Context, folder ledger.JobFolder, work Work, as
 }
 
 // storeInputs stores all that a job takes from the bucket.
-func (r *Runner) storeInputs(ctx context.Context, folder ledger.JobFolder, work Work, asked request) (job sdk.Job, err error) {
+func (r *Runner) storeInputs(ctx context.Context, folder ledger.JobFolder, work executor.Work, asked request) (job sdk.Job, err error) {
 	if asked.Programs, err = r.programsFor(ctx, work.Bundle.Type); err != nil {
 		return job, err
 	}
@@ -107,7 +109,7 @@ func (r *Runner) storeInputs(ctx context.Context, folder ledger.JobFolder, work 
 }
 
 // start waits for a quota for as long as a job could hold it.
-func (r *Runner) start(ctx context.Context, folder ledger.JobFolder, job sdk.Job, watcher Watcher) error {
+func (r *Runner) start(ctx context.Context, folder ledger.JobFolder, job sdk.Job, watcher executor.Watcher) error {
 	deadline := time.Now().Add(job.Timeout)
 	for pause := firstQuotaPause; ; pause = min(2*pause, longestQuotaPause) {
 		err := r.jobs().StartJob(ctx, folder.JobID, job)

@@ -9,44 +9,34 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/model/bundle"
-	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
-	"github.com/terrace-iac/terrace/host/internal/tools"
 	"github.com/terrace-iac/terrace/sdk"
 )
-
-// Work is a step to work on in jobs. Its fields are those of worker.Job.
-type Work struct {
-	Watcher
-	Bundle       *bundle.Bundle
-	Placement    placement.Placement
-	Tool         tools.Choice
-	ProviderLock worker.ProviderLock
-	Former       []string
-	// Logins reach a job only through StoreLogin.
-	Logins   []sdk.Login
-	Lineage  string
-	ReadOnly bool
-}
 
 // Session is a worker.Session in which each call is a job.
 type Session struct {
 	runner *Runner
-	work   Work
+	work   executor.Work
 	last   result
 	// ended holds the folders to clear. A plan's has to outlast its apply.
 	ended []ledger.JobFolder
 }
 
-// Open starts nothing.
-func (r *Runner) Open(work Work) *Session {
-	return &Session{runner: r, work: work, last: result{ProviderLock: work.ProviderLock}}
+// Open starts no job. Under the lease it stores the step's logins for them.
+func (r *Runner) Open(ctx context.Context, work executor.Work) (executor.Session, error) {
+	if err := r.storeLogins(ctx, work); err != nil {
+		return nil, err
+	}
+	return &Session{runner: r, work: work, last: result{ProviderLock: work.ProviderLock}}, nil
 }
 
-func (s *Session) run(ctx context.Context, asked request, work Work) error {
+// Folder is empty, since each job has its own.
+func (*Session) Folder() string { return "" }
+
+func (s *Session) run(ctx context.Context, asked request, work executor.Work) error {
 	asked.ProviderLock, asked.Lineage, s.last.Saved = s.last.ProviderLock, work.Lineage, savedPlan{}
 	folder := s.runner.env.Ledger.Job(sdk.JobID{Step: work.Bundle.Step, ID: ledger.NewID(time.Now())}, !work.ReadOnly)
 	done, err := s.runner.run(ctx, folder, work, asked)
@@ -116,7 +106,7 @@ func (s *Session) Exec(ctx context.Context, args []string, stdin io.Reader, stdo
 	}
 	secrets := s.runner.env.Secrets
 	out, errOut := secrets.Writer(stdout), secrets.Writer(stderr)
-	work.stdout, work.stderr = out, errOut
+	work.Stdout, work.Stderr = out, errOut
 	if err := errors.Join(s.run(ctx, asked, work), out.Close(), errOut.Close()); err != nil {
 		return 1, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
@@ -97,7 +98,7 @@ func (t *task) gather(ctx context.Context) error {
 	for _, login := range t.work.Logins {
 		t.env.Secrets.Add(login.Password, login.BearerToken, login.SSH.Key)
 	}
-	return t.env.Equip(ctx, &t.work, t.Cluster)
+	return executor.AddAccess(ctx, t.env, &t.work, t.Cluster)
 }
 
 func (t *task) fetch(ctx context.Context, from ledger.Blob, sum string) (path string, err error) {

@@ -253,6 +253,9 @@ func (s *Session) ProviderLock() ProviderLock {
 	return ProviderLock{Constraints: s.tofu.lock.Constraints, Content: append([]byte(platformLine), s.tofu.lock.Content...)}
 }
 
+// Folder is the job's Dir.
+func (s *Session) Folder() string { return s.job.Dir }
+
 // Close deletes the saved plan and unlocks the folder. It may be called twice.
 func (s *Session) Close() error { return s.folder.close() }
 

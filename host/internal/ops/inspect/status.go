@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/environment/activity"
 	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
 	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
@@ -20,28 +21,10 @@ type Status struct {
 	Format      int               `json:"format"`
 	Environment event.Environment `json:"environment"`
 	// Lease is nil when no command holds it.
-	Lease *Lease       `json:"lease"`
-	Steps []StepStatus `json:"steps"`
+	Lease *activity.Lease `json:"lease"`
+	Steps []StepStatus    `json:"steps"`
 	// Notes say for people what the modules' versions say as data.
 	Notes []string `json:"-"`
-}
-
-// Lease is who works on the environment.
-type Lease struct {
-	ledger.Holder
-	Abandoned bool `json:"abandoned"`
-}
-
-// LeaseOf returns nil when no command holds the lease.
-func LeaseOf(ctx context.Context, env *environment.Environment) (*Lease, error) {
-	holder, err := env.Ledger.Holder(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if holder == nil {
-		return nil, nil
-	}
-	return &Lease{*holder, holder.Abandoned()}, nil
 }
 
 // The states of a step.
@@ -56,14 +39,14 @@ const (
 
 // StepStatus is where a step stands.
 type StepStatus struct {
-	Name      string          `json:"name"`
-	Type      string          `json:"type"`
-	State     string          `json:"state"`
-	Orphaned  bool            `json:"orphaned"`
-	AppliedAt time.Time       `json:"applied_at,omitzero"`
-	Last      *ledger.Outcome `json:"last_result"`
-	Approval  *Approval       `json:"waiting_approval"`
-	Modules   []ModuleStatus  `json:"modules"`
+	Name      string             `json:"name"`
+	Type      string             `json:"type"`
+	State     string             `json:"state"`
+	Orphaned  bool               `json:"orphaned"`
+	AppliedAt time.Time          `json:"applied_at,omitzero"`
+	Last      *ledger.Outcome    `json:"last_result"`
+	Approval  *activity.Approval `json:"waiting_approval"`
+	Modules   []ModuleStatus     `json:"modules"`
 }
 
 // ModuleStatus is a module's versions. Those that do not apply are empty.
@@ -87,7 +70,7 @@ func StatusOf(ctx context.Context, env *environment.Environment, target string, 
 		return nil, err
 	}
 	status := &Status{Format: event.Format, Environment: env.Describe(), Steps: []StepStatus{}}
-	if status.Lease, err = LeaseOf(ctx, env); err != nil {
+	if status.Lease, err = activity.LeaseOf(ctx, env); err != nil {
 		return nil, err
 	}
 	_, schedule, err := scheduleOf(ctx, env, records)
@@ -102,7 +85,7 @@ func StatusOf(ctx context.Context, env *environment.Environment, target string, 
 		if attempt := records.Step(name).Attempt; attempt != nil && !attempt.Ended && status.Lease != nil && status.Lease.Run == attempt.Run && !status.Lease.Abandoned {
 			step.State = Applying
 		}
-		if step.Approval, err = ApprovalOf(ctx, env, records.Step(name), target); err != nil {
+		if step.Approval, err = activity.ApprovalOf(ctx, env, records.Step(name), target); err != nil {
 			return nil, err
 		}
 		if step.Approval == nil && records.Step(name).Waiting != nil && step.Last != nil && step.Last.Status == event.Waiting {

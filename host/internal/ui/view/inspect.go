@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/environment/activity"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/approval"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
@@ -50,7 +51,7 @@ func Status(s Screen, status *inspect.Status) {
 }
 
 // stepNotes takes nil for what a step does not have.
-func stepNotes(s Screen, name string, waiting *inspect.Approval, last *ledger.Outcome) {
+func stepNotes(s Screen, name string, waiting *activity.Approval, last *ledger.Outcome) {
 	if waiting != nil {
 		approvalNote(s, *waiting)
 	}
@@ -63,7 +64,7 @@ func stepNotes(s Screen, name string, waiting *inspect.Approval, last *ledger.Ou
 	}
 }
 
-func leaseNote(s Screen, lease *inspect.Lease) {
+func leaseNote(s Screen, lease *activity.Lease) {
 	switch {
 	case lease == nil:
 		s.Line(Plain, "Nobody holds the lease.")
@@ -109,7 +110,7 @@ func Approvals(s Screen, list *inspect.Approvals) {
 	}
 }
 
-func approvalNote(s Screen, waiting inspect.Approval) {
+func approvalNote(s Screen, waiting activity.Approval) {
 	origin := strings.TrimSuffix(fmt.Sprintf("`terrace %s` at %s", waiting.Command, waiting.Release), " at ")
 	switch waiting.Status {
 	case approval.Approved:

@@ -72,7 +72,7 @@ func (p *Progress) drawLive(frame *bytes.Buffer) {
 }
 
 // liveLines fits the running steps into so many letters and lines.
-func liveLines(running []*activity, width, height int, now time.Time) (lines []string) {
+func liveLines(running []*activeStep, width, height int, now time.Time) (lines []string) {
 	if len(running) > height {
 		return append(liveLines(running[:height-1], width, height, now), words.Shorten(fmt.Sprintf("and %d more", len(running)-height+1), width))
 	}
@@ -83,7 +83,7 @@ func liveLines(running []*activity, width, height int, now time.Time) (lines []s
 }
 
 // line gives up the tool's last words first, then the middle of the name, then the end of the phase.
-func (a *activity) line(width int, now time.Time) string {
+func (a *activeStep) line(width int, now time.Time) string {
 	const shortest = 10
 	length := utf8.RuneCountInString
 	elapsed := " · " + now.Sub(a.since).Truncate(time.Second).String()

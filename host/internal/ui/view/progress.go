@@ -26,7 +26,7 @@ type Progress struct {
 	live bool
 
 	mu      sync.Mutex
-	running []*activity
+	running []*activeStep
 	// drawn says whether live lines are on the screen, from the cursor down.
 	drawn bool
 	// shown holds the last lines of each running step's log that were shown.
@@ -40,7 +40,7 @@ type Progress struct {
 	stopped chan struct{}
 }
 
-type activity struct {
+type activeStep struct {
 	step, phase, detail string
 	since               time.Time
 }
@@ -182,15 +182,15 @@ func withoutRepeats(failure string, shown []string) string {
 }
 
 func (p *Progress) track(e event.Event) {
-	i := slices.IndexFunc(p.running, func(a *activity) bool { return a.step == e.Step })
+	i := slices.IndexFunc(p.running, func(a *activeStep) bool { return a.step == e.Step })
 	switch {
 	case e.Type == event.Phase && e.Text != "" && i < 0:
-		p.running = append(p.running, &activity{step: e.Step, phase: e.Text, since: e.Time})
+		p.running = append(p.running, &activeStep{step: e.Step, phase: e.Text, since: e.Time})
 	case i < 0:
 	case e.Type == event.StepFinished, e.Type == event.Phase && e.Text == "":
 		p.running = slices.Delete(p.running, i, i+1)
 	case e.Type == event.Phase:
-		p.running[i] = &activity{step: e.Step, phase: e.Text, since: e.Time}
+		p.running[i] = &activeStep{step: e.Step, phase: e.Text, since: e.Time}
 	case e.Type == event.Log:
 		p.running[i].detail = e.Text
 	}

@@ -33,7 +33,7 @@ func TestAFailureIsShownOnceWithOrWithoutLogs(t *testing.T) {
 
 func TestLiveLinesFitAnyWindow(t *testing.T) {
 	now := time.Now()
-	running := []*activity{
+	running := []*activeStep{
 		{step: "platform-network-north", phase: "apply", detail: "aws_vpc.this:\tCreating...", since: now.Add(-90 * time.Second)},
 		{step: "platform-network-south", phase: "waiting for the provider cache", since: now},
 		{step: "db", phase: "plan", since: now},

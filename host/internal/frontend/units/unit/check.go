@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 )
@@ -45,7 +46,7 @@ func (s *Set) Check(ctx context.Context, names []string) (diags diag.List) {
 // CheckSecrets reads what the named units would be lent.
 func (s *Set) CheckSecrets(ctx context.Context, names []string) (diags diag.List) {
 	for _, name := range names {
-		_, err := s.env.SessionSecrets(ctx, s.settings(s.Unit(name)))
+		_, err := executor.ReadSecrets(ctx, s.env, s.settings(s.Unit(name)))
 		diags.Include(s.Unit(name).Pos, err)
 	}
 	return diags

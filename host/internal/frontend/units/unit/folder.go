@@ -13,8 +13,8 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
-	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/environment/store"
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
@@ -39,7 +39,7 @@ type folder struct {
 	code map[string][]byte
 	// variables is a map that still holds the unit's references.
 	variables *value.Value
-	settings  environment.UnitSettings
+	settings  executor.UnitSettings
 	// state is empty for a unit that has the environment's backend.
 	state stateAddress
 }
@@ -62,8 +62,8 @@ func (s *Set) folder(ctx context.Context, u *project.Unit) (*folder, error) {
 	})
 }
 
-func (s *Set) settings(u *project.Unit) environment.UnitSettings {
-	settings := environment.UnitSettings{
+func (s *Set) settings(u *project.Unit) executor.UnitSettings {
+	settings := executor.UnitSettings{
 		Checkout: worker.Checkout{Workspace: u.Workspace, Passthrough: slices.Sorted(slices.Values(u.Passthrough))},
 		Secrets:  map[string]string{},
 	}
@@ -71,7 +71,7 @@ func (s *Set) settings(u *project.Unit) environment.UnitSettings {
 		settings.Secrets[name] = parameter.Value
 	}
 	for _, mapping := range u.Mappings {
-		settings.Files = append(settings.Files, environment.SecretFile{Secret: refOf(mapping.Object), Key: mapping.Key, Home: mapping.Home, Path: mapping.Path})
+		settings.Files = append(settings.Files, executor.SecretFile{Secret: refOf(mapping.Object), Key: mapping.Key, Home: mapping.Home, Path: mapping.Path})
 	}
 	if u.CLIConfig != nil {
 		settings.CLIConfig = new(refOf(*u.CLIConfig))

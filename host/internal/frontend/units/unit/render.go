@@ -14,7 +14,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/environment"
+	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
@@ -110,7 +110,7 @@ type executionKey struct {
 	Tool      tools.Want
 	Dir, Tree string
 	Files     bundle.Files
-	Settings  environment.UnitSettings
+	Settings  executor.UnitSettings
 	Backend   json.RawMessage
 	Outputs   []string
 }

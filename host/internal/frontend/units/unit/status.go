@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/environment/activity"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/approval"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
-	"github.com/terrace-iac/terrace/host/internal/ops/inspect"
 	"github.com/terrace-iac/terrace/internal/words"
 )
 
@@ -42,8 +42,8 @@ type Report struct {
 	Name        string            `json:"name"`
 	Environment event.Environment `json:"environment"`
 	// Lease is nil when no command holds it.
-	Lease *inspect.Lease `json:"lease"`
-	Units []Status       `json:"units"`
+	Lease *activity.Lease `json:"lease"`
+	Units []Status        `json:"units"`
 }
 
 // Status is one unit in a Report.
@@ -55,12 +55,12 @@ type Status struct {
 	Revision        string `json:"revision,omitempty"`
 	AppliedRevision string `json:"applied_revision,omitempty"`
 	// Receipt is the run that wrote it.
-	Receipt      string            `json:"receipt,omitempty"`
-	AppliedAt    time.Time         `json:"applied_at,omitzero"`
-	Last         *ledger.Outcome   `json:"last_result"`
-	Approval     *inspect.Approval `json:"waiting_approval"`
-	Outputs      []OutputStatus    `json:"outputs"`
-	Attestations []Verdict         `json:"attestations"`
+	Receipt      string             `json:"receipt,omitempty"`
+	AppliedAt    time.Time          `json:"applied_at,omitzero"`
+	Last         *ledger.Outcome    `json:"last_result"`
+	Approval     *activity.Approval `json:"waiting_approval"`
+	Outputs      []OutputStatus     `json:"outputs"`
+	Attestations []Verdict          `json:"attestations"`
 
 	// Due says that a reconcile would have work for it.
 	Due bool `json:"-"`
@@ -100,7 +100,7 @@ func (s *Set) Report(ctx context.Context, names []string, target string) (_ *Rep
 		names = known
 	}
 	report := &Report{Format: event.Format, Name: s.Name, Environment: s.env.Describe(), Units: make([]Status, len(names))}
-	if report.Lease, err = inspect.LeaseOf(ctx, s.env); err != nil {
+	if report.Lease, err = activity.LeaseOf(ctx, s.env); err != nil {
 		return nil, err
 	}
 	failures := make([]error, len(names))
@@ -115,7 +115,7 @@ func (s *Set) Report(ctx context.Context, names []string, target string) (_ *Rep
 func (s *Set) status(ctx context.Context, name, target string) (status Status, err error) {
 	record := s.records.Step(name)
 	status = Status{Name: name, Last: record.Last, Outputs: []OutputStatus{}, Attestations: []Verdict{}}
-	if status.Approval, err = inspect.ApprovalOf(ctx, s.env, record, target); err != nil {
+	if status.Approval, err = activity.ApprovalOf(ctx, s.env, record, target); err != nil {
 		return status, err
 	}
 	receipt := cmp.Or(record.Receipt, &ledger.Receipt{})
@@ -141,7 +141,7 @@ func (s *Set) status(ctx context.Context, name, target string) (status Status, e
 	return status, nil
 }
 
-func awaitsAnswer(waiting *inspect.Approval) bool {
+func awaitsAnswer(waiting *activity.Approval) bool {
 	return waiting != nil && waiting.Status != approval.Approved
 }
 

@@ -1,0 +1,190 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/config/render"
+	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+	"github.com/terrace-iac/terrace/host/internal/tools"
+	"github.com/terrace-iac/terrace/sdk"
+)
+
+// Bootstrap stores the config, and sets up the jobs that run terrace in the
+// cloud in place of the Infralib agent's. With start it then starts a run there.
+func Bootstrap(ctx context.Context, r *rollout.Rollout, start bool) error {
+	if !r.Env.Description.Can(sdk.CanRunAgent) {
+		return fmt.Errorf("the %s backend cannot run terrace in the cloud, so there is nothing to bootstrap; `terrace run` sets the environment up", r.Env.Cloud)
+	}
+	if err := localSources(r.Env.Config).Err(); err != nil {
+		return err
+	}
+	c, err := loadAndValidate(ctx, r)
+	if err != nil {
+		return err
+	}
+	if _, err := c.preflight(ctx, c.schedule.Current()); err != nil {
+		return err
+	}
+	agent, err := planAgent(ctx, r)
+	if err != nil {
+		return err
+	}
+	if r.Request.DryRun {
+		if err := r.PrepareBackend(ctx); err != nil {
+			return err
+		}
+		return agent.set(ctx, r, r.Setup(agent.cron))
+	}
+	// A dry run finds what would refuse the take-over, before the config is replaced.
+	if err := agent.set(ctx, r, sdk.Setup{DryRun: true}); err != nil {
+		return err
+	}
+	w, err := c.lock(ctx, rollout.CreateAndLock)
+	if err != nil {
+		return err
+	}
+	if start {
+		r.Afterwards = func(ctx context.Context) error { return agent.startRun(ctx, r) }
+	}
+	return w.install(ctx, agent)
+}
+
+func localSources(cfg *config.Config) (diags diag.List) {
+	for _, source := range cfg.Sources {
+		if source.Local() {
+			diags.Add(source.URL.Pos, "the agent jobs cannot read "+source.URL.Value+", which is a folder on this machine", "put these modules in a repository")
+		}
+	}
+	return diags
+}
+
+// agentPlan is what the config says of the agent jobs.
+type agentPlan struct {
+	cron    string
+	network *placement.Network
+	// binaries is nil if the command leaves the agent alone.
+	binaries *cloudjob.AgentBinaries
+}
+
+// planAgent checks the agent's settings, and finds its programs. Only
+// bootstrap creates the agent. Later commands in the cloud keep it in step with
+// the config, and one that uploads a config hands on its own terrace and plugins.
+func planAgent(ctx context.Context, r *rollout.Rollout) (agent agentPlan, err error) {
+	cfg, parameter := r.Env.Config, r.Env.Facts(ctx).Parameter
+	cron, diags := r.Env.Cron(ctx, parameter)
+	r.Warn(diags.Warnings())
+	agent.cron = cron
+	if diags.Err() != nil || !r.InJobs || !r.Env.Description.Can(sdk.CanRunAgent) {
+		return agent, diags.Err()
+	}
+	installed, err := r.Env.Ledger.Installation(ctx)
+	if err != nil {
+		return agent, err
+	}
+	bootstrap := r.Request.Kind == rollout.Bootstrap
+	if installed.Agent == "" && !bootstrap {
+		if cron != "" {
+			r.Events.Warn(fmt.Sprintf("%s: there is no schedule until `terrace bootstrap` has created the agent jobs", cfg.Agent.Cron.Pos))
+		}
+		return agent, nil
+	}
+	if agent.network, err = render.AgentNetwork(cfg, parameter); err != nil {
+		return agent, err
+	}
+	if cfg.Tree.Path == "" && !bootstrap {
+		agent.binaries, err = r.Jobs.StoredAgentBinaries(ctx, installed.Agent)
+	} else {
+		agent.binaries, err = newAgentBinaries(ctx, r)
+	}
+	return agent, err
+}
+
+func newAgentBinaries(ctx context.Context, r *rollout.Rollout) (_ *cloudjob.AgentBinaries, err error) {
+	cfg := r.Env.Config
+	r.Warn(localSources(cfg))
+	version := cfg.Agent.Version
+	if version.Value, err = render.Text(cfg, version, r.Env.Facts(ctx).Parameter); err != nil {
+		return nil, err
+	}
+	// The jobs find managed tools themselves.
+	var fromPath []tools.Choice
+	for _, claim := range cfg.ToolClaims() {
+		choice, err := r.Tools.Ready(ctx, claim.Name, claim.Want)
+		if choice.By != tools.ByPath || slices.Contains(fromPath, choice) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		fromPath = append(fromPath, choice)
+	}
+	return r.Jobs.NewAgentBinaries(ctx, version, fromPath, r.Events.Warn)
+}
+
+func (a agentPlan) set(ctx context.Context, r *rollout.Rollout, setup sdk.Setup) error {
+	return r.Env.Backend.(sdk.Agent).SetAgent(ctx, sdk.AgentSpec{
+		Run: r.Jobs.AgentJob(a.binaries, a.network, string(rollout.Run)), Update: r.Jobs.AgentJob(a.binaries, a.network, string(rollout.Update)),
+		Cron: a.cron, TakeOver: r.Request.Kind == rollout.Bootstrap,
+	}, setup)
+}
+
+func (a agentPlan) startRun(ctx context.Context, r *rollout.Rollout) (err error) {
+	if r.Summary.Job, err = cloudjob.StartAgent(ctx, r.Env, a.binaries.SHA256, []string{string(rollout.Run)}); err != nil {
+		return err
+	}
+	r.Events.Notice("Started `terrace run` in the cloud: " + r.Summary.Job)
+	return nil
+}
+
+// install stores the config, and brings the encryption and the agent in line with it.
+func (w *lockedCommand) install(ctx context.Context, agent agentPlan) error {
+	r, writer := w.rollout, w.locked.Writer
+	if agent.binaries != nil {
+		if err := r.Jobs.UploadAgentBinaries(ctx, agent.binaries); err != nil {
+			return err
+		}
+	}
+	if err := w.keys.sync(ctx); err != nil {
+		return err
+	}
+	if err := w.saveInheritedConfigs(ctx, writer); err != nil {
+		return err
+	}
+	if err := w.storeConfig(ctx); err != nil {
+		return err
+	}
+	if agent.binaries == nil {
+		return nil
+	}
+	err := agent.set(ctx, r, r.Setup(agent.cron))
+	if errors.Is(err, sdk.ErrConflict) && r.Request.Kind != rollout.Bootstrap {
+		return fmt.Errorf("%w\n`terrace bootstrap %s` replaces them", err, r.Target)
+	}
+	if err != nil {
+		return fmt.Errorf("set up the agent jobs: %w", err)
+	}
+	return writer.UpdateInstallation(ctx, func(next *ledger.Installation) { next.Agent = agent.binaries.SHA256 })
+}
+
+func (w *lockedCommand) storeConfig(ctx context.Context) error {
+	tree := w.env.Config.Tree
+	if tree.Path == "" {
+		return nil
+	}
+	removed, err := w.locked.Writer.SaveConfig(ctx, tree)
+	if err != nil {
+		return fmt.Errorf("upload the config: %w", err)
+	}
+	if slices.Contains(removed, config.LockFile) {
+		w.rollout.Events.Warn("the environment's plugins are no longer pinned, because this config has no " + config.LockFile + "; `terrace plugin lock` writes one")
+	}
+	return nil
+}

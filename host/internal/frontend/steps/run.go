@@ -1,0 +1,119 @@
+package steps
+
+import (
+	"context"
+
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+)
+
+// Plan plans what `run` would apply, or the next release of an update. It changes nothing.
+func Plan(ctx context.Context, r *rollout.Rollout) error {
+	c, err := loadAndValidate(ctx, r)
+	if err != nil {
+		return err
+	}
+	at := c.schedule.Current()
+	ahead, err := c.schedule.Ahead(c.selected, r.Request.To)
+	if err != nil {
+		return err
+	}
+	if r.Request.PlansUpdate {
+		c.warnOfRetries()
+		defer c.noteCeilings()
+		if len(ahead) == 0 {
+			c.noteNothingNewer()
+			return nil
+		}
+		at, ahead = ahead[0], ahead[1:]
+	}
+	all, err := c.preflight(ctx, at)
+	if err != nil {
+		return err
+	}
+	planned := c.releaseOf(all, 1, 1)
+	planned.planOnly, planned.updating = true, r.Request.PlansUpdate
+	reader, err := rollout.Read(ctx, r)
+	if err != nil {
+		return err
+	}
+	if err := c.findInheritedConfigs(ctx); err != nil {
+		return err
+	}
+	reader.Plan(ctx, planned.forRollout())
+	c.noteAhead(ctx, at, ahead)
+	r.ChangesAhead = r.Request.PlansUpdate && len(r.Summary.Ahead) > 0
+	return nil
+}
+
+// Run applies the config at the versions in use.
+func Run(ctx context.Context, r *rollout.Rollout) error {
+	w, releases, err := begin(ctx, r, func(c *command) ([]release.Release, error) { return []release.Release{c.schedule.Current()}, nil })
+	if err != nil {
+		return err
+	}
+	current, err := w.releaseAt(ctx, releases[0], 1, 1)
+	if err != nil {
+		return err
+	}
+	w.locked.Apply(ctx, current.forRollout())
+	if ahead, err := w.schedule.Ahead(w.selected, ""); err == nil {
+		w.noteAhead(ctx, releases[0], ahead)
+	}
+	return w.keys.adoptNew(ctx)
+}
+
+// lockedCommand is a command that holds the lease.
+type lockedCommand struct {
+	*command
+	locked *rollout.Locked
+	keys   *encryption
+}
+
+// lock takes the lease in one of the rollout's ways, and reads the schedule as it stands under that.
+func (c *command) lock(ctx context.Context, take func(context.Context, *rollout.Rollout) (*rollout.Locked, error)) (*lockedCommand, error) {
+	locked, err := take(ctx, c.rollout)
+	if err != nil {
+		return nil, err
+	}
+	return &lockedCommand{command: c, locked: locked, keys: &encryption{rollout: c.rollout, writer: locked.Writer}}, c.readSchedule(ctx)
+}
+
+// begin checks the first release, takes the lease and uploads the config. It returns the releases as they stand under the lease.
+func begin(ctx context.Context, r *rollout.Rollout, releasesOf func(*command) ([]release.Release, error)) (*lockedCommand, []release.Release, error) {
+	c, err := loadAndValidate(ctx, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	releases, err := releasesOf(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, err := c.preflight(ctx, append(releases, c.schedule.Current())[0]); err != nil {
+		return nil, nil, err
+	}
+	agent, err := planAgent(ctx, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.CheckNoInfralibAgent(ctx); err != nil {
+		return nil, nil, err
+	}
+	w, err := c.lock(ctx, rollout.CreateAndLock)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := w.install(ctx, agent); err != nil {
+		return nil, nil, err
+	}
+	r.WarnOfOrphans(true)
+	if err := w.locked.StoreApprovals(ctx); err != nil {
+		return nil, nil, err
+	}
+	if releases, err = releasesOf(c); err != nil {
+		return nil, nil, err
+	}
+	r.Events.Publish(event.Event{Type: event.Sources, Sources: c.stack.Sources(c.schedule.Current(), releases)})
+	return w, releases, nil
+}

@@ -1,0 +1,212 @@
+// Package gate decides whether a plan may be applied. Every plan that terrace
+// applies passes Check first. The package writes nothing.
+package gate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
+	"github.com/terrace-iac/terrace/internal/words"
+)
+
+// Answers finds the last answer to a plan, or nil.
+type Answers interface {
+	LastAnswer(ctx context.Context, step, digest string) (*approval.Record, error)
+}
+
+// Gate judges the plans of one command.
+type Gate struct {
+	// Prefix names the environment, and Run the command.
+	Prefix, Run string
+	Key         approval.Key
+	Answers     Answers
+}
+
+// Case is a plan, with all that an approval of it binds and all that may speak against it.
+type Case struct {
+	Record     *ledger.StepRecord
+	Plan       *plan.Plan
+	Destroy    bool
+	ContentKey string
+	// Cluster, Tool and Providers say where and with what the plan was made.
+	Cluster, Tool string
+	Providers     map[string]string
+
+	// Killed says that the step's last apply may have been cut off.
+	Killed bool
+	Doubts Doubts
+	// WaitedDigest names an earlier plan whose rejection holds for this one too.
+	WaitedDigest string
+}
+
+// Doubts are reasons to ask, whatever the rule says.
+type Doubts struct {
+	// IfAdds count for a plan that adds resources, and IfRemoves for one that removes some.
+	IfAdds, IfRemoves []string
+}
+
+// Decision is the gate's answer.
+type Decision struct {
+	approval.Decision
+	// Digest is what an approval has to name. It is empty under a rule that no person can answer.
+	Digest string
+	// Implied says that the command itself is the approval, so that there is no verdict to show.
+	Implied bool
+	// Grant, if set, says how the command has approved a plan that asks.
+	Grant string
+	// GrantYields says that a rejection of the plan wins over the grant.
+	GrantYields bool
+	// SpendsPlanID is the plan ID that approvePlan stood for, and will not stand for again.
+	SpendsPlanID string
+
+	// operation is the part of the digest that tells an apply from a destroy or a rollback.
+	operation string
+	// anyPlan binds the step's content alone, whatever its plan turns out to be.
+	anyPlan bool
+	// confirmed says that a person has just seen the plan with its doubts, and has said yes.
+	confirmed bool
+}
+
+// Asks says whether the plan needs an approval.
+func (d Decision) Asks() bool { return d.Verdict == approval.Ask }
+
+// Check applies a rule, and then makes a doubtful or a rejected plan ask.
+func (g *Gate) Check(ctx context.Context, c Case, rule Rule) (Decision, error) {
+	d, err := rule.decide(g, c)
+	if err != nil {
+		return d, err
+	}
+	if d.operation == "" {
+		return d, nil
+	}
+	if doubt := doubtAfterKill(c); doubt != "" {
+		// Only an approval that was given in the knowledge of the kill counts.
+		d.operation += " after " + c.Record.Attempt.Run
+		d.anyPlan, d.Grant = false, ""
+		d.addDoubt(doubt)
+	}
+	d.Digest = g.planDigest(c, d.operation)
+	if d.anyPlan {
+		d.Digest = g.contentDigest(c, d.operation)
+	}
+	for _, doubt := range c.doubts() {
+		d.addDoubt(doubt)
+	}
+	if c.Plan.Empty() || d.Verdict != approval.Apply || d.confirmed {
+		return d, nil
+	}
+	digests := []string{d.Digest, c.WaitedDigest}
+	if _, isUnit := rule.(Unit); isUnit {
+		digests = append(digests, g.contentDigest(c, d.operation))
+	}
+	rejection, err := g.Rejection(ctx, c.Record, digests...)
+	if rejection != nil {
+		d.addDoubt("these changes were rejected: " + DescribeRejection(rejection))
+	}
+	return d, err
+}
+
+// addDoubt makes a plan ask, unless it is refused or has been confirmed.
+func (d *Decision) addDoubt(doubt string) {
+	switch {
+	case d.confirmed:
+	case d.Verdict == approval.Apply:
+		d.Verdict, d.Reason, d.Implied = approval.Ask, doubt, false
+	case d.Verdict == approval.Ask:
+		d.Reason = doubt + "; and " + d.Reason
+	}
+}
+
+func (c Case) doubts() (doubts []string) {
+	counts := c.Plan.Counts()
+	if counts.Add > 0 {
+		doubts = append(doubts, c.Doubts.IfAdds...)
+	}
+	if counts.Destroy > 0 {
+		doubts = append(doubts, c.Doubts.IfRemoves...)
+	}
+	return doubts
+}
+
+// doubtAfterKill says what may exist without being in the state. It is empty if no
+// apply was cut off, or if an empty plan of the same content shows that it got to its end.
+func doubtAfterKill(c Case) string {
+	attempt := c.Record.Attempt
+	if attempt == nil || attempt.Destroy || !c.Killed {
+		return ""
+	}
+	unrecorded := attempt.Creates
+	// The plan of a destroy does not show what the apply left undone.
+	if attempt.ContentKey == c.ContentKey && !c.Destroy {
+		if c.Plan.Empty() {
+			return ""
+		}
+		unrecorded = Creates(c.Plan)
+	}
+	doubt := "its last apply was cut off, so the state may lack what that did"
+	if len(unrecorded) > 0 {
+		doubt += ". These may exist already, and then need an import: " + words.Some(unrecorded)
+	}
+	return doubt
+}
+
+// Creates lists the first of the addresses at which a plan makes a resource.
+func Creates(planned *plan.Plan) (addresses []string) {
+	const mostKept = 100
+	for _, change := range planned.Resources {
+		if len(addresses) < mostKept && slices.Contains([]plan.Action{plan.Add, plan.Replace, plan.ForgetAndAdd}, change.Action) {
+			addresses = append(addresses, change.Address)
+		}
+	}
+	return addresses
+}
+
+func (g *Gate) planDigest(c Case, operation string) string {
+	// A default cluster comes from outputs that are no part of the step's content.
+	if c.Cluster != "" {
+		operation += " in " + c.Cluster
+	}
+	return g.Key.Digest(approval.Subject{
+		Prefix: g.Prefix, Step: c.Record.Step, Operation: operation, ContentKey: c.ContentKey,
+		Tool: c.Tool, Providers: c.Providers, Fingerprint: c.Plan.Fingerprint,
+	})
+}
+
+func (g *Gate) contentDigest(c Case, operation string) string {
+	return g.Key.Digest(approval.Subject{Prefix: g.Prefix, Step: c.Record.Step, Operation: operation, ContentKey: c.ContentKey})
+}
+
+// Standing says what an answer, which may be nil, amounts to for this command and this step.
+func (g *Gate) Standing(answer *approval.Record, record *ledger.StepRecord) approval.Standing {
+	return answer.For(g.Run).Standing(record.Spent, time.Now())
+}
+
+// Rejection returns the last answer to one of a step's plans if that is a rejection, and otherwise nil.
+func (g *Gate) Rejection(ctx context.Context, record *ledger.StepRecord, digests ...string) (*approval.Record, error) {
+	for _, digest := range slices.Compact(digests) {
+		if digest == "" {
+			continue
+		}
+		answer, err := g.Answers.LastAnswer(ctx, record.Step, digest)
+		if err != nil {
+			return nil, err
+		}
+		if g.Standing(answer, record) == approval.Rejected {
+			return answer, nil
+		}
+	}
+	return nil, nil
+}
+
+// DescribeRejection says who said no, and why.
+func DescribeRejection(answer *approval.Record) string {
+	if answer.Reason == "" {
+		return answer.By + " said no"
+	}
+	return fmt.Sprintf("%s said no (%s)", answer.By, answer.Reason)
+}

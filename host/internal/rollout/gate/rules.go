@@ -1,0 +1,161 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
+)
+
+// The operations are part of each digest, and must not change.
+const (
+	opApply   = "apply"
+	opDestroy = "destroy"
+)
+
+// Rule is how one kind of step is judged. All rules are in this file.
+type Rule interface {
+	decide(*Gate, Case) (Decision, error)
+}
+
+func decided(operation string, verdict approval.Verdict, reason string) Decision {
+	return Decision{Decision: approval.Decision{Verdict: verdict, Reason: reason}, operation: operation}
+}
+
+// Threshold is the rule of a step of config.yaml: its keys say from which kind of change on it asks.
+type Threshold struct {
+	Keys     approval.Keys
+	Bump     approval.Bump
+	Updating bool
+	// CarriesConfig says that an update's plan also has a config change in it.
+	CarriesConfig bool
+	// FinishesUpdate says that a run's plan finishes an update of the Infralib agent.
+	FinishesUpdate bool
+}
+
+func (t Threshold) decide(_ *Gate, c Case) (Decision, error) {
+	ofRun := approval.Decide(t.Keys.ForRun(), c.Plan.Counts(), t.Bump)
+	ofUpdate := approval.Decide(t.Keys.ForUpdate(), c.Plan.Counts(), t.Bump)
+	d := Decision{Decision: ofRun, operation: opApply}
+	switch {
+	case t.Updating && t.CarriesConfig:
+		ofRun.Reason += ", and it carries a config change that is not applied yet"
+		d.Decision = approval.Stricter(ofUpdate, ofRun)
+	case t.Updating:
+		d.Decision = ofUpdate
+	case t.FinishesUpdate:
+		ofUpdate.Reason += ", and it finishes an update that the Infralib agent began"
+		d.Decision = approval.Stricter(ofRun, ofUpdate)
+	}
+	return d, nil
+}
+
+// Rollback maps the modules that go back to their versions. It always asks.
+type Rollback map[string]string
+
+func (r Rollback) decide(*Gate, Case) (Decision, error) {
+	return decided(fmt.Sprint("rollback ", map[string]string(r)), approval.Ask, "a rollback always asks"), nil
+}
+
+// Unit is the rule of a unit that its environment selects.
+type Unit struct {
+	Manual, Disabled bool
+	// BindsPlan makes an approval hold for one plan, and not for any plan of the same content.
+	BindsPlan bool
+	// Grant is set if --approve names the unit as it is now, and GrantIsStale if it named it as it was earlier.
+	Grant        string
+	GrantIsStale bool
+	// PlanID is the plan's own. ApprovePlan is the document's field, and Names says whether that fits an ID.
+	PlanID, ApprovePlan string
+	Names               func(planID string) bool
+}
+
+func (u Unit) decide(g *Gate, c Case) (Decision, error) {
+	switch {
+	case c.Plan.Empty():
+		return decided(opApply, approval.Apply, "nothing changes"), nil
+	case u.Disabled:
+		return decided(opApply, approval.Refuse, "approvePlan is disable"), nil
+	case !u.Manual:
+		return decided(opApply, approval.Apply, "the unit's approval is automatic"), nil
+	}
+	d := decided(opApply, approval.Ask, "the unit's approval is manual")
+	d.anyPlan = !u.BindsPlan
+	switch {
+	case u.Grant != "":
+		d.Grant = u.Grant
+	case u.GrantIsStale:
+		d.Reason += "; --approve was for the unit as it stood before the units that it reads were applied"
+	case u.Names(u.PlanID):
+		d.SpendsPlanID = u.PlanID
+		if u.stoodForAnother(g, c) {
+			d.Reason += "; approvePlan stood for an earlier plan"
+		} else {
+			d.Grant, d.GrantYields = "approvePlan: "+u.ApprovePlan, true
+		}
+	}
+	return d, nil
+}
+
+// stoodForAnother keeps approvePlan to one plan. An ID covers neither variables
+// nor drift, so it does not count for another plan than the one that waited under it.
+// A start as short as plan-main fits every revision, and counts only once too.
+func (u Unit) stoodForAnother(g *Gate, c Case) bool {
+	waiting := c.Record.Waiting
+	return u.Names(c.Record.SpentPlanID) || waiting != nil && waiting.PlanID == u.PlanID && waiting.Digest != g.planDigest(c, opApply)
+}
+
+// Teardown is the rule of a unit that is destroyed.
+type Teardown struct {
+	Manual bool
+	// Confirmed stands for --yes or --allow-teardown.
+	Confirmed bool
+	// Grant is set if --approve names the unit.
+	Grant string
+}
+
+func (t Teardown) decide(_ *Gate, c Case) (d Decision, _ error) {
+	switch {
+	case c.Plan.Empty():
+		d = decided(opDestroy, approval.Apply, "nothing is left of it")
+	case t.Manual:
+		d = decided(opDestroy, approval.Ask, "the unit's approval is manual")
+	case t.Confirmed:
+		d = decided(opDestroy, approval.Apply, "the unit's approval is automatic")
+	default:
+		d = decided(opDestroy, approval.Ask, "a teardown asks, unless it is given --yes")
+	}
+	d.Grant = t.Grant
+	return d, nil
+}
+
+// Destroy is the rule of `terrace destroy`, which asks once for all steps or has --yes.
+type Destroy struct {
+	// Confirmed is the plan that a person said yes to, and nil with --yes.
+	Confirmed *plan.Plan
+}
+
+func (r Destroy) decide(_ *Gate, c Case) (Decision, error) {
+	d := decided(opDestroy, approval.Apply, "the destroy is confirmed")
+	d.Implied, d.confirmed = true, r.Confirmed != nil
+	if r.Confirmed == nil {
+		return d, nil
+	}
+	// The plan may do less, because destroying one step can take resources of another along.
+	for _, change := range c.Plan.Resources {
+		if !slices.ContainsFunc(r.Confirmed.Resources, func(shown plan.Change) bool { return shown.Address == change.Address && shown.Action == change.Action }) {
+			return d, fmt.Errorf("the plan has grown by %s since it was confirmed; run destroy again to see it", change.Address)
+		}
+	}
+	return d, nil
+}
+
+// Merge is the rule of a Terragrunt unit: the merge is its approval.
+type Merge struct{}
+
+func (Merge) decide(*Gate, Case) (Decision, error) {
+	d := decided("", approval.Apply, "the merge approves it")
+	d.Implied = true
+	return d, nil
+}

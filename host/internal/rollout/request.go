@@ -1,0 +1,120 @@
+package rollout
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+)
+
+// Kind is a command, as it is typed. Records store it, so the values must not change.
+type Kind string
+
+// The commands that work through a rollout.
+const (
+	Plan         Kind = "plan"
+	Run          Kind = "run"
+	Update       Kind = "update"
+	Rollback     Kind = "rollback"
+	Destroy      Kind = "destroy"
+	Forget       Kind = "forget"
+	Drift        Kind = "drift"
+	Exec         Kind = "exec"
+	Adopt        Kind = "adopt"
+	Bootstrap    Kind = "bootstrap"
+	Delete       Kind = "delete"
+	UnitPlan     Kind = "unit plan"
+	Reconcile    Kind = "unit reconcile"
+	Teardown     Kind = "unit teardown"
+	UnitForget   Kind = "unit forget"
+	PipelinesRun Kind = "pipelines run"
+)
+
+// RunsHereFlag is what Args keeps of --pipeline-type, so that a command resumes as the same identity.
+const RunsHereFlag = "--pipeline-type=local"
+
+// Request says what a command is to do.
+type Request struct {
+	Kind Kind
+	// Steps limits the command to these; empty means all.
+	Steps []string
+	// To is the release at which an update stops, or to which a rollback goes.
+	To string
+	// Module is what a rollback is about, as STEP or STEP.MODULE, and EndHold ends its hold.
+	Module  string
+	EndHold bool
+	// PlansUpdate makes a plan that of an update.
+	PlansUpdate bool
+	// Force plans units that have not changed, and applies empty plans.
+	Force         bool
+	AllowTeardown bool
+	// Confirmed stands for --yes.
+	Confirmed bool
+	DryRun    bool
+	// RunsHere says that the backend has jobs, and that the command does without them.
+	RunsHere bool
+	// Commit is a pipeline's head, and ToolArgs are the arguments of an exec, without secrets.
+	Commit   string
+	ToolArgs []string
+
+	Approvals Approvals
+}
+
+// Approvals are those that come with a command, and end with it.
+type Approvals struct {
+	// Digests maps steps to the plans that are approved.
+	Digests map[string][]string
+	// Units are approved as they stand when the command begins.
+	Units []string
+	// By and Source are what the caller says of them, if anything.
+	By, Source string
+}
+
+// Selects says whether the command is about a step.
+func (r Request) Selects(step string) bool {
+	return len(r.Steps) == 0 || slices.Contains(r.Steps, step)
+}
+
+// Made says whether a plan that waits is one of this kind of command. The plan may be nil.
+func (k Kind) Made(waiting *ledger.Waiting) bool {
+	return waiting != nil && len(waiting.Command) > 0 && waiting.Command[0] == string(k)
+}
+
+// Resumes says whether the command can leave a plan waiting that `approve --start` takes up.
+func (k Kind) Resumes() bool {
+	return slices.Contains([]Kind{Run, Update, Rollback, Reconcile, Teardown}, k)
+}
+
+// Args returns the command and those of its arguments that say what it does. The history and a plan that waits store them.
+func (r Request) Args() []string {
+	args := []string{string(r.Kind)}
+	add := func(wanted bool, words ...string) {
+		if wanted {
+			args = append(args, words...)
+		}
+	}
+	switch r.Kind {
+	case Run, Update, Destroy:
+		add(len(r.Steps) > 0, "--steps", strings.Join(r.Steps, ","))
+		add(r.To != "", "--to", r.To)
+		add(r.Force, "--force")
+	case Rollback:
+		add(true, r.Module)
+		add(r.To != "", "--to", r.To)
+		add(r.EndHold, "--end-hold")
+	case Reconcile, Teardown:
+		add(true, r.Steps...)
+		add(r.Force, "--force")
+		add(r.AllowTeardown, "--allow-teardown")
+		add(r.Confirmed, "--yes")
+	case Forget, UnitPlan, UnitForget:
+		add(true, r.Steps...)
+	case Exec:
+		add(true, slices.Concat(r.Steps, []string{"--"}, r.ToolArgs)...)
+	case PipelinesRun:
+		add(true, r.Commit)
+	case Plan, Drift, Adopt, Bootstrap, Delete:
+	}
+	add(r.RunsHere, RunsHereFlag)
+	return args
+}
