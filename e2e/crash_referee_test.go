@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // moment is a point in a command, named alike in every run of it: "read Get state.yaml #2",
@@ -95,7 +95,8 @@ func (r *referee) allows(call string) bool {
 			r.site.t.Error(err)
 		}
 	}
-	if r.killed = now == r.kill; r.killed {
+	r.killed = now == r.kill
+	if r.killed {
 		_ = r.host.cmd.Process.Kill() // The exit status tells whether it worked.
 		<-r.host.done
 	}

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/forgetest"
-	"github.com/terrace-iac/terrace/internal/releasetest"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/forgetest"
+	"github.com/terrace-iac/terrace/internal/testing/releasetest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // TestRecordARelease writes what this version stores into $RECORD_RELEASE, or a
@@ -26,8 +26,11 @@ func TestRecordARelease(t *testing.T) {
 	out := os.Getenv("RECORD_RELEASE")
 	if out == "" {
 		out = filepath.Join(t.TempDir(), "release")
-	} else if out = filepath.Join(releasedDir(t), out); exists(out) {
-		t.Fatalf("%s exists, and what a release stored is never changed; give a new name", out)
+	} else {
+		out = filepath.Join(releasedDir(t), out)
+		if exists(out) {
+			t.Fatalf("%s exists, and what a release stored is never changed; give a new name", out)
+		}
 	}
 	scenes := map[string]func(*testing.T, string){"steps": recordSteps, "units": recordUnits}
 	if os.Getenv("RECORD_RELEASE") != "" {

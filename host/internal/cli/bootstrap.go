@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -20,15 +20,12 @@ func bootstrapCommand() *command {
 			flag{name: "start", aliases: []string{"st"}, kind: switchFlag, env: legacy("start"), fallback: "true", usage: "start the job for run afterwards"},
 			dryRunFlag, eventsFlag, cacheFlag, bucketDelayFlag),
 		backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = !c.on("dry-run")
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: []string{"bootstrap"}, installs: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-						return r.Bootstrap(ctx, c.on("start"))
-					},
-				})
+				return c.roll(ctx, env, job{request: c.request(rollout.Bootstrap), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+					return steps.Bootstrap(ctx, r, c.on("start"))
+				}})
 			})
 		},
 	}

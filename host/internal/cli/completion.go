@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/completion"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/cli/completion"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 func completionCommand() *command {
@@ -33,7 +33,7 @@ type completions struct {
 	Candidates []completion.Candidate `json:"candidates"`
 }
 
-func complete(_ context.Context, c *call) error {
+func complete(_ context.Context, c *invocation) error {
 	shell, words := c.args[0], c.args[1:]
 	script, err := completion.Script(shell)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/ops/maintain"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -20,22 +20,19 @@ func deleteCommand() *command {
 			flag{name: "delete-bucket", aliases: []string{"db"}, kind: switchFlag, env: legacy("delete-bucket"), usage: "delete the bucket too, unless a state in it holds resources"},
 			flag{name: "delete-service-account", aliases: []string{"dsa"}, kind: switchFlag, env: legacy("delete-service-account"), usage: "delete the service account too"}),
 		backend: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			removal := sdk.Removal{Bucket: c.on("delete-bucket"), ServiceAccount: c.on("delete-service-account")}
 			return c.withPrefix(ctx, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: []string{"delete"}, installs: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-						return r.Remove(ctx, removal, c.on("yes"))
-					},
-				})
+				return c.roll(ctx, env, job{request: c.request(rollout.Delete), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+					return maintain.Delete(ctx, r, removal)
+				}})
 			})
 		},
 	}
 }
 
 // withPrefix opens an environment that may have neither a config nor a bucket.
-func (c *call) withPrefix(ctx context.Context, work func(*environment.Environment) error) error {
+func (c *invocation) withPrefix(ctx context.Context, work func(*environment.Environment) error) error {
 	return c.withEnvironment(ctx, environment.NeedAccount, func(env *environment.Environment) error {
 		if env.Prefix == "" {
 			return errors.New("no environment: give --prefix NAME, or a --config FILE that has a prefix")

@@ -6,8 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -18,20 +17,13 @@ func destroyCommand() *command {
 		examples: []string{"terrace destroy --config config.yaml", "terrace destroy --steps old-queue --yes"},
 		flags:    onConfig(slices.Concat([]flag{yesFlag, stepsFlag, eventsFlag, reportFlag}, workFlags)...),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			for _, name := range stepsFlag.env {
 				if _, set := os.LookupEnv(name); set && len(c.list("steps")) == 0 {
 					return fmt.Errorf("$%s is set and names no step; name some, or unset it to destroy all", name)
 				}
 			}
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: c.withSteps("destroy"), steps: c.list("steps"), publishes: true, streamsLogs: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-						return r.Destroy(ctx, c.on("yes"))
-					},
-				})
-			})
+			return c.openAndRoll(ctx, job{request: c.request(rollout.Destroy), work: steps.Destroy, publishes: true, streamsLogs: true})
 		},
 	}
 }

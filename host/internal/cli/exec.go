@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/ops/maintain"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -18,7 +18,7 @@ func execCommand() *command {
 		examples: []string{"terrace exec net -- state list", "terrace exec net -- import module.vpc.aws_vpc.this vpc-0a1"},
 		flags:    onEnvironment(slices.Concat([]flag{eventsFlag}, workFlags)...),
 		backend:  true, passthrough: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			if len(c.rest) == 0 {
 				return errors.New("there is nothing to run; put OpenTofu's arguments after --, as in `terrace exec net -- state list`")
 			}
@@ -31,23 +31,20 @@ func execCommand() *command {
 	}
 }
 
-func execute(ctx context.Context, c *call, env *environment.Environment) error {
+func execute(ctx context.Context, c *invocation, env *environment.Environment) error {
 	stdout, stderr := c.app.Stdout, c.app.Stderr
 	if c.on("json") {
 		stdout, stderr = nil, nil
 	}
 	// The history leaves out flags' values, which may be secrets that terrace does not know.
-	recorded := []string{"exec", c.args[0], "--"}
+	request := c.request(rollout.Exec, c.args...)
 	for i, arg := range c.rest {
 		if name, _, hasValue := strings.Cut(arg, "="); hasValue && (isFlag(arg) || i > 0 && isFlag(c.rest[i-1])) {
 			arg = name + "=..."
 		}
-		recorded = append(recorded, arg)
+		request.ToolArgs = append(request.ToolArgs, arg)
 	}
-	return c.roll(ctx, env, job{
-		resume: recorded, steps: c.args, handsOver: true,
-		do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-			return r.Exec(ctx, c.rest, c.app.Stdin, stdout, stderr)
-		},
-	})
+	return c.roll(ctx, env, job{request: request, handsOver: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+		return maintain.Exec(ctx, r, currentSteps(c), rollout.Console{Args: c.rest, Stdin: c.app.Stdin, Stdout: stdout, Stderr: stderr})
+	}})
 }

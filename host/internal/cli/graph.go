@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/outline"
-	"github.com/terrace-iac/terrace/host/internal/stack"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
+	"github.com/terrace-iac/terrace/host/internal/ops/outline"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 var graphFormats = map[string]func(view.Screen, *outline.Graph){"text": view.Graph, "mermaid": view.Mermaid, "dot": view.DOT}
@@ -29,7 +29,7 @@ func graphCommand() *command {
 	}
 }
 
-func showGraph(ctx context.Context, c *call) error {
+func showGraph(ctx context.Context, c *invocation) error {
 	if c.on("json") && c.chosen("format") {
 		return errors.New("--json and --format ask for different output; give one of them")
 	}
@@ -44,7 +44,7 @@ func showGraph(ctx context.Context, c *call) error {
 		}
 		return show(c, units, graphFormats[strings.ToLower(c.text("format"))])
 	}
-	draw := func(pass *stack.Pass) error {
+	draw := func(pass *stack.StepsAtRelease) error {
 		return show(c, outline.Of(pass), graphFormats[strings.ToLower(c.text("format"))])
 	}
 	if c.configPath() == "" || c.text("facts") != "" {

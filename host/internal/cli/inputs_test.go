@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/terrace-iac/terrace/internal/releasetest"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/releasetest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // inputFile is a kind of file that people write, and a command whose output depends on it.
@@ -164,7 +164,8 @@ func TestEveryYAMLFileIsHeldToTheLimits(t *testing.T) {
 			}
 			excesses["larger than 4 MiB"] = ""
 			for refusal, excess := range excesses {
-				if d.write(file.name, file.content+excess); excess == "" {
+				d.write(file.name, file.content+excess)
+				if excess == "" {
 					if err := os.Truncate(file.name, size); err != nil {
 						t.Fatal(err)
 					}

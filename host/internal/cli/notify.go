@@ -5,12 +5,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/notify"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/publish/notify"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 	"github.com/terrace-iac/terrace/internal/words"
 )
 
@@ -24,7 +24,7 @@ func notifyCommand() *command {
 			examples: []string{"terrace notify test", "terrace notify test ops --prefix dev"},
 			flags:    onEnvironment(jsonFlag),
 			backend:  true,
-			run: func(ctx context.Context, c *call) error {
+			run: func(ctx context.Context, c *invocation) error {
 				return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return testNotifiers(ctx, c, env) })
 			},
 		}},
@@ -36,7 +36,7 @@ type sampleReport struct {
 	Notifiers []notify.Outcome `json:"notifiers"`
 }
 
-func testNotifiers(ctx context.Context, c *call, env *environment.Environment) error {
+func testNotifiers(ctx context.Context, c *invocation, env *environment.Environment) error {
 	entries, err := namedNotifications(env.Config, c.args)
 	if err != nil {
 		return err
@@ -64,7 +64,8 @@ func namedNotifications(cfg *config.Config, wanted []string) ([]*config.Notifica
 	var names []string
 	var entries []*config.Notification
 	for _, entry := range cfg.Notifications {
-		if names = append(names, entry.Name); len(wanted) == 0 || slices.Contains(wanted, entry.Name) {
+		names = append(names, entry.Name)
+		if len(wanted) == 0 || slices.Contains(wanted, entry.Name) {
 			entries = append(entries, entry)
 		}
 	}

@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/pipelines"
+	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt"
+	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/internal/words"
 	"github.com/terrace-iac/terrace/sdk"
@@ -32,7 +33,7 @@ func pipelinesRunCommand() *command {
 	return &command{
 		name: "run", summary: "plan a pull request, or apply a push to the deploy branch", flags: flags, backend: true,
 		examples: []string{"terrace pipelines run", "terrace pipelines run --base HEAD~1 --own-credentials --apply"},
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			var summary *event.Summary
 			began := time.Now().UTC()
 			err := c.withRepository(ctx, func(project *pipelines.Project, request pipelines.Request) error {
@@ -50,7 +51,7 @@ func pipelinesRunCommand() *command {
 }
 
 // commentOnFailure replaces an older commit's plan with the reason why this one's run did not start.
-func (c *call) commentOnFailure(ctx context.Context, began time.Time, cause error) {
+func (c *invocation) commentOnFailure(ctx context.Context, began time.Time, cause error) {
 	summary := &event.Summary{
 		Format: event.Format, Command: "pipelines run", Status: event.Failed, Error: cause.Error(), StartedAt: began, FinishedAt: time.Now().UTC(),
 	}
@@ -61,9 +62,10 @@ func (c *call) commentOnFailure(ctx context.Context, began time.Time, cause erro
 }
 
 // withPipelineEnvironment opens a backend only if --prefix names one.
-func (c *call) withPipelineEnvironment(ctx context.Context, work func(*environment.Environment) error) error {
+func (c *invocation) withPipelineEnvironment(ctx context.Context, work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedJob)
-	if options.ConfigPath = ""; options.Prefix != "" {
+	options.ConfigPath = ""
+	if options.Prefix != "" {
 		return c.withOptions(ctx, options, work)
 	}
 	if c.origins["cloud"] == fromLine {
@@ -72,7 +74,7 @@ func (c *call) withPipelineEnvironment(ctx context.Context, work func(*environme
 	return c.withoutBackend(work)
 }
 
-func (c *call) withoutBackend(work func(*environment.Environment) error) error {
+func (c *invocation) withoutBackend(work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedAccount)
 	options.ConfigPath, options.Prefix, options.Cloud.Name = "", "", oidcPlugin
 	env, err := environment.OpenPlugins(options, false)
@@ -87,19 +89,19 @@ func (c *call) withoutBackend(work func(*environment.Environment) error) error {
 	return work(env)
 }
 
-func (c *call) runPipeline(ctx context.Context, env *environment.Environment, project *pipelines.Project, request pipelines.Request) (*event.Summary, error) {
+func (c *invocation) runPipeline(ctx context.Context, env *environment.Environment, project *pipelines.Project, request pipelines.Request) (*event.Summary, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	what := rollout.Pipeline{Project: project, Access: c.pipelineAccess(env), Env: slices.Clone(request.Env)}
+	what := terragrunt.Pipeline{Project: project, Access: c.pipelineAccess(env), Env: slices.Clone(request.Env)}
 	what.Env = append(what.Env, "TG_AUTH_PROVIDER_CMD="+words.Shell(self)+" "+credentialsCommand().name)
 	var summary *event.Summary
 	err = c.roll(ctx, env, job{
-		resume: []string{"pipelines run", project.Head()}, reads: !project.Apply && !c.on("json"),
-		do: func(ctx context.Context, r *rollout.Rollout) (_ *event.Summary, err error) {
-			summary, err = r.RunPipeline(ctx, what)
-			return summary, err
+		request: rollout.Request{Kind: rollout.PipelinesRun, Commit: project.Head()}, work: what.Run, reads: !project.Apply && !c.on("json"),
+		useSummary: func(finished *event.Summary) error {
+			summary = finished
+			return nil
 		},
 	})
 	// A comment that was asked for is posted already.
@@ -109,7 +111,7 @@ func (c *call) runPipeline(ctx context.Context, env *environment.Environment, pr
 	return summary, err
 }
 
-func (c *call) pipelineAccess(env *environment.Environment) pipelines.Access {
+func (c *invocation) pipelineAccess(env *environment.Environment) pipelines.Access {
 	access := pipelines.Access{Tokens: c.oidcTokens(), Secrets: c.secrets, Roles: func(ctx context.Context) (sdk.Roles, error) {
 		backend, err := env.Plugins.Backend(ctx, oidcPlugin)
 		if err != nil {

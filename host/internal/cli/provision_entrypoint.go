@@ -10,14 +10,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 )
 
 // stragglerLimit is how long output is read from what the entrypoint leaves running.
 const stragglerLimit = 30 * time.Second
 
 // runEntrypoint echoes the entrypoint's output, and hands each line of it to follow.
-func (c *call) runEntrypoint(ctx context.Context, follow func(line string)) (exitCode int, err error) {
+func (c *invocation) runEntrypoint(ctx context.Context, follow func(line string)) (exitCode int, err error) {
 	if ctx.Err() != nil {
 		return -1, context.Cause(ctx)
 	}

@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/config/facts"
+	"github.com/terrace-iac/terrace/host/internal/config/render"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/facts"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/outdir"
-	"github.com/terrace-iac/terrace/host/internal/render"
-	"github.com/terrace-iac/terrace/host/internal/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/ui/outdir"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -29,7 +29,7 @@ func renderCommand() *command {
 		examples: []string{"terrace render --config config.yaml --out out", "terrace render --config config.yaml --facts facts.yaml --out out"},
 		flags:    onConfig(flag{name: "out", usage: "the `DIR` to write to"}, factsFlag, stepsFlag, jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			if c.text("out") == "" {
 				return errors.New("give --out DIR, the folder to write to")
 			}
@@ -41,12 +41,12 @@ func renderCommand() *command {
 // current is the config's steps as `run` would render them.
 type current struct {
 	env   *environment.Environment
-	pass  *stack.Pass
+	pass  *stack.StepsAtRelease
 	facts render.Facts
 }
 
 // withCurrent reads the steps with the backend's facts, or with those of --facts.
-func (c *call) withCurrent(ctx context.Context, work func(current) error) error {
+func (c *invocation) withCurrent(ctx context.Context, work func(current) error) error {
 	options := c.environmentOptions(environment.NeedConfig)
 	var file *facts.File
 	if path := c.text("facts"); path != "" {
@@ -81,7 +81,7 @@ func (c *call) withCurrent(ctx context.Context, work func(current) error) error 
 }
 
 // renderSteps writes nothing unless every step renders.
-func renderSteps(ctx context.Context, c *call, now current) error {
+func renderSteps(ctx context.Context, c *invocation, now current) error {
 	wanted := c.list("steps")
 	if err := environment.CheckSteps(wanted, now.env.StepNames()); err != nil {
 		return err
@@ -93,7 +93,8 @@ func renderSteps(ctx context.Context, c *call, now current) error {
 			continue
 		}
 		result, err := step.Files(now.facts)
-		if diags.Include(step.Config.Pos, err); err != nil {
+		diags.Include(step.Config.Pos, err)
+		if err != nil {
 			continue
 		}
 		c.warnAll(slices.DeleteFunc(result.Warnings, func(d diag.Diagnostic) bool { return slices.Contains(now.pass.Warnings, d) }))
@@ -106,7 +107,7 @@ func renderSteps(ctx context.Context, c *call, now current) error {
 	return writeFolders(c, folders)
 }
 
-func writeFolders(c *call, folders map[string]bundle.Files) error {
+func writeFolders(c *invocation, folders map[string]bundle.Files) error {
 	var written []string
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
 		folder := filepath.Join(c.text("out"), name)

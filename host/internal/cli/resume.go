@@ -9,11 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	cloudjob "github.com/terrace-iac/terrace/host/internal/job"
+	"github.com/terrace-iac/terrace/host/internal/executor/cloudjob"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/machine"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -28,7 +29,7 @@ var (
 )
 
 // flagsToResume takes them from wherever they were set, since the approver has other variables and settings.
-func (c *call) flagsToResume() (flags ledger.Flags) {
+func (c *invocation) flagsToResume() (flags ledger.Flags) {
 	for _, name := range resumedFlags {
 		if c.chosen(name) {
 			flags.Anywhere = append(flags.Anywhere, "--"+name+"="+c.text(name))
@@ -62,11 +63,11 @@ func waitingCommand(waiting *ledger.Waiting) []string {
 
 // resumption returns the command line that resumes a waiting command, or nil
 // if that command is still running and will see the approval itself.
-func resumption(ctx context.Context, c *call, env *environment.Environment, waiting *ledger.Waiting) ([]string, error) {
+func resumption(ctx context.Context, c *invocation, env *environment.Environment, waiting *ledger.Waiting) ([]string, error) {
 	if waiting == nil {
 		return nil, errors.New("no command waits for this digest, so --start has nothing to resume; approve without it, then use run or update")
 	}
-	if len(waiting.Command) == 0 || !slices.Contains([]string{"run", "update", "rollback", "unit reconcile", "unit teardown"}, waiting.Command[0]) {
+	if len(waiting.Command) == 0 || !rollout.Kind(waiting.Command[0]).Resumes() {
 		return nil, errors.New("the waiting plan names no command that this terrace can resume; approve without --start")
 	}
 	holder, err := env.Ledger.Holder(ctx)
@@ -105,22 +106,28 @@ func resumption(ctx context.Context, c *call, env *environment.Environment, wait
 // startAgent resumes a command as the agent job, and returns its URL. With no
 // URL and no error, the command has to resume here.
 func startAgent(ctx context.Context, env *environment.Environment, command []string) (string, error) {
-	if !env.Description.Can(sdk.CanRunAgent) || env.Units() != nil || slices.Contains(command, runsHere) {
+	if !env.Description.Can(sdk.CanRunAgent) || env.Units() != nil || slices.Contains(command, rollout.RunsHereFlag) {
 		return "", nil
 	}
 	installed, err := env.Ledger.Installation(ctx)
-	if err != nil || installed.Agent == "" {
+	if err != nil {
 		return "", err
+	}
+	if installed.Agent == "" {
+		return "", nil
 	}
 	return cloudjob.StartAgent(ctx, env, installed.Agent, command)
 }
 
 // awaitEnd waits while a run finishes the steps that the waiting plan does not hold back.
-func awaitEnd(ctx context.Context, c *call, env *environment.Environment, run string) error {
+func awaitEnd(ctx context.Context, c *invocation, env *environment.Environment, run string) error {
 	for told := false; ; told = true {
 		holder, err := env.Ledger.Holder(ctx)
-		if err != nil || holder == nil || holder.Run != run || holder.Abandoned() {
+		if err != nil {
 			return err
+		}
+		if holder == nil || holder.Run != run || holder.Abandoned() {
+			return nil
 		}
 		if !told {
 			c.stderr.Line(view.Plain, "Waiting for %s to end.", holder)

@@ -4,8 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
 
@@ -19,18 +18,9 @@ func runCommand() *command {
 		examples: []string{"terrace run --config config.yaml", "terrace run --prefix dev --cloud local --steps net,apps"},
 		flags:    onConfig(slices.Concat([]flag{stepsFlag, runForceFlag, eventsFlag, reportFlag, bucketDelayFlag}, gateFlags, workFlags)...),
 		backend:  true, sources: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
-			resume := c.withSteps("run")
-			if c.on(runForceFlag.name) {
-				resume = append(resume, "--"+runForceFlag.name)
-			}
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{
-					resume: resume, steps: c.list("steps"), publishes: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) { return r.Apply(ctx) },
-				})
-			})
+			return c.openAndRoll(ctx, job{request: c.request(rollout.Run), work: steps.Run, publishes: true})
 		},
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/knadh/koanf/v2"
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/internal/words"
 )
@@ -196,7 +196,8 @@ func (s settings) duration(name string) time.Duration {
 func (s settings) list(name string) []string {
 	var items []string
 	for item := range strings.SplitSeq(s.text(name), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/stack"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 func sourceCommands() []*command {
@@ -31,7 +31,7 @@ type sourceList struct {
 	Sources []stack.Offer `json:"sources"`
 }
 
-func listSources(ctx context.Context, c *call) error {
+func listSources(ctx context.Context, c *invocation) error {
 	need := environment.NeedDescription
 	if c.configPath() == "" {
 		need = environment.NeedConfig

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/project"
-	"github.com/terrace-iac/terrace/host/internal/unit"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/unit"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 type sourceLocks struct {
@@ -26,7 +26,7 @@ func unitLocksCommand() *command {
 	}
 }
 
-func updateLocks(ctx context.Context, c *call) error {
+func updateLocks(ctx context.Context, c *invocation) error {
 	p, err := c.loadProject()
 	if err != nil {
 		return err

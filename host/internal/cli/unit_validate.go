@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/notify"
-	"github.com/terrace-iac/terrace/host/internal/project"
+	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
+	"github.com/terrace-iac/terrace/host/internal/publish/notify"
 )
 
 func unitValidateCommand() *command {
@@ -17,7 +17,7 @@ func unitValidateCommand() *command {
 			"It runs no OpenTofu. Without -e it checks every environment.",
 		examples: []string{"terrace unit validate", "terrace unit validate -e staging --offline"},
 		flags:    onUnits(flag{name: "offline", kind: switchFlag, usage: "check the documents alone, without backends or sources"}, jsonFlag),
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			diags := checkProject(ctx, c)
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -27,7 +27,7 @@ func unitValidateCommand() *command {
 	}
 }
 
-func checkProject(ctx context.Context, c *call) diag.List {
+func checkProject(ctx context.Context, c *invocation) diag.List {
 	p, diags := project.Load(c.projectDir())
 	if diags.Err() != nil {
 		return diags
@@ -35,13 +35,15 @@ func checkProject(ctx context.Context, c *call) diag.List {
 	docs := p.Environments
 	if c.chosen(environmentFlag.name) || len(docs) == 0 {
 		doc, err := p.Environment(c.text(environmentFlag.name))
-		if diags.Include(diag.Pos{}, err); err != nil {
+		diags.Include(diag.Pos{}, err)
+		if err != nil {
 			return diags
 		}
 		docs = []*project.Environment{doc}
 	}
 	for _, doc := range docs {
-		if diags = append(diags, doc.Mistakes...); doc.Mistakes.Err() != nil || c.on("offline") {
+		diags = append(diags, doc.Mistakes...)
+		if doc.Mistakes.Err() != nil || c.on("offline") {
 			continue
 		}
 		err := c.withDocument(ctx, c.environmentOptions(environment.NeedConfig), p, doc, func(env *environment.Environment) error {

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/inspect"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
+	"github.com/terrace-iac/terrace/host/internal/ops/inspect"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 var toFlag = flag{name: "to", usage: "stop at the release `VERSION`"}
@@ -24,28 +24,19 @@ func updateCommand() *command {
 			{name: "preview", kind: switchFlag, usage: "only list the releases ahead and what changes in each"}, toFlag, stepsFlag, eventsFlag, reportFlag, bucketDelayFlag,
 		}, gateFlags, workFlags)...),
 		backend: true, sources: true,
-		run: func(ctx context.Context, c *call) error {
+		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = !c.on("preview")
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
 				if c.on("preview") {
 					return preview(ctx, c, env)
 				}
-				resume := c.withSteps("update")
-				if c.chosen("to") {
-					resume = append(resume, "--to", c.text("to"))
-				}
-				return c.roll(ctx, env, job{
-					resume: resume, steps: c.list("steps"), publishes: true,
-					do: func(ctx context.Context, r *rollout.Rollout) (*event.Summary, error) {
-						return r.Update(ctx, c.text("to"))
-					},
-				})
+				return c.roll(ctx, env, job{request: c.request(rollout.Update), work: steps.Update, publishes: true})
 			})
 		},
 	}
 }
 
-func preview(ctx context.Context, c *call, env *environment.Environment) error {
+func preview(ctx context.Context, c *invocation, env *environment.Environment) error {
 	if c.chosen("report") || c.chosen("approve") {
 		return errors.New("--preview plans nothing, so it takes neither --report nor --approve; `terrace plan --update` plans the next release")
 	}

@@ -5,14 +5,14 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/destination"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/host/internal/environment"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/notify"
-	"github.com/terrace-iac/terrace/host/internal/stack"
-	"github.com/terrace-iac/terrace/host/internal/view"
+	"github.com/terrace-iac/terrace/host/internal/frontend/steps/stack"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/publish/destination"
+	"github.com/terrace-iac/terrace/host/internal/publish/notify"
+	"github.com/terrace-iac/terrace/host/internal/ui/view"
 )
 
 func validateCommand() *command {
@@ -33,13 +33,15 @@ type validation struct {
 	Diagnostics diag.List `json:"diagnostics"`
 }
 
-func validate(ctx context.Context, c *call) error {
+func validate(ctx context.Context, c *invocation) error {
 	var diags diag.List
 	if path := c.configPath(); c.on("offline") && path != "" {
 		tree, err := config.Read(path)
-		if diags.Include(diag.Pos{}, err); err == nil {
+		diags.Include(diag.Pos{}, err)
+		if err == nil {
 			var cfg *config.Config
-			if cfg, diags = config.Parse(tree, c.text("prefix")); diags.Err() == nil {
+			cfg, diags = config.Parse(tree, c.text("prefix"))
+			if diags.Err() == nil {
 				_, warnings := environment.Certificates(cfg)
 				diags = append(diags, warnings...)
 			}
@@ -53,7 +55,7 @@ func validate(ctx context.Context, c *call) error {
 	return c.showValidation(diags, "The config is valid.")
 }
 
-func (c *call) showValidation(diags diag.List, praise string) error {
+func (c *invocation) showValidation(diags diag.List, praise string) error {
 	result := validation{Format: event.Format, Valid: diags.Err() == nil, Diagnostics: diag.List{}}
 	for _, d := range diags.Sorted() {
 		d.Message, d.Fix = c.secrets.String(d.Message), c.secrets.String(d.Fix)
@@ -66,8 +68,11 @@ func (c *call) showValidation(diags diag.List, praise string) error {
 		}
 		return diags.Err()
 	}
-	if err := writeJSON(c.stdout, result); err != nil || result.Valid {
+	if err := writeJSON(c.stdout, result); err != nil {
 		return err
+	}
+	if result.Valid {
+		return nil
 	}
 	return exitStatus(exitFailed)
 }

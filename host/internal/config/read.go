@@ -11,9 +11,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/terrace-iac/terrace/host/internal/bundle"
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/value"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 )
 
 const (
@@ -64,7 +64,8 @@ type treeReader struct {
 func (r *treeReader) read(name string, parents []fs.FileInfo) error {
 	pos := diag.Pos{File: r.tree.Name(name)}
 	info, err := os.Stat(pos.File)
-	switch r.visited++; {
+	r.visited++
+	switch {
 	case err != nil:
 		return unreadable(pos.File, err)
 	case r.visited > maxTreeFiles:

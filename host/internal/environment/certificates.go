@@ -2,14 +2,15 @@ package environment
 
 import (
 	"bytes"
+	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"maps"
 	"path"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/internal/textfile"
 )
 
@@ -48,4 +49,10 @@ func certificatesIn(content []byte) []byte {
 		}
 	}
 	return found
+}
+
+// Trust starts the plugins anew with further roots, for a job, which has no config.
+func (e *Environment) Trust(ctx context.Context, certificates []byte) error {
+	e.Certificates = certificates
+	return e.restart(ctx)
 }

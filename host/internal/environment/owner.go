@@ -5,11 +5,12 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/identity"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/identity"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/internal/words"
 	"github.com/terrace-iac/terrace/sdk"
@@ -30,8 +31,11 @@ func wholePrefix(options Options, cfg *config.Config) string {
 // Owner returns whose the bucket is. One with no record of that belongs to its stored config, if that has a prefix for this bucket.
 func (e *Environment) Owner(ctx context.Context) (ledger.Owner, error) {
 	owner, err := e.Ledger.Owner(ctx)
-	if err != nil || owner.Prefix != "" || e.Units() != nil {
+	if err != nil {
 		return owner, err
+	}
+	if owner.Prefix != "" || e.Units() != nil {
+		return owner, nil
 	}
 	tree, err := e.Ledger.Config(ctx)
 	if err != nil {
@@ -113,8 +117,20 @@ func (e *Environment) Claim(ctx context.Context, writer *ledger.Writer) error {
 		return err
 	}
 	owner, err := e.checkedOwner(ctx)
-	if err != nil || reflect.DeepEqual(owner, recorded) {
+	if err != nil {
 		return err
 	}
+	if reflect.DeepEqual(owner, recorded) {
+		return nil
+	}
 	return writer.SaveOwner(ctx, owner)
+}
+
+// HoldsUnownedUnits is true for units that were applied before buckets had owners. They may be another project's.
+func (e *Environment) HoldsUnownedUnits(ctx context.Context, records *ledger.Records) (bool, error) {
+	if e.Units() == nil || !slices.ContainsFunc(records.Names(), records.Deployed) {
+		return false, nil
+	}
+	owner, err := e.Ledger.Owner(ctx)
+	return owner.Project == nil, err
 }

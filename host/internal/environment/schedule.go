@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/render"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/config/render"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -22,7 +22,8 @@ func (e *Environment) Cron(ctx context.Context, parameters func(string) (sdk.Par
 		return "", diags
 	}
 	cron, err := render.Text(e.Config, written, parameters)
-	if cron = strings.TrimSpace(cron); err == nil && cron != "" {
+	cron = strings.TrimSpace(cron)
+	if err == nil && cron != "" {
 		err = e.backend.(sdk.Scheduler).CheckCron(ctx, cron)
 	}
 	if problems, refused := errors.AsType[sdk.Problems](err); refused {

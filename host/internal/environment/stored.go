@@ -9,9 +9,9 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
-	"github.com/terrace-iac/terrace/host/internal/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -29,7 +29,8 @@ func (e *Environment) readStored(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	if e.stored = maps.Clone(tree.Files); e.options.Unpinned {
+	e.stored = maps.Clone(tree.Files)
+	if e.options.Unpinned {
 		return nil
 	}
 	if err := e.parse(tree, e.Prefix); err != nil {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
-	"github.com/terrace-iac/terrace/host/internal/bundle"
 	"github.com/terrace-iac/terrace/host/internal/config"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -141,7 +141,8 @@ func TestTheLastAnswerCountsAndSpentOnesOutliveTheStep(t *testing.T) {
 	if err := errors.Join(err, w.Drop(ctx, records, "net")); err != nil {
 		t.Fatal(err)
 	}
-	if records = must(w.Records(ctx, nil, nil)); records.Deployed("net") || len(records.Step("net").Spent) != 1 {
+	records = must(w.Records(ctx, nil, nil))
+	if records.Deployed("net") || len(records.Step("net").Spent) != 1 {
 		t.Errorf("after a drop: %+v", records.Step("net"))
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/terrace-iac/terrace/host/internal/approval"
-	"github.com/terrace-iac/terrace/host/internal/event"
-	"github.com/terrace-iac/terrace/host/internal/machine"
-	"github.com/terrace-iac/terrace/host/internal/placement"
-	"github.com/terrace-iac/terrace/host/internal/plan"
+	"github.com/terrace-iac/terrace/host/internal/base/machine"
+	"github.com/terrace-iac/terrace/host/internal/model/approval"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
+	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 )
 
@@ -195,8 +195,8 @@ func (r *StepRecord) Latest() *Work {
 	return nil
 }
 
-// Holding says whether this content is what was last applied, and whole.
-func (r *StepRecord) Holding(contentKey string) bool {
+// IsApplied says whether this content is what was last applied, and whole.
+func (r *StepRecord) IsApplied(contentKey string) bool {
 	return r.Attempt == nil && r.Receipt != nil && r.Receipt.ContentKey == contentKey
 }
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/internal/protocol"
 	"github.com/terrace-iac/terrace/internal/remote"
@@ -93,7 +93,8 @@ var errClosed = errors.New("the plugins are closed")
 // NewHost checks the options, and starts nothing.
 func NewHost(options Options) (*Host, error) {
 	if text := os.Getenv(TimeoutEnv); options.Timeout == 0 && text != "" {
-		if options.Timeout, _ = clock.ParseDuration(text); options.Timeout < time.Second {
+		options.Timeout, _ = clock.ParseDuration(text)
+		if options.Timeout < time.Second {
 			return nil, diag.Errorf(diag.Pos{}, "use a time of 1s or more, such as 90s or 10m", "$%s cannot be %q", TimeoutEnv, text)
 		}
 	}
@@ -142,7 +143,7 @@ func (h *Host) Source(ctx context.Context, url string) (sdk.Source, error) {
 
 // WarmUp starts a source's plugin in the background. Source reports a failure.
 func (h *Host) WarmUp(url string) {
-	if done, err := h.adopt(); err == nil {
+	if done, err := h.trackChild(); err == nil {
 		go func() {
 			defer done()
 			_, _ = h.Source(h.lifetime, url)
@@ -244,8 +245,8 @@ func (h *Host) Close() {
 	h.children.Wait()
 }
 
-// adopt makes Close wait for one more child, unless it has been called.
-func (h *Host) adopt() (done func(), err error) {
+// trackChild makes Close wait for one more child, unless it has been called.
+func (h *Host) trackChild() (done func(), err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.lifetime.Err() != nil {

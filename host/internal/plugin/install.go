@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/config"
-	"github.com/terrace-iac/terrace/host/internal/diag"
 	"github.com/terrace-iac/terrace/internal/protocol"
 )
 
@@ -62,13 +62,14 @@ func (h *Host) installFile(ctx context.Context, what, checksum string) ([]Outcom
 	if err != nil {
 		return nil, err
 	}
-	if binaries = slices.DeleteFunc(binaries, func(binary staged) bool { return binary.member == workerName }); len(binaries) == 0 {
+	binaries = slices.DeleteFunc(binaries, func(binary staged) bool { return binary.member == workerName })
+	if len(binaries) == 0 {
 		return nil, fmt.Errorf("%s holds no file called %sNAME", origin, protocol.BinaryPrefix)
 	}
 	// An archive's plugins all pass before any is installed.
 	manifests := make([]protocol.Manifest, len(binaries))
 	for i, staged := range binaries {
-		if manifests[i], err = h.admit(ctx, staged, origin.String()); err != nil {
+		if manifests[i], err = h.checkManifest(ctx, staged, origin.String()); err != nil {
 			return nil, err
 		}
 	}
@@ -81,8 +82,8 @@ func (h *Host) installFile(ctx context.Context, what, checksum string) ([]Outcom
 	return outcomes, nil
 }
 
-// admit runs a verified binary for its manifest, and checks that terrace can use it.
-func (h *Host) admit(ctx context.Context, binary staged, origin string) (protocol.Manifest, error) {
+// checkManifest runs a verified binary for its manifest, and checks that terrace can use it.
+func (h *Host) checkManifest(ctx context.Context, binary staged, origin string) (protocol.Manifest, error) {
 	manifest, _, err := h.describe(ctx, strings.TrimSpace(binary.member+" from "+origin), binary.path)
 	if err != nil {
 		return manifest, err
@@ -128,7 +129,7 @@ func (h *Host) installRelease(ctx context.Context, offers *index, name, version 
 	if err != nil {
 		return binary{}, Outcome{}, fmt.Errorf("plugin %s %s: %w", name, version, err)
 	}
-	manifest, err := h.admit(ctx, verified, offers.at.String())
+	manifest, err := h.checkManifest(ctx, verified, offers.at.String())
 	if err != nil {
 		return binary{}, Outcome{}, err
 	}
@@ -160,7 +161,8 @@ func (h *Host) InstallAll(ctx context.Context, names []string) ([]Outcome, error
 	var failures diag.List
 	for _, name := range names {
 		outcome, err := install(ctx, name)
-		if failures.Include(diag.Pos{}, err); err == nil {
+		failures.Include(diag.Pos{}, err)
+		if err == nil {
 			outcomes = append(outcomes, outcome)
 		}
 	}

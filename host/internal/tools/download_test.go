@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/terrace-iac/terrace/host/internal/event"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/tools"
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/releasetest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/releasetest"
 )
 
 func TestAvailableReadsBothIndexes(t *testing.T) {

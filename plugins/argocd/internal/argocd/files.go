@@ -55,7 +55,8 @@ func readApplications(step sdk.Step, home string) ([]*wanted, error) {
 			if w.chart != "" {
 				w.position = "module " + module
 			}
-			if w.Application, err = readApplication(document.Object, home); err == nil && !step.Destroy {
+			w.Application, err = readApplication(document.Object, home)
+			if err == nil && !step.Destroy {
 				err = checkSources(w.Application)
 			}
 			if err == nil && positions[w.Key()] != "" {
@@ -97,7 +98,7 @@ func readApplication(written *kube.Object, home string) (*application.Applicatio
 	object.SetLabels(written.GetLabels())
 	object.SetAnnotations(compare.Bare(written).GetAnnotations())
 	object.SetFinalizers(written.GetFinalizers())
-	disown(object)
+	removeOwnerLabels(object)
 	kube.Annotate(object, unfinishedAnnotation, "")
 	app, err := application.From(object)
 	if mismatch, is := errors.AsType[*json.UnmarshalTypeError](err); is {

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -51,7 +51,8 @@ func TestJobs(t *testing.T) {
 		cloud.AwaitInstances()
 		for {
 			status, err := cloud.open("dev").JobStatus(ctx, id)
-			if expect.OK(t, err); status.Ended {
+			expect.OK(t, err)
+			if status.Ended {
 				return id, status
 			}
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/terrace-iac/terrace/internal/gittest"
+	"github.com/terrace-iac/terrace/internal/testing/gittest"
 	"github.com/terrace-iac/terrace/sdk"
 	"github.com/terrace-iac/terrace/sdk/plugintest"
 )
@@ -113,7 +113,8 @@ func TestAPushThatLosesARaceIsMadeAgain(t *testing.T) {
 	pushes := 0
 	to := destinationSettings{URL: repo.Serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if strings.HasSuffix(request.URL.Path, "/git-receive-pack") {
-			if pushes++; pushes <= 2 {
+			pushes++
+			if pushes <= 2 {
 				wantOutcome(t, publishFile(t, rival, "plan", "rival", fmt.Sprint(pushes)), "")
 			}
 		}

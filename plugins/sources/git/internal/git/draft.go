@@ -57,12 +57,15 @@ func (d *draft) mirror(folder sdk.Folder) error {
 	if err != nil {
 		return err
 	}
-	after, err := d.graft(before, strings.Split(folder.Path, "/"), object.TreeEntry{Mode: filemode.Dir, Hash: tree})
+	after, err := d.replaceEntry(before, strings.Split(folder.Path, "/"), object.TreeEntry{Mode: filemode.Dir, Hash: tree})
 	if err == nil && after.IsZero() {
 		after, err = d.write((&object.Tree{}).Encode)
 	}
-	if err != nil || after == before {
+	if err != nil {
 		return err
+	}
+	if after == before {
+		return nil
 	}
 	return d.commit(after, fmt.Sprintf(subject, folder.Path))
 }
@@ -108,7 +111,8 @@ func (d *draft) treeOf(files []sdk.File) (tree plumbing.Hash, err error) {
 }
 
 func (d *draft) blob(name string, file sdk.File) (entry object.TreeEntry, err error) {
-	if entry.Name, entry.Mode = name, filemode.Regular; file.Executable {
+	entry.Name, entry.Mode = name, filemode.Regular
+	if file.Executable {
 		entry.Mode = filemode.Executable
 	}
 	entry.Hash, err = d.write(func(into plumbing.EncodedObject) error {
@@ -122,8 +126,8 @@ func (d *draft) blob(name string, file sdk.File) (entry object.TreeEntry, err er
 	return entry, err
 }
 
-// graft returns a tree with entry at path, in place of whatever was there.
-func (d *draft) graft(tree plumbing.Hash, path []string, entry object.TreeEntry) (grafted plumbing.Hash, err error) {
+// replaceEntry returns a tree with entry at path, in place of whatever was there.
+func (d *draft) replaceEntry(tree plumbing.Hash, path []string, entry object.TreeEntry) (grafted plumbing.Hash, err error) {
 	var entries []object.TreeEntry
 	if !tree.IsZero() {
 		if entries, err = d.store.tree(tree); err != nil {
@@ -138,7 +142,7 @@ func (d *draft) graft(tree plumbing.Hash, path []string, entry object.TreeEntry)
 		} else if i >= 0 {
 			inner = entries[i].Hash
 		}
-		if entry.Hash, err = d.graft(inner, path[1:], entry); err != nil {
+		if entry.Hash, err = d.replaceEntry(inner, path[1:], entry); err != nil {
 			return grafted, err
 		}
 	}
@@ -148,7 +152,8 @@ func (d *draft) graft(tree plumbing.Hash, path []string, entry object.TreeEntry)
 
 // writeTree drops empty folders, and sorts as git does: a folder as if its name ended in a slash.
 func (d *draft) writeTree(entries []object.TreeEntry) (plumbing.Hash, error) {
-	if entries = slices.DeleteFunc(entries, func(e object.TreeEntry) bool { return e.Hash.IsZero() }); len(entries) == 0 {
+	entries = slices.DeleteFunc(entries, func(e object.TreeEntry) bool { return e.Hash.IsZero() })
+	if len(entries) == 0 {
 		return plumbing.ZeroHash, nil
 	}
 	key := func(e object.TreeEntry) string {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/gittest"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/gittest"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -61,7 +61,8 @@ func TestABrokenSubmoduleFailsByName(t *testing.T) {
 	repository := open(t, sdk.SourceConfig{URL: top.ServeHTTP(), Submodules: true})
 	for path, phrase := range map[string]string{"local": "a folder on this machine", "unlisted": "does not list it", "unpushed": "push it there"} {
 		err := repository.Archive(t.Context(), revision, []string{path}, io.Discard)
-		if wantOutcome(t, err, phrase); errors.Is(err, sdk.ErrNotFound) || !strings.Contains(err.Error(), "submodule "+path) {
+		wantOutcome(t, err, phrase)
+		if errors.Is(err, sdk.ErrNotFound) || !strings.Contains(err.Error(), "submodule "+path) {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/terrace-iac/terrace/internal/expect"
-	"github.com/terrace-iac/terrace/internal/registrytest"
-	"github.com/terrace-iac/terrace/internal/testkit"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/registrytest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -113,7 +113,8 @@ func TestARedirectCarriesNoLogin(t *testing.T) {
 		layer := registrytest.TarGzip(t, registrytest.Text(map[string]string{"version": "latest"}))
 		var visits atomic.Int32
 		storage := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			if visits.Add(1); request.Header.Get("Authorization") != "" {
+			visits.Add(1)
+			if request.Header.Get("Authorization") != "" {
 				t.Error("the login followed a redirect")
 			}
 			switch request.URL.Path {
