@@ -57,7 +57,7 @@ func TestAUnitThatCannotGetItsFilesDoesNotRun(t *testing.T) {
 	w.tofuRuns()
 
 	w.write("app.tfvars", "\n")
-	w.exits(1, "unit", "reconcile").says("app.tfvars is empty", "take it out of varFiles")
+	w.exits(1, "unit", "reconcile").says("app.tfvars is empty", "delete it")
 	w.write("app.tfvars", `value = "kept"`)
 
 	w.write("echo/function.zip", lfsPointer)

@@ -80,7 +80,7 @@ func (s *session) prepareRemovals(ctx context.Context, approved orders) ([]remov
 		}))
 	}
 	for _, key := range approved.Spared {
-		if err := edit(key, disown); err != nil {
+		if err := edit(key, removeOwnerLabels); err != nil {
 			return nil, err
 		}
 	}

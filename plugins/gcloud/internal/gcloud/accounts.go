@@ -39,7 +39,7 @@ func (e *environment) prepareIdentity(ctx context.Context, setup sdk.Setup) erro
 		return err
 	}
 	if !created {
-		if _, err := e.projectPolicy().read(ctx); err != nil {
+		if _, err := e.projectPolicy().readOrEmpty(ctx); err != nil {
 			return unless(err, isDenied)
 		}
 	}

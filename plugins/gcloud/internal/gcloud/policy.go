@@ -61,8 +61,8 @@ func (e *environment) accountPolicy(id string) policyHolder {
 	}
 }
 
-// read takes an account that is not there, as in a dry run, for one with an empty policy.
-func (h policyHolder) read(ctx context.Context) (*crm.Policy, error) {
+// readOrEmpty takes an account that is not there, as in a dry run, for one with an empty policy.
+func (h policyHolder) readOrEmpty(ctx context.Context) (*crm.Policy, error) {
 	policy, err := h.read(ctx)
 	if err != nil {
 		return &crm.Policy{}, h.unlessAbsent(ctx, err)
@@ -74,7 +74,7 @@ func (h policyHolder) read(ctx context.Context) (*crm.Policy, error) {
 // the etag that was read. It starts over when someone else wrote in between,
 // and while IAM does not know a new account yet.
 func (h policyHolder) edit(ctx context.Context, operation sdk.Operation, setup sdk.Setup, change func(*crm.Policy) bool) error {
-	if policy, err := h.read(ctx); err != nil || !change(policy) {
+	if policy, err := h.readOrEmpty(ctx); err != nil || !change(policy) {
 		return err
 	}
 	curable := func(err error) bool {

@@ -90,7 +90,7 @@ func (e *environment) setTrust(ctx context.Context, spec sdk.ServiceAccountSpec,
 			return binding.Role == tokenCreator && binding.Condition == nil && !strings.EqualFold(member, spec.Trust)
 		})
 	}
-	policy, err := holder.read(ctx)
+	policy, err := holder.readOrEmpty(ctx)
 	if err != nil {
 		return false, err
 	}

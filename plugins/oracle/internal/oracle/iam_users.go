@@ -107,7 +107,7 @@ func (i *iam) authTokens(user string) collection {
 // held lists a user's credentials or memberships of one kind.
 func (c collection) held(ctx context.Context) ([]resource, error) {
 	all, err := c.list(ctx)
-	return slices.DeleteFunc(all, resource.doomed), err
+	return slices.DeleteFunc(all, resource.isBeingDeleted), err
 }
 
 func (c collection) revoke(ctx context.Context, revoked ...resource) error {
