@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
+	"github.com/terrace-iac/terrace/sdk"
 )
 
 // Need is how much of an environment a command has to have.
@@ -44,8 +45,10 @@ type Options struct {
 
 	Home       string
 	PluginDirs []string
-	Index      string
-	Mirror     string
+	// InProcess is for plugin.Options.
+	InProcess map[string]sdk.Plugin
+	Index     string
+	Mirror    string
 	// TrustBundle is the path that --offline-trust-bundle gives.
 	TrustBundle string
 	Logger      hclog.Logger

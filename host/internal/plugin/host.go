@@ -58,6 +58,8 @@ type Options struct {
 	Progress io.Writer
 	// Timeout replaces the value of TimeoutEnv.
 	Timeout time.Duration
+	// InProcess holds backends, sources and engines that take the place of programs of their names, for tests.
+	InProcess map[string]sdk.Plugin
 }
 
 // Host starts each plugin when it is first asked for, and keeps it running
@@ -133,11 +135,17 @@ func NewHost(options Options) (*Host, error) {
 
 // Backend returns the backend of that name.
 func (h *Host) Backend(ctx context.Context, name string) (sdk.Backend, error) {
+	if own := h.options.InProcess[name].Backend; own != nil {
+		return own, nil
+	}
 	return dispense(ctx, h, name, protocol.Backend, remote.Backend)
 }
 
 // Source returns the plugin that can open the URL.
 func (h *Host) Source(ctx context.Context, url string) (sdk.Source, error) {
+	if own := h.options.InProcess[ForSource(url)].Source; own != nil {
+		return own, nil
+	}
 	return dispense(ctx, h, ForSource(url), protocol.Source, remote.Source)
 }
 
@@ -163,6 +171,9 @@ func (h *Host) Commenter(ctx context.Context, name string) (sdk.Commenter, error
 
 // Engine returns the plugin that runs steps of that type.
 func (h *Host) Engine(ctx context.Context, stepType string) (sdk.Engine, error) {
+	if own := h.options.InProcess[ForStepType(stepType)].Engine; own != nil {
+		return own, nil
+	}
 	return dispense(ctx, h, ForStepType(stepType), protocol.Engine, remote.Engine)
 }
 

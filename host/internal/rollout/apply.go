@@ -36,13 +36,13 @@ func (l *Locked) newTask(release Release, step Step) *applyTask {
 	return t
 }
 
-// Apply runs a release, and returns its status and its steps' results.
-func (l *Locked) Apply(ctx context.Context, release Release) (event.Status, []event.StepResult) {
-	return l.NewBatch(release).Apply(ctx)
+// RunRelease plans, gates and applies a release, and returns its status and its steps' results.
+func (l *Locked) RunRelease(ctx context.Context, release Release) (event.Status, []event.StepResult) {
+	return l.NewBatch(release).Run(ctx)
 }
 
-// Apply runs each step after those that it comes after.
-func (b *Batch) Apply(ctx context.Context) (event.Status, []event.StepResult) {
+// Run takes each step on its way once those before it have finished.
+func (b *Batch) Run(ctx context.Context) (event.Status, []event.StepResult) {
 	var tasks []task
 	for _, t := range b.steps {
 		tasks = append(tasks, t)
@@ -50,7 +50,7 @@ func (b *Batch) Apply(ctx context.Context) (event.Status, []event.StepResult) {
 	return b.locked.rollout.runRelease(ctx, b.release, tasks, true, nil)
 }
 
-// ShowPlans plans the steps one by one and publishes the plans, so that a person can confirm them all. Apply plans again.
+// ShowPlans plans the steps one by one and publishes the plans, so that a person can confirm them all. Run plans again.
 func (b *Batch) ShowPlans(ctx context.Context) error {
 	for _, t := range b.steps {
 		err := t.prepare(ctx)

@@ -28,7 +28,7 @@ type AgentBinaries struct {
 	uploads       []program
 }
 
-type kitRecord struct {
+type programList struct {
 	Format        int      `json:"format"`
 	Programs      programs `json:"programs"`
 	ProviderCache bool     `json:"provider_cache"`
@@ -63,7 +63,7 @@ func (r *Runner) NewAgentBinaries(ctx context.Context, version config.Text, from
 	if binaries.trustRoot, err = r.env.TrustRoot(); err != nil {
 		return nil, err
 	}
-	list, err := json.Marshal(kitRecord{format, binaries.programs, binaries.providerCache, binaries.trustRoot})
+	list, err := json.Marshal(programList{format, binaries.programs, binaries.providerCache, binaries.trustRoot})
 	binaries.SHA256 = digest(list)
 	listed := program{Name: "the list of the agent's programs", SHA256: binaries.SHA256, open: func(context.Context) (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(list)), nil
@@ -75,7 +75,7 @@ func (r *Runner) NewAgentBinaries(ctx context.Context, version config.Text, from
 
 // StoredAgentBinaries reads what UploadAgentBinaries stored.
 func (r *Runner) StoredAgentBinaries(ctx context.Context, sum string) (*AgentBinaries, error) {
-	record, err := readVerified[kitRecord](ctx, r.env.Ledger.Program(sum), sum)
+	record, err := readVerified[programList](ctx, r.env.Ledger.Program(sum), sum)
 	if err == nil && (record.Programs.Terrace.SHA256 == "" || record.Programs.Backend.SHA256 == "") {
 		err = errors.New("it lacks terrace or the backend's plugin")
 	}
@@ -100,7 +100,7 @@ func (r *Runner) AgentJob(binaries *AgentBinaries, network *placement.Network, c
 	return job
 }
 
-// StartAgent runs a command, with its arguments, in the agent job that has the kit. It returns the job's URL.
+// StartAgent runs a command, with its arguments, in the agent job that has these programs. It returns the job's URL.
 func StartAgent(ctx context.Context, env *environment.Environment, sum string, command []string) (string, error) {
 	r := NewRunner(env, Options{})
 	binaries, err := r.StoredAgentBinaries(ctx, sum)

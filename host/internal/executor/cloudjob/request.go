@@ -17,7 +17,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/tools"
 )
 
-// format is the version of requests, reports and kits.
+// format is the version of requests, reports and lists of programs.
 const format = 1
 
 const (

@@ -53,7 +53,7 @@ func Destroy(ctx context.Context, r *rollout.Rollout) error {
 	if err := keys.stopIfAmong(ctx, names); err != nil {
 		return err
 	}
-	batch.Apply(ctx)
+	batch.Run(ctx)
 	return nil
 }
 

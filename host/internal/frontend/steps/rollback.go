@@ -42,7 +42,7 @@ func Rollback(ctx context.Context, r *rollout.Rollout, step *config.Step, only *
 	for _, module := range moved {
 		earlier.holds[module.Name] = at.Modules[module].Version
 	}
-	if status, _ := w.locked.Apply(ctx, earlier.forRollout()); status == event.Succeeded {
+	if status, _ := w.locked.RunRelease(ctx, earlier.forRollout()); status == event.Succeeded {
 		r.Events.Notice(fmt.Sprintf("%s is held at %s, until `terrace rollback %[1]s --end-hold %[3]s`. Steps that read its outputs follow at the next run.",
 			r.Request.Module, r.Request.To, r.Target))
 	}

@@ -57,7 +57,7 @@ func Run(ctx context.Context, r *rollout.Rollout) error {
 	if err != nil {
 		return err
 	}
-	w.locked.Apply(ctx, current.forRollout())
+	w.locked.RunRelease(ctx, current.forRollout())
 	if ahead, err := w.schedule.Ahead(w.selected, ""); err == nil {
 		w.noteAhead(ctx, releases[0], ahead)
 	}

@@ -82,7 +82,7 @@ func (u *update) apply(ctx context.Context, next *configRelease) (done bool, err
 	for _, step := range next.steps {
 		step.earlier = u.renderings[step.info.Name]
 	}
-	status, results := u.locked.Apply(ctx, next.forRollout())
+	status, results := u.locked.RunRelease(ctx, next.forRollout())
 	skipped := u.noteResults(next.steps, results)
 	switch {
 	case status != event.Succeeded:

@@ -136,7 +136,7 @@ func (p *run) roll(ctx context.Context, changes *pipelines.Changes) (event.Statu
 	if p.locked == nil {
 		return rollout.ReadWithoutBucket(p.rollout).Plan(ctx, release), nil
 	}
-	status, _ := p.locked.Apply(ctx, release)
+	status, _ := p.locked.RunRelease(ctx, release)
 	return status, nil
 }
 

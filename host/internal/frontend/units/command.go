@@ -49,7 +49,7 @@ func (u Commands) Reconcile(ctx context.Context, r *rollout.Rollout) error {
 	}
 	c.bindApprovals(ctx, release)
 	release.Steps = append(release.Steps, c.teardowns(ctx, c.leftUnits())...)
-	if status, _ := locked.Apply(ctx, release); status == event.Succeeded && c.mayBeOthers {
+	if status, _ := locked.RunRelease(ctx, release); status == event.Succeeded && c.mayBeOthers {
 		return r.Env.Claim(ctx, locked.Writer)
 	}
 	return nil
@@ -87,7 +87,7 @@ func (u Commands) Teardown(ctx context.Context, r *rollout.Rollout) error {
 		return err
 	}
 	c.set.Follow(r.Records, r.Key)
-	locked.Apply(ctx, rollout.Release{Event: rollout.OnlyRelease, Steps: c.teardowns(ctx, r.Request.Steps)})
+	locked.RunRelease(ctx, rollout.Release{Event: rollout.OnlyRelease, Steps: c.teardowns(ctx, r.Request.Steps)})
 	return nil
 }
 
