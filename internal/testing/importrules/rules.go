@@ -2,13 +2,17 @@
 package importrules
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 )
 
-const module = "github.com/terrace-iac/terrace"
+const (
+	module     = "github.com/terrace-iac/terrace"
+	testSuffix = " [test]"
+)
 
 // pluginLibraries are the clouds', git's, Kubernetes', Helm's, OCI's and
 // sigstore's. They belong in plugins, so that the host stays small and neutral.
@@ -23,6 +27,12 @@ var pluginLibraries = []string{
 
 // pluginFamilies are the folders of plugins/ that hold several plugins.
 var pluginFamilies = []string{"sources", "notifiers"}
+
+// hostFolders are those of host/internal. Each imports only those after it.
+var hostFolders = []string{
+	"cli", "ui", "ops", "frontend", "rollout", "executor", "publish", "environment",
+	"ledger", "plugin", "source", "config", "tools", "model", "base",
+}
 
 // Graph maps each package to those that it imports. A package's tests are a
 // package of their own, named with " [test]" added.
@@ -42,7 +52,8 @@ func Violations(graph Graph) []string {
 					continue
 				}
 				chains[imported] = chains[queue[0]] + " -> " + short(imported)
-				if rule := broken(strings.TrimSuffix(start, " [test]"), imported); rule != "" {
+				rule := cmp.Or(broken(strings.TrimSuffix(start, testSuffix), imported), brokenInHost(start, imported))
+				if rule != "" {
 					found = append(found, fmt.Sprintf("%s: %s", rule, chains[imported]))
 				} else {
 					queue = append(queue, imported)
@@ -68,6 +79,26 @@ func broken(from, to string) string {
 		return "a plugin imports no other plugin"
 	case within(from, sdk) && within(to, host, plugins):
 		return "the SDK imports neither the host nor a plugin"
+	}
+	return ""
+}
+
+// brokenInHost is broken for the order of the host's folders. Tests may use any of them.
+func brokenInHost(from, to string) string {
+	importer, fromHost := strings.CutPrefix(from, module+"/host/internal/")
+	imported, toHost := strings.CutPrefix(to, module+"/host/internal/")
+	if !fromHost || !toHost || strings.HasSuffix(from, testSuffix) {
+		return ""
+	}
+	fromPath, toPath := strings.Split(importer, "/"), strings.Split(imported, "/")
+	fromRank, toRank := slices.Index(hostFolders, fromPath[0]), slices.Index(hostFolders, toPath[0])
+	switch {
+	case fromRank < 0 || toRank < 0:
+		return "each folder of the host has a place in hostFolders"
+	case toRank < fromRank:
+		return fmt.Sprintf("%s lies below %s, and does not import it", fromPath[0], toPath[0])
+	case len(fromPath) > 1 && within(importer, "frontend") && within(imported, "frontend") && !within(imported, "frontend/"+fromPath[1]):
+		return "a front end imports no other front end"
 	}
 	return ""
 }

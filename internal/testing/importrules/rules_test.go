@@ -36,7 +36,7 @@ func TestRepositoryKeepsTheRules(t *testing.T) {
 			}
 		}
 	}
-	if len(graph[module+"/host/internal/worker"]) == 0 {
+	if len(graph[module+"/host/internal/rollout"]) == 0 {
 		t.Fatal("go list did not find the host")
 	}
 	for _, violation := range Violations(graph) {
@@ -46,18 +46,24 @@ func TestRepositoryKeepsTheRules(t *testing.T) {
 
 func TestViolations(t *testing.T) {
 	for chain, rule := range map[string]string{
-		"./host/a -> ./sdk -> google.golang.org/grpc":                   "",
-		"./host/a -> ./plugins/local/internal/x":                        "the host imports no plugin",
-		"./host/a -> example.org/kit -> github.com/aws/smithy-go":       "the host leaves this library to plugins",
-		"./host/a [test] -> github.com/go-git/go-git/v5":                "the host leaves this library to plugins",
-		"./host/a -> github.com/awslike/x":                              "",
-		"./plugins/aws/cmd/x -> ./plugins/aws/internal -> k8s.io/api":   "",
-		"./plugins/aws/cmd/x -> ./host/cmd/terrace":                     "a plugin imports nothing of the host",
-		"./plugins/aws/cmd/x -> ./plugins/local/x":                      "a plugin imports no other plugin",
-		"./plugins/sources/oci/x -> ./plugins/sources/git/internal/y":   "a plugin imports no other plugin",
-		"./plugins/notifiers/slack/x -> ./plugins/notifiers/internal/y": "",
-		"./sdk/plugintest -> ./internal/x -> ./plugins/local":           "the SDK imports neither the host nor a plugin",
-		"./e2e -> ./plugins/local":                                      "",
+		"./host/a -> ./sdk -> google.golang.org/grpc":                                        "",
+		"./host/a -> ./plugins/local/internal/x":                                             "the host imports no plugin",
+		"./host/a -> example.org/kit -> github.com/aws/smithy-go":                            "the host leaves this library to plugins",
+		"./host/a [test] -> github.com/go-git/go-git/v5":                                     "the host leaves this library to plugins",
+		"./host/a -> github.com/awslike/x":                                                   "",
+		"./plugins/aws/cmd/x -> ./plugins/aws/internal -> k8s.io/api":                        "",
+		"./plugins/aws/cmd/x -> ./host/cmd/terrace":                                          "a plugin imports nothing of the host",
+		"./plugins/aws/cmd/x -> ./plugins/local/x":                                           "a plugin imports no other plugin",
+		"./plugins/sources/oci/x -> ./plugins/sources/git/internal/y":                        "a plugin imports no other plugin",
+		"./plugins/notifiers/slack/x -> ./plugins/notifiers/internal/y":                      "",
+		"./sdk/plugintest -> ./internal/x -> ./plugins/local":                                "the SDK imports neither the host nor a plugin",
+		"./host/internal/cli -> ./host/internal/frontend/units -> ./host/internal/base/diag": "",
+		"./host/internal/rollout/gate -> ./host/internal/frontend/units":                     "rollout lies below frontend, and does not import it",
+		"./host/internal/tools [test] -> ./host/internal/ledger":                             "",
+		"./host/internal/frontend/units -> ./host/internal/frontend/units/project":           "",
+		"./host/internal/frontend/units/unit -> ./host/internal/frontend/steps":              "a front end imports no other front end",
+		"./host/internal/cli -> ./host/internal/misc":                                        "each folder of the host has a place in hostFolders",
+		"./e2e -> ./plugins/local":                                                           "",
 	} {
 		packages := strings.Split(strings.ReplaceAll(chain, "./", module+"/"), " -> ")
 		graph := Graph{}
