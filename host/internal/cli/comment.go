@@ -101,7 +101,7 @@ func (c *invocation) postComment(ctx context.Context, plugins *plugin.Host, summ
 	posted := false
 	forge, err := plugins.Commenter(context.WithoutCancel(ctx), c.forge())
 	if err == nil {
-		comment := sdk.Comment{Repository: c.text("repository"), PullRequest: cmp.Or(c.number("pull-request"), target.PullRequest), Key: c.commentKey(summary)}
+		comment := sdk.Comment{Repository: c.text("repository"), PullRequest: cmp.Or(c.number("pull-request"), target.PullRequest), Key: commentKey(c, summary)}
 		posted, err = notify.Comment(ctx, forge, comment, func(limit int) string { return report.Markdown(summary, c.secrets, limit) })
 	}
 	switch {
@@ -117,7 +117,7 @@ func (c *invocation) postComment(ctx context.Context, plugins *plugin.Host, summ
 
 // commentKey must stay the same between versions, or comments are not found
 // again. A pipeline spans environments, so it has one comment for all.
-func (c *invocation) commentKey(summary *event.Summary) string {
+func commentKey(c *invocation, summary *event.Summary) string {
 	parts := []string{c.command.name, c.text("comment-name")}
 	if env := summary.Environment; !strings.HasPrefix(summary.Command, "pipelines") {
 		parts = append(parts, env.Prefix, env.Cloud, env.Account, env.Region)

@@ -102,7 +102,7 @@ func listCustomCommand() *command {
 		examples: []string{"terrace list-custom --cloud local"},
 		flags:    onEnvironment(jsonFlag), backend: true,
 		run: func(ctx context.Context, c *invocation) error {
-			return c.withParameters(ctx, func(env *environment.Environment) error {
+			return withParameters(ctx, c, func(env *environment.Environment) error {
 				names, err := env.Backend.ParameterNames(ctx)
 				if err != nil {
 					return err
@@ -123,12 +123,12 @@ func onParameter(work func(context.Context, *invocation, *environment.Environmen
 		if key == "" {
 			return errors.New("give --key NAME, the parameter's name")
 		}
-		return c.withParameters(ctx, func(env *environment.Environment) error { return work(ctx, c, env, key) })
+		return withParameters(ctx, c, func(env *environment.Environment) error { return work(ctx, c, env, key) })
 	}
 }
 
 func addCustom(ctx context.Context, c *invocation, env *environment.Environment, key string) error {
-	value, err := c.givenValue(ctx)
+	value, err := givenValue(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -167,10 +167,10 @@ func (c *invocation) confirm(ctx context.Context, question, refusal string) erro
 	return errors.New(refusal)
 }
 
-func (c *invocation) givenValue(ctx context.Context) (string, error) {
+func givenValue(ctx context.Context, c *invocation) (string, error) {
 	value := c.text("value")
 	if !c.chosen("value") || value == "-" {
-		read, err := c.readSecret(ctx)
+		read, err := readSecret(ctx, c)
 		if err != nil {
 			return "", fmt.Errorf("read the value: %w", err)
 		}
@@ -181,7 +181,7 @@ func (c *invocation) givenValue(ctx context.Context) (string, error) {
 		if line := strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"); !strings.Contains(line, "\n") {
 			value = line
 		}
-		c.warnOfSlips(value)
+		warnOfSlips(c, value)
 	}
 	switch {
 	case value == "":
@@ -194,7 +194,7 @@ func (c *invocation) givenValue(ctx context.Context) (string, error) {
 
 // warnOfSlips names what an editor or a shell may have done to a value. Since
 // it may also be meant, the value stays as it is.
-func (c *invocation) warnOfSlips(value string) {
+func warnOfSlips(c *invocation, value string) {
 	switch core := strings.TrimSpace(value); {
 	case !utf8.ValidString(value) || strings.Contains(value, "\x00"):
 		c.warn("the value is not UTF-8 text, and is stored as it is; if it is meant as text, save it as UTF-8 and add it again")
@@ -204,7 +204,7 @@ func (c *invocation) warnOfSlips(value string) {
 }
 
 // readSecret reads standard input, without an echo on a terminal.
-func (c *invocation) readSecret(ctx context.Context) (secret []byte, err error) {
+func readSecret(ctx context.Context, c *invocation) (secret []byte, err error) {
 	read := func() ([]byte, error) {
 		return io.ReadAll(io.LimitReader(c.stdin, 2*largestParameter))
 	}
@@ -236,7 +236,7 @@ func (c *invocation) readSecret(ctx context.Context) (secret []byte, err error) 
 }
 
 // withParameters opens the account. Its environments share the parameters, so whose the bucket is does not matter.
-func (c *invocation) withParameters(ctx context.Context, work func(*environment.Environment) error) error {
+func withParameters(ctx context.Context, c *invocation, work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedAccount)
 	options.AnyOwner = true
 	return c.withOptions(ctx, options, work)

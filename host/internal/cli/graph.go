@@ -54,7 +54,7 @@ func showGraph(ctx context.Context, c *invocation) error {
 		if err := cmp.Or(env.Diagnostics.Err(), env.CheckFlags()); err != nil {
 			return err
 		}
-		pass, err := stack.Current(ctx, env, env.LazyParameter(ctx), nil)
+		pass, err := stack.Current(ctx, env, env.Parameters.Lazy(ctx), nil)
 		if err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ type initialized struct {
 func initialize(ctx context.Context, c *invocation) (err error) {
 	dir := filepath.Clean(strings.Join(c.args, ""))
 	result := initialized{Format: event.Format}
-	if result.Prefix, err = c.newPrefix(ctx, dir); err != nil {
+	if result.Prefix, err = newPrefix(ctx, c, dir); err != nil {
 		return err
 	}
 	if result.Files, err = scaffold.Write(dir, result.Prefix); err != nil {
@@ -55,7 +55,7 @@ func initialize(ctx context.Context, c *invocation) (err error) {
 }
 
 // newPrefix avoids a name that is in use, since the first run would take over that environment's state.
-func (c *invocation) newPrefix(ctx context.Context, dir string) (string, error) {
+func newPrefix(ctx context.Context, c *invocation, dir string) (string, error) {
 	taken := func(prefix string) (found bool) {
 		options := c.environmentOptions(environment.NeedBucket)
 		options.ConfigPath, options.Prefix, options.Cloud.Name = "", prefix, scaffold.Cloud

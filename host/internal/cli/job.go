@@ -20,7 +20,7 @@ func jobCommand() *command {
 			flags: onEnvironment(flag{name: "leased", kind: switchFlag, usage: "the host has the lease"}),
 			run: func(ctx context.Context, c *invocation) error {
 				ticket := cloudjob.Ticket{JobID: sdk.JobID{Step: c.args[0], ID: c.args[1]}, Request: c.args[2], Leased: c.on("leased")}
-				return c.inJob(ctx, func(env *environment.Environment) error { return cloudjob.Serve(ctx, env, ticket, c.app.Stdout) })
+				return inJob(ctx, c, func(env *environment.Environment) error { return cloudjob.Serve(ctx, env, ticket, c.app.Stdout) })
 			},
 		},
 		{
@@ -31,7 +31,7 @@ func jobCommand() *command {
 }
 
 // inJob leaves out whatever config the image may hold.
-func (c *invocation) inJob(ctx context.Context, work func(*environment.Environment) error) error {
+func inJob(ctx context.Context, c *invocation, work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedJob)
 	options.ConfigPath = ""
 	return c.withOptions(ctx, options, work)
@@ -40,7 +40,7 @@ func (c *invocation) inJob(ctx context.Context, work func(*environment.Environme
 func runAgent(ctx context.Context, c *invocation) error {
 	ctx, cancel := cloudjob.WithLimit(ctx, cloudjob.DefaultLimit)
 	defer cancel()
-	if err := c.inJob(ctx, func(env *environment.Environment) error { return cloudjob.InstallAgentBinaries(ctx, env, c.args[0]) }); err != nil {
+	if err := inJob(ctx, c, func(env *environment.Environment) error { return cloudjob.InstallAgentBinaries(ctx, env, c.args[0]) }); err != nil {
 		return err
 	}
 	return c.app.dispatch(ctx, slices.Concat(c.rest, []string{"--prefix", c.text("prefix"), "--cloud", c.text("cloud")}), c.secrets)

@@ -24,7 +24,7 @@ func (c *invocation) warnNewBucket(ctx context.Context, bus *event.Bus, news str
 		keys = "press Ctrl-C if that is wrong, or Enter to go on at once"
 	}
 	bus.Notice(fmt.Sprintf("%s It is created in %s: %s.", news, bucketDelay, keys))
-	for deadline := time.Now().Add(bucketDelay); time.Now().Before(deadline) && !c.enterPressed(); {
+	for deadline := time.Now().Add(bucketDelay); time.Now().Before(deadline) && !enterPressed(c); {
 		if err := clock.Pause(ctx, keyPoll); err != nil {
 			return err
 		}
@@ -33,7 +33,7 @@ func (c *invocation) warnNewBucket(ctx context.Context, bus *event.Bus, news str
 }
 
 // enterPressed never blocks: a read that was left waiting would swallow the answer to a later question.
-func (c *invocation) enterPressed() bool {
+func enterPressed(c *invocation) bool {
 	if !c.interactive() {
 		return false
 	}

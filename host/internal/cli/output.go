@@ -45,7 +45,7 @@ func output(ctx context.Context, c *invocation, env *environment.Environment) er
 	if err := env.LoadSecrets(ctx, records); err != nil {
 		return err
 	}
-	outputs, err := env.Outputs(ctx, step)
+	outputs, err := env.Outputs.Get(ctx, step)
 	if err != nil {
 		return err
 	}

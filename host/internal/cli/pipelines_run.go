@@ -37,13 +37,13 @@ func pipelinesRunCommand() *command {
 			var summary *event.Summary
 			began := time.Now().UTC()
 			err := c.withRepository(ctx, func(project *pipelines.Project, request pipelines.Request) error {
-				return c.withPipelineEnvironment(ctx, func(env *environment.Environment) (err error) {
-					summary, err = c.runPipeline(ctx, env, project, request)
+				return withPipelineEnvironment(ctx, c, func(env *environment.Environment) (err error) {
+					summary, err = runPipeline(ctx, c, env, project, request)
 					return err
 				})
 			})
 			if err != nil && summary == nil && ctx.Err() == nil {
-				c.commentOnFailure(ctx, began, err)
+				commentOnFailure(ctx, c, began, err)
 			}
 			return err
 		},
@@ -51,18 +51,18 @@ func pipelinesRunCommand() *command {
 }
 
 // commentOnFailure replaces an older commit's plan with the reason why this one's run did not start.
-func (c *invocation) commentOnFailure(ctx context.Context, began time.Time, cause error) {
+func commentOnFailure(ctx context.Context, c *invocation, began time.Time, cause error) {
 	summary := &event.Summary{
 		Format: event.Format, Command: "pipelines run", Status: event.Failed, Error: cause.Error(), StartedAt: began, FinishedAt: time.Now().UTC(),
 	}
 	// What can fail here is a mistake in the flags, which the command reports.
-	_ = c.withoutBackend(func(env *environment.Environment) error {
+	_ = withoutBackend(c, func(env *environment.Environment) error {
 		return c.postComment(ctx, env.Plugins, summary, commentTarget{})
 	})
 }
 
 // withPipelineEnvironment opens a backend only if --prefix names one.
-func (c *invocation) withPipelineEnvironment(ctx context.Context, work func(*environment.Environment) error) error {
+func withPipelineEnvironment(ctx context.Context, c *invocation, work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedJob)
 	options.ConfigPath = ""
 	if options.Prefix != "" {
@@ -71,10 +71,10 @@ func (c *invocation) withPipelineEnvironment(ctx context.Context, work func(*env
 	if c.origins["cloud"] == fromLine {
 		return errors.New("--cloud needs --prefix, which names the environment that keeps the records")
 	}
-	return c.withoutBackend(work)
+	return withoutBackend(c, work)
 }
 
-func (c *invocation) withoutBackend(work func(*environment.Environment) error) error {
+func withoutBackend(c *invocation, work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedAccount)
 	options.ConfigPath, options.Prefix, options.Cloud.Name = "", "", oidcPlugin
 	env, err := environment.OpenPlugins(options, false)
@@ -89,12 +89,12 @@ func (c *invocation) withoutBackend(work func(*environment.Environment) error) e
 	return work(env)
 }
 
-func (c *invocation) runPipeline(ctx context.Context, env *environment.Environment, project *pipelines.Project, request pipelines.Request) (*event.Summary, error) {
+func runPipeline(ctx context.Context, c *invocation, env *environment.Environment, project *pipelines.Project, request pipelines.Request) (*event.Summary, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	what := terragrunt.Pipeline{Project: project, Access: c.pipelineAccess(env), Env: slices.Clone(request.Env)}
+	what := terragrunt.Pipeline{Project: project, Access: pipelineAccess(c, env), Env: slices.Clone(request.Env)}
 	what.Env = append(what.Env, "TG_AUTH_PROVIDER_CMD="+words.Shell(self)+" "+credentialsCommand().name)
 	var summary *event.Summary
 	err = c.roll(ctx, env, job{
@@ -111,7 +111,7 @@ func (c *invocation) runPipeline(ctx context.Context, env *environment.Environme
 	return summary, err
 }
 
-func (c *invocation) pipelineAccess(env *environment.Environment) pipelines.Access {
+func pipelineAccess(c *invocation, env *environment.Environment) pipelines.Access {
 	access := pipelines.Access{Tokens: c.oidcTokens(), Secrets: c.secrets, Roles: func(ctx context.Context) (sdk.Roles, error) {
 		backend, err := env.Plugins.Backend(ctx, oidcPlugin)
 		if err != nil {

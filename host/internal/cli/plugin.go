@@ -100,7 +100,7 @@ func pluginListCommand() *command {
 		backend:  true,
 		run: func(ctx context.Context, c *invocation) error {
 			return c.withPlugins(ctx, func(env *environment.Environment) error {
-				listed, err := env.Plugins.List(ctx)
+				listed, err := env.Plugins.Installs.List(ctx)
 				if err != nil {
 					return err
 				}
@@ -140,7 +140,7 @@ func pluginVerifyCommand() *command {
 		backend:  true,
 		run: func(ctx context.Context, c *invocation) error {
 			return c.withPlugins(ctx, func(env *environment.Environment) error {
-				outcomes := env.Plugins.Verify(env.PluginNames())
+				outcomes := env.Plugins.Installs.Verify(env.PluginNames())
 				var failures diag.List
 				for _, outcome := range outcomes {
 					if outcome.Failed() {

@@ -29,7 +29,7 @@ func installPlugins(ctx context.Context, c *invocation) error {
 	case len(c.args) == 1:
 		// The lock has no say, so that a damaged one cannot stand in the way.
 		return c.withLocalPlugins(environment.NeedAccount, false, func(env *environment.Environment) error {
-			outcomes, err := env.Plugins.Install(ctx, c.args[0], c.text("sha256"))
+			outcomes, err := env.Plugins.Installs.Install(ctx, c.args[0], c.text("sha256"))
 			return showOutcomes(c, outcomes, err)
 		})
 	case c.text("sha256") != "":
@@ -39,7 +39,7 @@ func installPlugins(ctx context.Context, c *invocation) error {
 		if env.Config == nil {
 			return diag.Errorf(diag.Pos{}, "name a plugin, or give --config FILE", "there is nothing to install")
 		}
-		outcomes, err := env.Plugins.InstallAll(ctx, env.PluginNames())
+		outcomes, err := env.Plugins.Installs.InstallAll(ctx, env.PluginNames())
 		return showOutcomes(c, outcomes, err)
 	})
 }
@@ -56,7 +56,7 @@ func pluginRemoveCommand() *command {
 				return err
 			}
 			defer host.Close()
-			outcomes, err := host.Remove(c.args[0])
+			outcomes, err := host.Installs.Remove(c.args[0])
 			return showOutcomes(c, outcomes, err)
 		},
 	}

@@ -30,7 +30,7 @@ func pluginLockCommand() *command {
 				if c.aboutUnits() {
 					request.Names = append(request.Names, c.projectPlugins(env.Cloud)...)
 				}
-				outcomes, err := env.Plugins.Lock(ctx, filepath.Join(env.Dir, config.LockFile), request)
+				outcomes, err := env.Plugins.Installs.Lock(ctx, filepath.Join(env.Dir, config.LockFile), request)
 				return showOutcomes(c, outcomes, err)
 			})
 		},

@@ -58,7 +58,7 @@ func provision(ctx context.Context, c *invocation) error {
 	}
 	defer plugins.Close()
 	var log *notify.Log
-	task, err := c.provisionedTask()
+	task, err := provisionedTask(c)
 	if err == nil {
 		log, err = wrapper.Follow(ctx, plugins, task)
 	}
@@ -69,16 +69,16 @@ func provision(ctx context.Context, c *invocation) error {
 		_, err := c.runEntrypoint(ctx, func(string) {})
 		return err
 	}
-	return c.provisionWith(ctx, log)
+	return provisionWith(ctx, c, log)
 }
 
-func (c *invocation) provisionWith(ctx context.Context, log *notify.Log) error {
+func provisionWith(ctx context.Context, c *invocation, log *notify.Log) error {
 	exitCode, err := c.runEntrypoint(ctx, log.Line)
 	switch {
 	case err != nil:
 		log.End(exitCode, c.secrets.String(err.Error()), nil)
 	case c.text("command") == "plan":
-		log.End(0, "", c.provisionedPlan())
+		log.End(0, "", provisionedPlan(c))
 	default:
 		log.End(0, "", nil)
 	}
@@ -88,7 +88,7 @@ func (c *invocation) provisionWith(ctx context.Context, log *notify.Log) error {
 	return err
 }
 
-func (c *invocation) provisionedTask() (sdk.Task, error) {
+func provisionedTask(c *invocation) (sdk.Task, error) {
 	parts := provisionedCommand.FindStringSubmatch(c.text("command"))
 	if parts == nil {
 		return sdk.Task{}, fmt.Errorf("--command is %q, and none of plan, apply, plan-destroy and apply-destroy, with or without argocd-", c.text("command"))
@@ -102,7 +102,7 @@ func (c *invocation) provisionedTask() (sdk.Task, error) {
 }
 
 // provisionedPlan looks where the Infralib base images leave a plan's JSON. It is nil if there is none.
-func (c *invocation) provisionedPlan() *plan.Plan {
+func provisionedPlan(c *invocation) *plan.Plan {
 	bases, name := []string{"/project", "/tmp/project"}, c.text("prefix-step")
 	if base := c.app.Getenv("CODEBUILD_SRC_DIR"); base != "" {
 		bases = []string{base}

@@ -41,7 +41,7 @@ func pull(ctx context.Context, c *invocation) error {
 	return c.withOptions(ctx, options, func(env *environment.Environment) error {
 		tree, err := env.Ledger.Config(ctx)
 		if errors.Is(err, sdk.ErrNotFound) {
-			return env.NoStoredConfig(ctx)
+			return env.Stored.Missing(ctx)
 		} else if err != nil {
 			return err
 		}
@@ -63,11 +63,11 @@ func namingEnvironment(ctx context.Context, env *environment.Environment, tree c
 	if stored == nil {
 		return content, nil // No command can use it until it is repaired.
 	}
-	owner, err := env.Owner(ctx)
+	owner, err := env.Ownership.Owner(ctx)
 	if err != nil {
 		return nil, err
 	}
-	prefix := cmp.Or(owner.Prefix, env.AsOwner(ctx).Prefix, env.Prefix)
+	prefix := cmp.Or(owner.Prefix, env.Ownership.Mine(ctx).Prefix, env.Prefix)
 	if stored.WrittenPrefix != prefix && stored.WrittenPrefix != env.Prefix {
 		content = config.WithKey(content, "prefix", prefix)
 	}

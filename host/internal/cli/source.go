@@ -40,7 +40,7 @@ func listSources(ctx context.Context, c *invocation) error {
 		if err := cmp.Or(env.Diagnostics.Err(), env.CheckFlags()); err != nil {
 			return err
 		}
-		list := sourceList{event.Format, stack.Survey(ctx, env, env.LazyParameter(ctx))}
+		list := sourceList{event.Format, stack.Survey(ctx, env, env.Parameters.Lazy(ctx))}
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ func platformFlags(otherwise string, more ...flag) []flag {
 	}, append(more, jsonFlag)...)...)
 }
 
-func (c *invocation) toolSelector() (tools.Selector, error) {
+func toolSelector(c *invocation) (tools.Selector, error) {
 	name, err := tools.ParseName(c.args[0], diag.Pos{})
 	return tools.Selector{Name: name, OS: strings.ToLower(c.text("os")), Arch: strings.ToLower(c.text("arch"))}, err
 }
@@ -53,14 +53,14 @@ func (c *invocation) withTools(ctx context.Context, work func(*environment.Envir
 		}
 		return work(env, &tools.Store{
 			Shelf: env.Ledger.Tools(), Site: site, Target: tools.Target(c.target(env)), By: env.Describe().Principal,
-			Prepare: func(ctx context.Context) error { return c.prepareForTools(ctx, env) },
-			Claims:  env.ToolClaims, TempFile: env.TempFile, Progress: c.stderr,
+			Prepare: func(ctx context.Context) error { return prepareForTools(ctx, c, env) },
+			Claims:  env.Tools.Claims, TempFile: env.Temp.New, Progress: c.stderr,
 		})
 	})
 }
 
 // prepareForTools creates the bucket of a new environment, after the pause that a first run would make.
-func (c *invocation) prepareForTools(ctx context.Context, env *environment.Environment) error {
+func prepareForTools(ctx context.Context, c *invocation, env *environment.Environment) error {
 	missing := env.Identity.BucketMissing
 	if !missing && env.Ledger.InUse(ctx) {
 		return nil
@@ -125,7 +125,7 @@ func toolShowCommand() *command {
 		flags:    platformFlags("all"),
 		backend:  true,
 		run: func(ctx context.Context, c *invocation) error {
-			selector, err := c.toolSelector()
+			selector, err := toolSelector(c)
 			if err != nil {
 				return err
 			}
@@ -147,7 +147,7 @@ func toolChangeCommand(action tools.Action, summary string, change func(*tools.S
 		flags:    platformFlags("all"),
 		backend:  true,
 		run: func(ctx context.Context, c *invocation) error {
-			selector, err := c.toolSelector()
+			selector, err := toolSelector(c)
 			if err != nil {
 				return err
 			}

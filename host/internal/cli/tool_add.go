@@ -20,11 +20,11 @@ var (
 )
 
 func (c *invocation) toolSite(env *environment.Environment) (tools.Site, error) {
-	site := tools.Site{Fetch: env.Plugins.Fetch, Mirror: c.text(toolMirrorFlag.name), Archive: c.text(toolArchiveFlag.name)}
+	site := tools.Site{Fetch: env.Plugins.Installs.Fetch, Mirror: c.text(toolMirrorFlag.name), Archive: c.text(toolArchiveFlag.name)}
 	return site, site.Check()
 }
 
-func (c *invocation) toolPlatform(env *environment.Environment) string {
+func toolPlatform(c *invocation, env *environment.Environment) string {
 	os, arch, _ := strings.Cut(cmp.Or(env.Description.JobPlatform, tools.ThisPlatform), "/")
 	return strings.ToLower(cmp.Or(c.text("os"), os) + "/" + cmp.Or(c.text("arch"), arch))
 }
@@ -54,11 +54,11 @@ func addTool(ctx context.Context, c *invocation) (err error) {
 	}
 	return c.changeTools(ctx, func(env *environment.Environment, store *tools.Store) (err error) {
 		if newest {
-			if name, err = store.Site.Newest(ctx, name.Kind, c.toolPlatform(env)); err != nil {
+			if name, err = store.Site.Newest(ctx, name.Kind, toolPlatform(c, env)); err != nil {
 				return err
 			}
 		}
-		if err := store.Add(ctx, name, c.toolPlatform(env)); err != nil {
+		if err := store.Add(ctx, name, toolPlatform(c, env)); err != nil {
 			return err
 		}
 		if !c.on("default") {
@@ -124,7 +124,7 @@ func listReleases(ctx context.Context, c *invocation, env *environment.Environme
 	if err != nil {
 		return err
 	}
-	result := toolReleases{Format: event.Format, Platform: c.toolPlatform(env), Releases: []toolRelease{}}
+	result := toolReleases{Format: event.Format, Platform: toolPlatform(c, env), Releases: []toolRelease{}}
 	for _, kind := range kinds {
 		names, err := site.Available(ctx, kind, result.Platform, c.on("pre"))
 		if err != nil {

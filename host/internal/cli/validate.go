@@ -81,7 +81,7 @@ func (c *invocation) showValidation(diags diag.List, praise string) error {
 func checkEnvironment(ctx context.Context, env *environment.Environment) diag.List {
 	diags := slices.Clone(env.Diagnostics)
 	diags.Include(diag.Pos{}, env.CheckFlags())
-	parameters := env.LazyParameter(ctx)
+	parameters := env.Parameters.Lazy(ctx)
 	if !env.Config.CloudSettings.IsZero() {
 		if mistakes := (diag.List{}); errors.As(env.Connect(ctx), &mistakes) {
 			diags = append(diags, mistakes...)

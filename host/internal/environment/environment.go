@@ -17,8 +17,6 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment/store"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/host/internal/model/approval"
-	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/plugin"
 	"github.com/terrace-iac/terrace/sdk"
@@ -44,33 +42,27 @@ type Environment struct {
 	Plugins     *plugin.Host
 	Secrets     *mask.Masker
 	Home        string
-	// OwnerDoubt, if set, says why this may be another project than the bucket's owner.
-	OwnerDoubt string
+
+	Stored     StoredConfig
+	Ownership  Ownership
+	Outputs    Outputs
+	Parameters Parameters
+	Bundles    Bundles
+	Tools      Tools
+	Temp       TempFiles
 
 	options Options
-	// wholePrefix is Prefix before it was cut.
-	wholePrefix string
 	// broken is a config that was refused.
-	broken *config.Config
-	// stored is the config as it was read from the bucket, if it was.
-	stored     bundle.Files
-	backend    sdk.Backend
-	settings   map[string]json.RawMessage
-	parameters memo.Map[string, *sdk.Parameter]
-	outputs    memo.Map[string, Outputs]
-	states     memo.Map[string, sdk.StateAccess]
-	stores     memo.Map[store.Config, *store.Store]
-	// settled holds a copy of the last record that was read of each step with a receipt and no open attempt.
-	settled   memo.Map[string, *ledger.StepRecord]
-	digestKey memo.Map[struct{}, approval.Key]
+	broken   *config.Config
+	backend  sdk.Backend
+	settings map[string]json.RawMessage
+	states   memo.Map[string, sdk.StateAccess]
+	stores   memo.Map[store.Config, *store.Store]
 	// bucketSecrets is a part of Secrets.
 	bucketSecrets *mask.Masker
 
 	connecting sync.Once
 	connectErr error
-
-	scratchMu sync.Mutex
-	scratch   string
 }
 
 // Open finds an environment. It changes nothing there.
@@ -109,10 +101,12 @@ func (e *Environment) reportFailure(ctx context.Context, cause error) {
 // locate reads the config on disk and chooses the backend. It starts nothing.
 func locate(options Options) (e *Environment, err error) {
 	e = &Environment{options: options, Home: options.Home, Secrets: options.Secrets, bucketSecrets: mask.New(), Dir: filepath.Dir(options.ConfigPath)}
+	e.Stored.env, e.Ownership.env, e.Outputs.env, e.Parameters.env, e.Bundles.env, e.Tools.env = e, e, e, e, e, e
+	e.Temp.home = options.Home
 	if err := e.readLocal(); err != nil {
 		return e, err
 	}
-	e.wholePrefix = wholePrefix(options, e.Config)
+	e.Ownership.wholePrefix = wholePrefix(options, e.Config)
 	e.Cloud, err = options.Cloud.choose(e.Config)
 	return e, err
 }
@@ -131,14 +125,14 @@ func (e *Environment) open(ctx context.Context) error {
 		return nil
 	}
 	if e.options.Need != NeedJob && (e.Config == nil || e.options.Stored) {
-		if err := e.readStored(ctx); err != nil {
+		if err := e.Stored.load(ctx); err != nil {
 			return err
 		}
 	}
 	if e.options.AnyOwner {
 		return nil
 	}
-	return e.CheckOwner(ctx)
+	return e.Ownership.Check(ctx)
 }
 
 func (e *Environment) readLocal() error {
@@ -255,5 +249,5 @@ func (e *Environment) Close() {
 	if e.Plugins != nil {
 		e.Plugins.Close()
 	}
-	e.removeScratch()
+	e.Temp.remove()
 }

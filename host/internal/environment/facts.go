@@ -2,12 +2,8 @@ package environment
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
-	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/config/render"
@@ -22,46 +18,10 @@ func (e *Environment) Facts(ctx context.Context) render.Facts {
 	return render.Facts{
 		Identity: e.Identity,
 		Outputs: func(step string) (plan.Outputs, error) {
-			outputs, err := e.Outputs(ctx, step)
+			outputs, err := e.Outputs.Get(ctx, step)
 			return outputs.Values, err
 		},
-		Parameter: func(name string) (sdk.Parameter, error) { return e.parameter(ctx, name) },
-	}
-}
-
-// LazyParameter reads a parameter for a command that opens the backend only if it must.
-func (e *Environment) LazyParameter(ctx context.Context) func(name string) (sdk.Parameter, error) {
-	return func(name string) (sdk.Parameter, error) {
-		if err := e.Connect(ctx); err != nil {
-			return sdk.Parameter{}, err
-		}
-		return e.parameter(ctx, name)
-	}
-}
-
-func (e *Environment) parameter(ctx context.Context, name string) (sdk.Parameter, error) {
-	found, err := e.parameters.Get(name, func() (*sdk.Parameter, error) {
-		parameter, err := e.Backend.Parameter(ctx, name)
-		if errors.Is(err, sdk.ErrNotFound) {
-			return nil, nil
-		}
-		MaskParameter(e.Secrets, parameter)
-		return &parameter, err
-	})
-	switch {
-	case err != nil:
-		return sdk.Parameter{}, fmt.Errorf("read parameter %s: %w", name, err)
-	case found == nil:
-		return sdk.Parameter{}, sdk.ErrNotFound
-	}
-	return *found, nil
-}
-
-// MaskParameter hides a parameter, and the items that an index can take from it.
-func MaskParameter(secrets *mask.Masker, parameter sdk.Parameter) {
-	secrets.Add(parameter.Value)
-	if parameter.Indexable {
-		secrets.AddParts(strings.Split(parameter.Value, ",")...)
+		Parameter: func(name string) (sdk.Parameter, error) { return e.Parameters.get(ctx, name) },
 	}
 }
 
@@ -96,6 +56,6 @@ func (e *Environment) Records(ctx context.Context, earlier *ledger.Records) (*le
 	if err != nil {
 		return nil, err
 	}
-	e.noteReceipts(records)
+	e.Outputs.noteReceipts(records)
 	return records, e.checkUnmixed(records)
 }

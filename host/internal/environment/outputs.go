@@ -8,76 +8,86 @@ import (
 	"maps"
 	"reflect"
 
+	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/approval"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
 
-// Outputs are a step's outputs, and whether the bucket has them as their own object.
+// Outputs reads each step's outputs once, and masks the secret ones.
 type Outputs struct {
+	env   *Environment
+	known memo.Map[string, StepOutputs]
+	// settled holds a copy of the last record that was read of each step with a receipt and no open attempt.
+	settled   memo.Map[string, *ledger.StepRecord]
+	digestKey memo.Map[struct{}, approval.Key]
+}
+
+// StepOutputs are a step's outputs, and whether the bucket has them as their own object.
+type StepOutputs struct {
 	Values plan.Outputs
 	Stored bool
 }
 
-// StateOutputs reads a step's outputs from its state, and returns nil if it has none.
-func (e *Environment) StateOutputs(ctx context.Context, step string) (plan.Outputs, error) {
-	access, err := e.State(ctx, step)
+// FromState reads a step's outputs from its state, and returns nil if it has none.
+func (o *Outputs) FromState(ctx context.Context, step string) (plan.Outputs, error) {
+	access, err := o.env.State(ctx, step)
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := e.Ledger.StateOutputs(ctx, access)
+	outputs, err := o.env.Ledger.StateOutputs(ctx, access)
 	if errors.Is(err, plan.ErrEncrypted) {
 		return nil, fmt.Errorf("the stored outputs of %s are lost or out of date (%w); `terrace run --steps %s` stores them again", step, err, step)
 	}
 	return outputs, err
 }
 
-// SetOutputs tells later readers of outputs that were just stored.
-func (e *Environment) SetOutputs(step string, values plan.Outputs) {
-	e.maskOutputs(values)
-	e.outputs.Set(step, Outputs{Values: values, Stored: true})
+// Set tells later readers of outputs that were just stored.
+func (o *Outputs) Set(step string, values plan.Outputs) {
+	o.mask(values)
+	o.known.Set(step, StepOutputs{Values: values, Stored: true})
 }
 
-func (e *Environment) maskOutputs(outputs plan.Outputs) {
+func (o *Outputs) mask(outputs plan.Outputs) {
 	for _, output := range outputs {
 		if output.Sensitive {
-			e.Secrets.AddJSON(output.Value)
-			e.bucketSecrets.AddJSON(output.Value)
+			o.env.Secrets.AddJSON(output.Value)
+			o.env.bucketSecrets.AddJSON(output.Value)
 		}
 	}
 }
 
-// Outputs returns a step's outputs. If the stored ones are lost, or are not
+// Get returns a step's outputs. If the stored ones are lost, or are not
 // those of its receipt, it reads them from OpenTofu's state.
-func (e *Environment) Outputs(ctx context.Context, step string) (Outputs, error) {
-	return e.outputs.Get(step, func() (Outputs, error) {
-		outputs, err := e.readOutputs(ctx, step)
-		e.maskOutputs(outputs.Values)
+func (o *Outputs) Get(ctx context.Context, step string) (StepOutputs, error) {
+	return o.known.Get(step, func() (StepOutputs, error) {
+		outputs, err := o.read(ctx, step)
+		o.mask(outputs.Values)
 		return outputs, err
 	})
 }
 
-func (e *Environment) readOutputs(ctx context.Context, step string) (Outputs, error) {
-	stored, err := e.Ledger.Outputs(ctx, step)
+func (o *Outputs) read(ctx context.Context, step string) (StepOutputs, error) {
+	stored, err := o.env.Ledger.Outputs(ctx, step)
 	if err != nil {
-		return Outputs{}, err
+		return StepOutputs{}, err
 	}
-	e.maskOutputs(stored)
-	record, _ := e.settled.Get(step, func() (*ledger.StepRecord, error) { return nil, nil })
+	o.mask(stored)
+	record, _ := o.settled.Get(step, func() (*ledger.StepRecord, error) { return nil, nil })
 	current := stored != nil
 	if current && record != nil {
-		current, err = e.agree(ctx, stored, record.Receipt)
+		current, err = o.agree(ctx, stored, record.Receipt)
 	}
 	switch {
 	case err != nil || current:
-		return Outputs{Values: stored, Stored: current}, err
+		return StepOutputs{Values: stored, Stored: current}, err
 	case record != nil && (!config.RunsTool(record.Type) || record.Unit != nil && record.Unit.State != ""):
 		// Neither an engine's step nor a unit with its own backend has a state here.
-		return Outputs{Values: withRecorded(stored, record.Receipt)}, nil
+		return StepOutputs{Values: withRecorded(stored, record.Receipt)}, nil
 	}
-	values, err := e.StateOutputs(ctx, step)
-	return Outputs{Values: values}, err
+	values, err := o.FromState(ctx, step)
+	return StepOutputs{Values: values}, err
 }
 
 func withRecorded(stored plan.Outputs, receipt *ledger.Receipt) plan.Outputs {
@@ -88,7 +98,7 @@ func withRecorded(stored plan.Outputs, receipt *ledger.Receipt) plan.Outputs {
 }
 
 // agree says whether outputs are those that a receipt was written with.
-func (e *Environment) agree(ctx context.Context, outputs plan.Outputs, receipt *ledger.Receipt) (bool, error) {
+func (o *Outputs) agree(ctx context.Context, outputs plan.Outputs, receipt *ledger.Receipt) (bool, error) {
 	for name, recorded := range receipt.Outputs {
 		if !plan.SameValue(outputs[name].Value, recorded) {
 			return false, nil
@@ -97,12 +107,12 @@ func (e *Environment) agree(ctx context.Context, outputs plan.Outputs, receipt *
 	if receipt.HiddenOutputs == "" {
 		return true, nil
 	}
-	hidden, err := e.SealHidden(ctx, outputs, receipt)
+	hidden, err := o.SealHidden(ctx, outputs, receipt)
 	return hidden == receipt.HiddenOutputs, err
 }
 
 // SealHidden returns a digest of the outputs that a receipt does not show.
-func (e *Environment) SealHidden(ctx context.Context, outputs plan.Outputs, receipt *ledger.Receipt) (string, error) {
+func (o *Outputs) SealHidden(ctx context.Context, outputs plan.Outputs, receipt *ledger.Receipt) (string, error) {
 	hidden := map[string]json.RawMessage{}
 	for name, output := range outputs {
 		if receipt.Outputs[name] == nil {
@@ -116,27 +126,27 @@ func (e *Environment) SealHidden(ctx context.Context, outputs plan.Outputs, rece
 	if err != nil {
 		return "", err
 	}
-	key, err := e.DigestKey(ctx)
+	key, err := o.DigestKey(ctx)
 	return key.Seal("outputs", string(encoded)), err
 }
 
 // DigestKey returns the environment's key, which the first caller makes.
-func (e *Environment) DigestKey(ctx context.Context) (approval.Key, error) {
-	return e.digestKey.Get(struct{}{}, func() (approval.Key, error) { return e.Ledger.DigestKey(ctx) })
+func (o *Outputs) DigestKey(ctx context.Context) (approval.Key, error) {
+	return o.digestKey.Get(struct{}{}, func() (approval.Key, error) { return o.env.Ledger.DigestKey(ctx) })
 }
 
 // noteReceipts says what stored outputs are compared with. It drops those that were read under another receipt.
-func (e *Environment) noteReceipts(records *ledger.Records) {
+func (o *Outputs) noteReceipts(records *ledger.Records) {
 	for _, name := range records.Names() {
 		record := *records.Step(name)
 		var settled *ledger.StepRecord
 		if record.Receipt != nil && record.Attempt == nil {
 			settled = &record
 		}
-		before, _ := e.settled.Get(name, func() (*ledger.StepRecord, error) { return nil, nil })
+		before, _ := o.settled.Get(name, func() (*ledger.StepRecord, error) { return nil, nil })
 		if !reflect.DeepEqual(before, settled) {
-			e.settled.Set(name, settled)
-			e.outputs.Forget(name)
+			o.settled.Set(name, settled)
+			o.known.Forget(name)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/terrace-iac/terrace/host/internal/ledger"
-	"github.com/terrace-iac/terrace/sdk"
 )
 
 // LoadSecrets gives the masker every secret that could turn up in any step,
@@ -17,25 +16,12 @@ func (e *Environment) LoadSecrets(ctx context.Context, records *ledger.Records) 
 	var group errgroup.Group
 	group.SetLimit(ledger.SideBySide)
 	if e.Config != nil {
-		group.Go(func() error { return e.LoadParameters(ctx, e.Config.Parameters()) })
+		group.Go(func() error { return e.Parameters.Load(ctx, e.Config.Parameters()) })
 	}
 	for _, name := range records.Names() {
 		if records.Deployed(name) {
 			group.Go(func() error { return e.loadStepSecrets(ctx, records.Step(name)) })
 		}
-	}
-	return group.Wait()
-}
-
-// LoadParameters gives the masker those of these parameters that exist.
-func (e *Environment) LoadParameters(ctx context.Context, names []string) error {
-	var group errgroup.Group
-	group.SetLimit(ledger.SideBySide)
-	for _, name := range names {
-		group.Go(func() error {
-			_, err := e.parameter(ctx, name)
-			return ignoring(err, sdk.ErrNotFound)
-		})
 	}
 	return group.Wait()
 }
@@ -46,7 +32,7 @@ func (e *Environment) BucketSecrets() []string { return e.bucketSecrets.Secrets(
 
 func (e *Environment) loadStepSecrets(ctx context.Context, record *ledger.StepRecord) error {
 	// Outputs that cannot be read fail whatever needs them, and reach nothing else.
-	_, _ = e.Outputs(ctx, record.Step)
+	_, _ = e.Outputs.Get(ctx, record.Step)
 	var works []ledger.Work
 	if record.Receipt != nil {
 		works = append(works, record.Receipt.Work)
@@ -56,7 +42,7 @@ func (e *Environment) loadStepSecrets(ctx context.Context, record *ledger.StepRe
 	}
 	for _, work := range works {
 		if work.Bundle.HasSecrets {
-			if _, err := e.StoredBundle(ctx, record.Step, work.Bundle); ignoring(err, errLostBundle) != nil {
+			if _, err := e.Bundles.Fetch(ctx, record.Step, work.Bundle); ignoring(err, errLostBundle) != nil {
 				return err
 			}
 		}

@@ -13,76 +13,84 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// readStored takes the config from the bucket. That config may pin the
+// StoredConfig is the config in the bucket.
+type StoredConfig struct {
+	env *Environment
+	// files are set if the command took its config from there.
+	files bundle.Files
+}
+
+// load takes the config from the bucket. That config may pin the
 // backend that just read it, or give it settings, so the backend starts anew.
-func (e *Environment) readStored(ctx context.Context) error {
-	tree, err := e.Ledger.Config(ctx)
+func (s *StoredConfig) load(ctx context.Context) error {
+	tree, err := s.env.Ledger.Config(ctx)
 	switch {
-	case errors.Is(err, sdk.ErrNotFound) && e.options.Need == NeedAccount,
-		errors.Is(err, sdk.ErrNotFound) && e.options.Need == NeedBucket && e.Ledger.InUse(ctx):
+	case errors.Is(err, sdk.ErrNotFound) && s.env.options.Need == NeedAccount,
+		errors.Is(err, sdk.ErrNotFound) && s.env.options.Need == NeedBucket && s.env.Ledger.InUse(ctx):
 		return nil
 	case errors.Is(err, sdk.ErrNotFound):
-		return e.NoStoredConfig(ctx)
+		return s.Missing(ctx)
 	case err != nil:
 		return err
 	}
-	e.stored = maps.Clone(tree.Files)
-	if e.options.Unpinned {
+	s.files = maps.Clone(tree.Files)
+	if s.env.options.Unpinned {
 		return nil
 	}
-	if err := e.parse(tree, e.Prefix); err != nil {
-		return fmt.Errorf("the config stored in %s is not valid; get it with `terrace pull`, and upload a corrected one with `terrace run --config FILE`:\n%w", e.Identity.Bucket, err)
+	if err := s.env.parse(tree, s.env.Prefix); err != nil {
+		return fmt.Errorf("the config stored in %s is not valid; get it with `terrace pull`, and upload a corrected one with `terrace run --config FILE`:\n%w", s.env.Identity.Bucket, err)
 	}
-	cfg := e.Config
+	cfg := s.env.Config
 	if _, locked := tree.Files[config.LockFile]; !locked && len(cfg.Plugins)+len(cfg.Certificates) == 0 && cfg.CloudSettings.IsZero() {
-		return e.checkAccount()
+		return s.env.checkAccount()
 	}
-	return e.restart(ctx)
+	return s.env.restart(ctx)
 }
 
-// CheckStoredConfig refuses to go on with a config from the bucket that another
+// CheckCurrent refuses to go on with a config from the bucket that another
 // run has replaced since, and whose changes this one would undo.
-func (e *Environment) CheckStoredConfig(ctx context.Context) error {
-	if e.stored == nil {
+func (s *StoredConfig) CheckCurrent(ctx context.Context) error {
+	if s.files == nil {
 		return nil
 	}
-	tree, err := e.Ledger.Config(ctx)
-	if err == nil && !reflect.DeepEqual(tree.Files, e.stored) {
+	tree, err := s.env.Ledger.Config(ctx)
+	if err == nil && !reflect.DeepEqual(tree.Files, s.files) {
 		err = errors.New("another run stored a new config while this one was starting; run the command again")
 	}
 	return err
 }
 
-// NoStoredConfig is the error for a bucket without a config.
-func (e *Environment) NoStoredConfig(ctx context.Context) error {
-	if records, err := e.Ledger.Records(ctx, nil, nil); err == nil && records.HoldsUnits() {
-		return fmt.Errorf("%s holds units, which store no config; work in their project, with the commands that `terrace unit --help` lists", e.Identity.Bucket)
+// Missing is the error for a bucket without a config.
+func (s *StoredConfig) Missing(ctx context.Context) error {
+	if records, err := s.env.Ledger.Records(ctx, nil, nil); err == nil && records.HoldsUnits() {
+		return fmt.Errorf("%s holds units, which store no config; work in their project, with the commands that `terrace unit --help` lists", s.env.Identity.Bucket)
 	}
-	return fmt.Errorf("%s has no stored config; check the prefix and the backend, or upload one with `terrace run --config FILE`", e.Identity.Bucket)
+	return fmt.Errorf("%s has no stored config; check the prefix and the backend, or upload one with `terrace run --config FILE`", s.env.Identity.Bucket)
 }
 
-// StoredConfig parses the config in the bucket, whatever its mistakes. It returns nil if there is none.
-func (e *Environment) StoredConfig(ctx context.Context) (*config.Config, error) {
-	if e.stored != nil {
-		return e.Config, nil
+// Parse parses the config in the bucket, whatever its mistakes. It returns nil if there is none.
+func (s *StoredConfig) Parse(ctx context.Context) (*config.Config, error) {
+	if s.files != nil {
+		return s.env.Config, nil
 	}
-	tree, err := e.Ledger.Config(ctx)
+	tree, err := s.env.Ledger.Config(ctx)
 	if err != nil {
 		return nil, ignoring(err, sdk.ErrNotFound)
 	}
-	stored, _ := config.Parse(tree, e.Prefix)
+	stored, _ := config.Parse(tree, s.env.Prefix)
 	return stored, nil
 }
 
 // CheckEmptiedInputs refuses an input file that is empty, where the stored config has inputs.
 // A failed download or redirect leaves such a file, and every input would go back to its default.
-func (e *Environment) CheckEmptiedInputs(ctx context.Context) error {
+func (s *StoredConfig) CheckEmptiedInputs(ctx context.Context) error {
 	var diags diag.List
-	storedConfig := sync.OnceValues(func() (*config.Config, error) { return e.StoredConfig(ctx) })
-	for _, step := range e.Config.Steps {
+	storedConfig := sync.OnceValues(func() (*config.Config, error) { return s.Parse(ctx) })
+	for _, step := range s.env.Config.Steps {
 		for _, name := range step.EmptyVariableFiles() {
 			stored, err := storedConfig()
 			if err != nil && !ledger.IsDamaged(err) {

@@ -17,37 +17,40 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// ToolChooser reads the catalog, for workers on a platform. What counts as in
+// Tools knows the managed tools of the bucket, and which steps use them.
+type Tools struct{ env *Environment }
+
+// Chooser reads the catalog, for workers on a platform. What counts as in
 // use is what the bucket says when the first disabled tool is met.
-func (e *Environment) ToolChooser(ctx context.Context, platform, target string) (*tools.Chooser, error) {
-	catalog, err := tools.Read(ctx, e.Ledger.Tools())
+func (t *Tools) Chooser(ctx context.Context, platform, target string) (*tools.Chooser, error) {
+	catalog, err := tools.Read(ctx, t.env.Ledger.Tools())
 	if err != nil {
 		return nil, err
 	}
-	stored := sync.OnceValues(func() ([]tools.Claim, error) { return e.storedClaims(context.WithoutCancel(ctx)) })
+	stored := sync.OnceValues(func() ([]tools.Claim, error) { return t.storedClaims(context.WithoutCancel(ctx)) })
 	return &tools.Chooser{Catalog: catalog, Platform: platform, Target: tools.Target(target), Stored: stored}, nil
 }
 
-// UnpackTool returns the path of a managed tool's executable on this machine.
-func (e *Environment) UnpackTool(ctx context.Context, build *tools.Build) (string, error) {
-	return tools.Unpack(ctx, e.Ledger.Tools(), build, cmp.Or(os.Getenv(tools.CacheVariable), filepath.Join(e.Home, "tools")))
+// Unpack returns the path of a managed tool's executable on this machine.
+func (t *Tools) Unpack(ctx context.Context, build *tools.Build) (string, error) {
+	return tools.Unpack(ctx, t.env.Ledger.Tools(), build, cmp.Or(os.Getenv(tools.CacheVariable), filepath.Join(t.env.Home, "tools")))
 }
 
-// ToolClaims lists what steps and units want: in the config at hand, in the stored one and in the records.
-func (e *Environment) ToolClaims(ctx context.Context) ([]tools.Claim, error) {
-	stored, err := e.storedClaims(ctx)
-	return slices.Concat(e.Config.ToolClaims(), stored), err
+// Claims lists what steps and units want: in the config at hand, in the stored one and in the records.
+func (t *Tools) Claims(ctx context.Context) ([]tools.Claim, error) {
+	stored, err := t.storedClaims(ctx)
+	return slices.Concat(t.env.Config.ToolClaims(), stored), err
 }
 
-func (e *Environment) storedClaims(ctx context.Context) (claims []tools.Claim, err error) {
-	tree, err := e.Ledger.Config(ctx)
+func (t *Tools) storedClaims(ctx context.Context) (claims []tools.Claim, err error) {
+	tree, err := t.env.Ledger.Config(ctx)
 	if err == nil {
-		cfg, _ := config.Parse(tree, e.Prefix) // Its sound steps count, whatever is wrong with the rest.
+		cfg, _ := config.Parse(tree, t.env.Prefix) // Its sound steps count, whatever is wrong with the rest.
 		claims = cfg.ToolClaims()
 	} else if !errors.Is(err, sdk.ErrNotFound) {
 		return nil, err
 	}
-	records, err := e.Records(ctx, nil)
+	records, err := t.env.Records(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -71,11 +74,11 @@ func (e *Environment) storedClaims(ctx context.Context) (claims []tools.Claim, e
 	return claims, nil
 }
 
-// KeepTools keeps each step on the tool that wrote its state, unless the config names one. The
+// KeepWriters keeps each step on the tool that wrote its state, unless the config names one. The
 // Infralib agent runs Terraform where its config is silent, and an apply by OpenTofu would move
 // the state to OpenTofu's registry. A new step follows the others if they all use Terraform.
-func (e *Environment) KeepTools(ctx context.Context, records *ledger.Records) error {
-	cfg := e.Config
+func (t *Tools) KeepWriters(ctx context.Context, records *ledger.Records) error {
+	cfg := t.env.Config
 	if cfg == nil || cfg.KindStated {
 		return nil
 	}
@@ -87,7 +90,7 @@ func (e *Environment) KeepTools(ctx context.Context, records *ledger.Records) er
 	group.SetLimit(ledger.SideBySide)
 	for i, step := range silent {
 		group.Go(func() (err error) {
-			kinds[i], err = e.lastTool(ctx, records, step.Name)
+			kinds[i], err = t.lastTool(ctx, records, step.Name)
 			return err
 		})
 	}
@@ -103,18 +106,18 @@ func (e *Environment) KeepTools(ctx context.Context, records *ledger.Records) er
 }
 
 // lastTool is empty if neither the records nor the state tell.
-func (e *Environment) lastTool(ctx context.Context, records *ledger.Records, step string) (tools.Kind, error) {
+func (t *Tools) lastTool(ctx context.Context, records *ledger.Records, step string) (tools.Kind, error) {
 	if latest := records.Step(step).Latest(); latest != nil && !records.AppliedByAgent(step) {
 		return latest.Tool.Kind, nil
 	}
-	if e.Identity.BucketMissing {
+	if t.env.Identity.BucketMissing {
 		return "", nil
 	}
-	access, err := e.State(ctx, step)
+	access, err := t.env.State(ctx, step)
 	if err != nil {
 		return "", err
 	}
-	providers, writer, err := e.Ledger.StateProviders(ctx, access)
+	providers, writer, err := t.env.Ledger.StateProviders(ctx, access)
 	if latest := records.Step(step).Latest(); latest != nil {
 		return cmp.Or(tools.WriterOf(providers, writer), latest.Tool.Kind), err
 	}

@@ -1,10 +1,7 @@
 package environment
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,24 +63,6 @@ func (e *Environment) SecretKey(ctx context.Context, place store.Config, object 
 		return nil, fmt.Errorf("key %q of %s: %w; it has %s", key, object, sdk.ErrNotFound, strings.Join(slices.Sorted(maps.Keys(keys)), ", "))
 	}
 	return keys[key], err
-}
-
-// SecretVariable passes an object or an array as compact JSON.
-func (e *Environment) SecretVariable(ctx context.Context, name string) (string, error) {
-	parameter, err := e.parameter(ctx, name)
-	if errors.Is(err, sdk.ErrNotFound) {
-		return "", fmt.Errorf("there is no custom parameter %q; set it with `terrace add-custom --key %s -e ENVIRONMENT`", name, name)
-	}
-	var compact bytes.Buffer
-	if err != nil {
-		return parameter.Value, err
-	}
-	if json.Compact(&compact, []byte(parameter.Value)) != nil || !strings.ContainsAny(compact.String()[:1], "{[") {
-		return parameter.Value, nil
-	}
-	e.Secrets.Add(compact.String())
-	e.Secrets.AddJSON(compact.Bytes())
-	return compact.String(), nil
 }
 
 // AssumesRole says whether the backend acts under a role, which a unit then does too.

@@ -92,7 +92,7 @@ func addUnitAccess(ctx context.Context, env *environment.Environment, job *worke
 func ReadSecrets(ctx context.Context, env *environment.Environment, settings UnitSettings) (secrets worker.SessionSecrets, err error) {
 	secrets = worker.SessionSecrets{Env: map[string]string{}, Files: bundle.Files{}, HomeFiles: bundle.Files{}}
 	for _, name := range slices.Sorted(maps.Keys(settings.Secrets)) {
-		if secrets.Env[name], err = env.SecretVariable(ctx, settings.Secrets[name]); err != nil {
+		if secrets.Env[name], err = env.Parameters.AsVariable(ctx, settings.Secrets[name]); err != nil {
 			return secrets, fmt.Errorf("env.secrets.%s: %w", name, err)
 		}
 	}

@@ -31,7 +31,7 @@ func (t *Toolbox) Chooser(ctx context.Context) (*tools.Chooser, error) {
 		if t.CheckForJobs != nil {
 			platform = t.Env.Description.JobPlatform
 		}
-		return t.Env.ToolChooser(ctx, platform, t.Target)
+		return t.Env.Tools.Chooser(ctx, platform, t.Target)
 	})
 }
 
@@ -60,7 +60,7 @@ func (t *Toolbox) Program(ctx context.Context, choice tools.Choice) (string, err
 	if choice.Build == nil {
 		return choice.Path, nil
 	}
-	return t.unpacked.Get(choice.Build.Archive.ID, func() (string, error) { return t.Env.UnpackTool(ctx, choice.Build) })
+	return t.unpacked.Get(choice.Build.Archive.ID, func() (string, error) { return t.Env.Tools.Unpack(ctx, choice.Build) })
 }
 
 // Check finds, before any work starts, the steps that would lack their tool.

@@ -41,8 +41,8 @@ type child struct {
 }
 
 // spawn gives the child no standard input, which may carry an approval.
-func (h *Host) spawn(how command) (_ *child, err error) {
-	disown, err := h.trackChild()
+func (c *children) spawn(how command) (_ *child, err error) {
+	disown, err := c.trackChild()
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (h *Host) spawn(how command) (_ *child, err error) {
 		return nil, err
 	}
 	running.pid = cmd.Process.Pid
-	forget := context.AfterFunc(h.lifetime, running.stop)
+	forget := context.AfterFunc(c.lifetime, running.stop)
 	go func() {
 		if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
 			running.exit = err

@@ -20,11 +20,11 @@ const (
 )
 
 // describe asks a binary for its manifest. title names it in messages.
-func (h *Host) describe(ctx context.Context, title, path string) (manifest protocol.Manifest, printed []byte, err error) {
-	log := h.newLog(filepath.Base(path))
+func (c *children) describe(ctx context.Context, title, path string) (manifest protocol.Manifest, printed []byte, err error) {
+	log := c.newLog(filepath.Base(path))
 	fail := func(what, fix string) error { return log.explain("plugin "+title+" "+what, fix) }
 	output := &cappedBuffer{limit: longestManifest}
-	running, err := h.spawn(command{path: path, args: []string{protocol.DescribeFlag}, env: hostEnvironment(nil), stdout: output, stderr: log})
+	running, err := c.spawn(command{path: path, args: []string{protocol.DescribeFlag}, env: hostEnvironment(nil), stdout: output, stderr: log})
 	if err != nil {
 		return manifest, nil, fail("cannot be started: "+err.Error(), "check that it is executable, and built for "+thisPlatform)
 	}
@@ -33,9 +33,9 @@ func (h *Host) describe(ctx context.Context, title, path string) (manifest proto
 	case <-running.done:
 	case <-ctx.Done():
 		return manifest, nil, ctx.Err()
-	case <-time.After(h.startTimeout()):
+	case <-time.After(c.startTimeout()):
 		running.kill()
-		return manifest, nil, fail(fmt.Sprintf("hung at start: no answer to %s within %s", protocol.DescribeFlag, h.startTimeout()), "")
+		return manifest, nil, fail(fmt.Sprintf("hung at start: no answer to %s within %s", protocol.DescribeFlag, c.startTimeout()), "")
 	}
 	if running.exit != nil {
 		return manifest, nil, fail("failed at start: "+running.exit.Error(), "")

@@ -40,8 +40,8 @@ type binary struct {
 func (b binary) String() string { return "plugin " + b.Name + " " + b.Version }
 
 // searchPath lists the folders to search, in order.
-func (h *Host) searchPath() []string {
-	wanted := slices.Concat(h.options.Dirs, filepath.SplitList(os.Getenv(PathEnv)), []string{h.installDir()})
+func (in *Installs) searchPath() []string {
+	wanted := slices.Concat(in.options.Dirs, filepath.SplitList(os.Getenv(PathEnv)), []string{in.installDir()})
 	if self, err := executable(); err == nil {
 		wanted = append(wanted, filepath.Dir(self))
 	}
@@ -62,11 +62,11 @@ func executable() (string, error) {
 	return filepath.EvalSymlinks(self)
 }
 
-func (h *Host) installDir() string {
-	if h.options.Home == "" {
+func (in *Installs) installDir() string {
+	if in.options.Home == "" {
 		return ""
 	}
-	dir, _ := filepath.Abs(filepath.Join(h.options.Home, "plugins"))
+	dir, _ := filepath.Abs(filepath.Join(in.options.Home, "plugins"))
 	return dir
 }
 
@@ -97,9 +97,9 @@ func candidatesIn(dir, name string) []candidate {
 }
 
 // names lists every plugin that the searched folders hold, sorted.
-func (h *Host) names() []string {
+func (in *Installs) names() []string {
 	var names []string
-	for _, dir := range h.searchPath() {
+	for _, dir := range in.searchPath() {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			name := strings.TrimPrefix(entry.Name(), protocol.BinaryPrefix)
@@ -113,20 +113,20 @@ func (h *Host) names() []string {
 }
 
 // choose picks the binary that a run starts.
-func (h *Host) choose(ctx context.Context, name string) (binary, error) {
-	if h.pins != nil {
-		return h.choosePinned(ctx, name)
+func (in *Installs) choose(ctx context.Context, name string) (binary, error) {
+	if in.pins != nil {
+		return in.choosePinned(ctx, name)
 	}
-	return h.chooseInstalled(ctx, name)
+	return in.chooseInstalled(ctx, name)
 }
 
-func (h *Host) chooseInstalled(ctx context.Context, name string) (binary, error) {
-	return h.chooseWithin(ctx, name, h.searchPath())
+func (in *Installs) chooseInstalled(ctx context.Context, name string) (binary, error) {
+	return in.chooseWithin(ctx, name, in.searchPath())
 }
 
 // chooseWithin takes the newest allowed version in the first folder that has one.
-func (h *Host) chooseWithin(ctx context.Context, name string, dirs []string) (binary, error) {
-	wanted := h.constraints[name]
+func (in *Installs) chooseWithin(ctx context.Context, name string, dirs []string) (binary, error) {
+	wanted := in.constraints[name]
 	var refused []string
 	for _, dir := range dirs {
 		var best *candidate
@@ -134,7 +134,7 @@ func (h *Host) chooseWithin(ctx context.Context, name string, dirs []string) (bi
 		for _, found := range candidatesIn(dir, name) {
 			if found.version == "" {
 				var err error
-				if described, err = h.inspect(ctx, found); err != nil {
+				if described, err = in.inspect(ctx, found); err != nil {
 					return binary{}, err
 				}
 				found.version = described.Version
@@ -150,10 +150,10 @@ func (h *Host) chooseWithin(ctx context.Context, name string, dirs []string) (bi
 		case best.path == described.found.path:
 			return described, nil
 		default:
-			return h.inspect(ctx, *best)
+			return in.inspect(ctx, *best)
 		}
 	}
-	return binary{}, h.notInstalled(name, refused)
+	return binary{}, in.notInstalled(name, refused)
 }
 
 // missingError says that no allowed version of a plugin is installed.
@@ -161,8 +161,8 @@ type missingError struct{ diag.List }
 
 func (e *missingError) Unwrap() error { return e.List }
 
-func (h *Host) notInstalled(name string, refused []string) error {
-	wanted := h.constraints[name]
+func (in *Installs) notInstalled(name string, refused []string) error {
+	wanted := in.constraints[name]
 	message, fix := "the plugin "+name+" is not installed", "terrace plugin install "+name
 	if wanted.Value != "" {
 		message = fmt.Sprintf("no installed version of the plugin %s satisfies %q", name, wanted.Value)
@@ -171,11 +171,11 @@ func (h *Host) notInstalled(name string, refused []string) error {
 	if len(refused) > 0 {
 		message += " (found " + strings.Join(refused, ", ") + ")"
 	}
-	message += "; searched:\n    " + strings.Join(h.searchPath(), "\n    ")
-	if h.options.Index == "" && h.options.Mirror == "" {
+	message += "; searched:\n    " + strings.Join(in.searchPath(), "\n    ")
+	if in.options.Index == "" && in.options.Mirror == "" {
 		fix += " --plugin-index INDEX, or terrace plugin install FILE"
 	}
-	if nearest := words.Nearest(name, h.names()); nearest != "" && nearest != name {
+	if nearest := words.Nearest(name, in.names()); nearest != "" && nearest != name {
 		fix += fmt.Sprintf("; or did you mean %q?", nearest)
 	}
 	return &missingError{diag.List{{Pos: wanted.Pos, Message: message, Fix: fix}}}

@@ -53,7 +53,7 @@ func constrain(text string) map[string]config.Text {
 
 func wantChosen(t *testing.T, options Options, want string) binary {
 	t.Helper()
-	chosen, err := newHost(t, options).choose(t.Context(), "chat")
+	chosen, err := newHost(t, options).Installs.choose(t.Context(), "chat")
 	if err != nil || chosen.Version != want {
 		t.Fatalf("chose %q, %v; want %s", chosen.Version, err, want)
 	}
@@ -70,7 +70,7 @@ func TestTheFirstFolderWithAnAllowedVersionWins(t *testing.T) {
 	for constraint, want := range map[string]string{"": "1.0.0", "~> 1.1": "1.10.0", "~> 1.9.0": "1.9.5", "v1.9.0": "1.9.0", ">= 2": "2.0.0", "2.1.0-rc.1": "2.1.0-rc.1"} {
 		options := Options{Dirs: []string{flag}, Home: home, Constraints: constrain(constraint)}
 		chosen := wantChosen(t, options, want)
-		listed, err := newHost(t, options).List(t.Context())
+		listed, err := newHost(t, options).Installs.List(t.Context())
 		if err != nil || len(listed) != 7 {
 			t.Fatalf("List = %+v, %v", listed, err)
 		}

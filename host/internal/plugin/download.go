@@ -24,18 +24,18 @@ var errStalled = errors.New("the server stopped answering")
 
 // read copies what is at from, up to limit bytes. report, if set, is told how
 // far a download has come, and its size or -1.
-func (h *Host) read(ctx context.Context, from location, to io.Writer, limit int64, report func(done, size int64)) error {
+func (in *Installs) read(ctx context.Context, from location, to io.Writer, limit int64, report func(done, size int64)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stall := time.AfterFunc(h.options.Timeout, func() { cancel(errStalled) })
+	stall := time.AfterFunc(in.options.Timeout, func() { cancel(errStalled) })
 	defer stall.Stop()
 
-	content, size, err := h.open(ctx, from)
+	content, size, err := in.open(ctx, from)
 	if err == nil {
 		defer content.Close()
 		var done int64
 		_, err = io.Copy(protocol.ChunkWriter(func(chunk []byte) error {
-			stall.Reset(h.options.Timeout)
+			stall.Reset(in.options.Timeout)
 			done += int64(len(chunk))
 			if done > limit {
 				return fmt.Errorf("it is larger than %d MiB", limit>>20)
@@ -62,12 +62,12 @@ func (h *Host) read(ctx context.Context, from location, to io.Writer, limit int6
 	return fmt.Errorf("read %s: %w", from, err)
 }
 
-func (h *Host) open(ctx context.Context, from location) (content io.ReadCloser, size int64, err error) {
+func (in *Installs) open(ctx context.Context, from location) (content io.ReadCloser, size int64, err error) {
 	if from.isFile() {
 		content, err = os.Open(from.url.Path)
 		return content, -1, err
 	}
-	transport, err := protocol.Transport(h.options.CACertificates)
+	transport, err := protocol.Transport(in.options.CACertificates)
 	if err != nil {
 		return nil, 0, err
 	}

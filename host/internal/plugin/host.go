@@ -65,18 +65,10 @@ type Options struct {
 // Host starts each plugin when it is first asked for, and keeps it running
 // until Close.
 type Host struct {
-	options     Options
-	constraints map[string]constraint
-	pins        pins
-	// worker is the lock's pin of terrace itself, for jobs.
-	worker pin
-	// index and mirror are nil unless they are set.
-	index, mirror *location
+	Installs *Installs
 
-	lifetime context.Context
-	end      context.CancelCauseFunc
-	// children counts the processes that Close must wait for.
-	children sync.WaitGroup
+	options  Options
+	children *children
 
 	mu          sync.Mutex
 	supervisors map[string]*supervisor
@@ -111,26 +103,12 @@ func NewHost(options Options) (*Host, error) {
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	constraints, err := parseConstraints(options.Constraints)
+	processes := newChildren(options)
+	installs, err := newInstalls(options, processes)
 	if err != nil {
 		return nil, err
 	}
-	host := &Host{options: options, constraints: constraints, supervisors: map[string]*supervisor{}, used: map[string]Used{}}
-	if options.Lock != nil {
-		if host.pins, err = parseLock(options.LockName, options.Lock); err != nil {
-			return nil, err
-		}
-		host.worker = host.pins[workerName]
-		delete(host.pins, workerName)
-	}
-	if host.index, err = optionalLocation("the plugin index", options.Index); err != nil {
-		return nil, err
-	}
-	if host.mirror, err = optionalLocation("the plugin mirror", options.Mirror); err != nil {
-		return nil, err
-	}
-	host.lifetime, host.end = context.WithCancelCause(context.Background())
-	return host, nil
+	return &Host{Installs: installs, options: options, children: processes, supervisors: map[string]*supervisor{}, used: map[string]Used{}}, nil
 }
 
 // Backend returns the backend of that name.
@@ -151,10 +129,10 @@ func (h *Host) Source(ctx context.Context, url string) (sdk.Source, error) {
 
 // WarmUp starts a source's plugin in the background. Source reports a failure.
 func (h *Host) WarmUp(url string) {
-	if done, err := h.trackChild(); err == nil {
+	if done, err := h.children.trackChild(); err == nil {
 		go func() {
 			defer done()
-			_, _ = h.Source(h.lifetime, url)
+			_, _ = h.Source(h.children.lifetime, url)
 		}()
 	}
 }
@@ -249,26 +227,4 @@ func (h *Host) recordUse(chosen binary) {
 
 // Close ends every plugin, and returns when no process or socket is left.
 // Calls that are still running fail.
-func (h *Host) Close() {
-	h.mu.Lock()
-	h.end(errClosed)
-	h.mu.Unlock()
-	h.children.Wait()
-}
-
-// trackChild makes Close wait for one more child, unless it has been called.
-func (h *Host) trackChild() (done func(), err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.lifetime.Err() != nil {
-		return nil, errClosed
-	}
-	h.children.Add(1)
-	return h.children.Done, nil
-}
-
-// startTimeout bounds --describe and the handshake, neither of which does real
-// work. The floor is for a busy machine.
-func (h *Host) startTimeout() time.Duration {
-	return min(max(h.options.Timeout, 5*time.Second), 30*time.Second)
-}
+func (h *Host) Close() { h.children.close() }

@@ -52,20 +52,20 @@ var (
 
 // indexLocation prefers the index that was set, then the mirror's, and then
 // the one that a plugin was installed from.
-func (h *Host) indexLocation(remembered string) (location, error) {
+func (in *Installs) indexLocation(remembered string) (location, error) {
 	switch {
-	case h.index != nil:
-		return *h.index, nil
-	case h.mirror != nil:
-		return *h.mirror, nil
+	case in.index != nil:
+		return *in.index, nil
+	case in.mirror != nil:
+		return *in.mirror, nil
 	case remembered != "":
 		return parseLocation(remembered)
 	}
 	return location{}, errNoIndex
 }
 
-func (h *Host) readIndex(ctx context.Context, remembered string) (*index, error) {
-	at, err := h.indexLocation(remembered)
+func (in *Installs) readIndex(ctx context.Context, remembered string) (*index, error) {
+	at, err := in.indexLocation(remembered)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (h *Host) readIndex(ctx context.Context, remembered string) (*index, error)
 		return nil, diag.Errorf(diag.Pos{}, "serve it over HTTPS, or copy it to a folder", "the index %s is refused, because plain HTTP would let others replace its checksums", at)
 	}
 	var content bytes.Buffer
-	if err := h.read(ctx, at, &content, largestIndex, nil); err != nil {
+	if err := in.read(ctx, at, &content, largestIndex, nil); err != nil {
 		return nil, err
 	}
 	return parseIndex(at, textfile.Decode(content.Bytes()))
@@ -162,7 +162,7 @@ func (s *stage) stageRelease(ctx context.Context, x *index, name, version, platf
 		return staged{}, record{}, fmt.Errorf("the index %s is refused: %w", x.at, err)
 	}
 	from := origin
-	if mirror := s.host.mirror; mirror != nil && !strings.HasPrefix(origin.origin(), strings.TrimSuffix(mirror.origin(), "/")+"/") {
+	if mirror := s.installs.mirror; mirror != nil && !strings.HasPrefix(origin.origin(), strings.TrimSuffix(mirror.origin(), "/")+"/") {
 		from = mirror.join(path.Base(origin.url.Path))
 	}
 	binaries, err := s.fetch(ctx, from, strings.ToLower(file.SHA256))

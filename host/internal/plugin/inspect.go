@@ -12,12 +12,12 @@ import (
 )
 
 // inspect runs a candidate for its manifest, if only its owner can have changed it.
-func (h *Host) inspect(ctx context.Context, found candidate) (binary, error) {
+func (in *Installs) inspect(ctx context.Context, found candidate) (binary, error) {
 	digest, err := trustedDigest(found)
 	if err != nil {
 		return binary{}, err
 	}
-	return h.identify(ctx, found, digest)
+	return in.identify(ctx, found, digest)
 }
 
 // trustedDigest also refuses a binary that has changed since terrace installed it.
@@ -34,8 +34,8 @@ func trustedDigest(found candidate) (string, error) {
 }
 
 // identify checks that a trusted candidate is what its path says.
-func (h *Host) identify(ctx context.Context, found candidate, digest string) (binary, error) {
-	manifest, err := h.manifestOf(ctx, found, digest)
+func (in *Installs) identify(ctx context.Context, found candidate, digest string) (binary, error) {
+	manifest, err := in.manifestOf(ctx, found, digest)
 	if err != nil {
 		return binary{}, err
 	}

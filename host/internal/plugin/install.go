@@ -16,7 +16,7 @@ import (
 
 // Install takes a file, an archive, a URL or NAME[@CONSTRAINT]. checksum is
 // the SHA-256 of the file or download, which a URL must have.
-func (h *Host) Install(ctx context.Context, what, checksum string) ([]Outcome, error) {
+func (in *Installs) Install(ctx context.Context, what, checksum string) ([]Outcome, error) {
 	checksum = strings.ToLower(strings.TrimPrefix(checksum, "sha256:"))
 	if checksum != "" && !isSHA256(checksum) {
 		return nil, errors.New("--sha256 takes 64 hexadecimal digits")
@@ -24,26 +24,26 @@ func (h *Host) Install(ctx context.Context, what, checksum string) ([]Outcome, e
 	name, written, _ := strings.Cut(what, "@")
 	// A bare name never means a file, or a stray one in this folder would be executed.
 	if protocol.CheckName(name) != nil || strings.HasPrefix(what, protocol.BinaryPrefix) {
-		return h.installFile(ctx, what, checksum)
+		return in.installFile(ctx, what, checksum)
 	}
 	if checksum != "" {
 		return nil, fmt.Errorf("--sha256 is for a file or a URL; the index has the checksum of %s", name)
 	}
-	wanted := h.constraints[name]
+	wanted := in.constraints[name]
 	if written != "" {
 		var err error
 		if wanted, err = parseConstraint(config.Text{Value: written}); err != nil {
 			return nil, diag.Errorf(diag.Pos{}, constraintFix, "%v", err)
 		}
 	}
-	outcome, err := h.installNewest(ctx, name, wanted)
+	outcome, err := in.installNewest(ctx, name, wanted)
 	if err != nil {
 		return nil, err
 	}
 	return []Outcome{outcome}, nil
 }
 
-func (h *Host) installFile(ctx context.Context, what, checksum string) ([]Outcome, error) {
+func (in *Installs) installFile(ctx context.Context, what, checksum string) ([]Outcome, error) {
 	origin, err := parseLocation(what)
 	switch {
 	case err != nil:
@@ -53,7 +53,7 @@ func (h *Host) installFile(ctx context.Context, what, checksum string) ([]Outcom
 	case !origin.isFile() && checksum == "":
 		return nil, diag.Errorf(diag.Pos{}, "add --sha256 with the checksum that its publisher gives", "%s cannot be verified without a checksum", origin)
 	}
-	stage, err := h.newStage()
+	stage, err := in.newStage()
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (h *Host) installFile(ctx context.Context, what, checksum string) ([]Outcom
 	// An archive's plugins all pass before any is installed.
 	manifests := make([]protocol.Manifest, len(binaries))
 	for i, staged := range binaries {
-		if manifests[i], err = h.checkManifest(ctx, staged, origin.String()); err != nil {
+		if manifests[i], err = in.checkManifest(ctx, staged, origin.String()); err != nil {
 			return nil, err
 		}
 	}
@@ -83,8 +83,8 @@ func (h *Host) installFile(ctx context.Context, what, checksum string) ([]Outcom
 }
 
 // checkManifest runs a verified binary for its manifest, and checks that terrace can use it.
-func (h *Host) checkManifest(ctx context.Context, binary staged, origin string) (protocol.Manifest, error) {
-	manifest, _, err := h.describe(ctx, strings.TrimSpace(binary.member+" from "+origin), binary.path)
+func (in *Installs) checkManifest(ctx context.Context, binary staged, origin string) (protocol.Manifest, error) {
+	manifest, _, err := in.children.describe(ctx, strings.TrimSpace(binary.member+" from "+origin), binary.path)
 	if err != nil {
 		return manifest, err
 	}
@@ -93,7 +93,7 @@ func (h *Host) checkManifest(ctx context.Context, binary staged, origin string) 
 
 func (s *stage) install(verified staged, manifest protocol.Manifest, from record) (binary, Outcome, error) {
 	outcome := Outcome{Name: manifest.Name, Version: manifest.Version, Status: StatusInstalled}
-	outcome.Path = filepath.Join(s.host.installDir(), versionedPath(manifest.Name, manifest.Version, thisPlatform))
+	outcome.Path = filepath.Join(s.installs.installDir(), versionedPath(manifest.Name, manifest.Version, thisPlatform))
 	if previous, err := FileDigest(outcome.Path); err == nil && previous == verified.sha256 {
 		outcome.Status = StatusUnchanged
 	} else if err == nil {
@@ -103,8 +103,8 @@ func (s *stage) install(verified staged, manifest protocol.Manifest, from record
 	return binary{manifest, installed, verified.sha256}, outcome, err
 }
 
-func (h *Host) installNewest(ctx context.Context, name string, wanted constraint) (Outcome, error) {
-	offers, err := h.readIndex(ctx, h.rememberedIndex(name))
+func (in *Installs) installNewest(ctx context.Context, name string, wanted constraint) (Outcome, error) {
+	offers, err := in.readIndex(ctx, in.rememberedIndex(name))
 	if errors.Is(err, errNoIndex) {
 		return Outcome{}, diag.Errorf(wanted.Pos, "give --plugin-index or TERRACE_PLUGIN_INDEX, or install a file by its path, such as ./"+protocol.BinaryPrefix+name, "the plugin %s cannot be installed by name, because no index is set", name)
 	}
@@ -115,12 +115,12 @@ func (h *Host) installNewest(ctx context.Context, name string, wanted constraint
 	if err != nil {
 		return Outcome{}, err
 	}
-	_, outcome, err := h.installRelease(ctx, offers, name, newest.Version)
+	_, outcome, err := in.installRelease(ctx, offers, name, newest.Version)
 	return outcome, err
 }
 
-func (h *Host) installRelease(ctx context.Context, offers *index, name, version string) (binary, Outcome, error) {
-	stage, err := h.newStage()
+func (in *Installs) installRelease(ctx context.Context, offers *index, name, version string) (binary, Outcome, error) {
+	stage, err := in.newStage()
 	if err != nil {
 		return binary{}, Outcome{}, err
 	}
@@ -129,7 +129,7 @@ func (h *Host) installRelease(ctx context.Context, offers *index, name, version 
 	if err != nil {
 		return binary{}, Outcome{}, fmt.Errorf("plugin %s %s: %w", name, version, err)
 	}
-	manifest, err := h.checkManifest(ctx, verified, offers.at.String())
+	manifest, err := in.checkManifest(ctx, verified, offers.at.String())
 	if err != nil {
 		return binary{}, Outcome{}, err
 	}
@@ -140,8 +140,8 @@ func (h *Host) installRelease(ctx context.Context, offers *index, name, version 
 }
 
 // rememberedIndex is the index that the newest installed version came from.
-func (h *Host) rememberedIndex(name string) string {
-	for _, found := range candidatesIn(h.installDir(), name) {
+func (in *Installs) rememberedIndex(name string) string {
+	for _, found := range candidatesIn(in.installDir(), name) {
 		if from := readRecord(found.path); from.Index != "" {
 			return from.Index
 		}
@@ -152,10 +152,10 @@ func (h *Host) rememberedIndex(name string) string {
 // InstallAll fetches what the lock pins, and repairs a copy that has changed.
 // It executes none of it. Without a lock it installs those of the named and
 // constrained plugins that are missing.
-func (h *Host) InstallAll(ctx context.Context, names []string) ([]Outcome, error) {
-	install, names := h.installMissing, h.withConstrained(names)
-	if h.pins != nil {
-		install, names = h.installPinned, slices.Sorted(maps.Keys(h.pins))
+func (in *Installs) InstallAll(ctx context.Context, names []string) ([]Outcome, error) {
+	install, names := in.installMissing, in.withConstrained(names)
+	if in.pins != nil {
+		install, names = in.installPinned, slices.Sorted(maps.Keys(in.pins))
 	}
 	var outcomes []Outcome
 	var failures diag.List
@@ -169,30 +169,30 @@ func (h *Host) InstallAll(ctx context.Context, names []string) ([]Outcome, error
 	return outcomes, failures.Err()
 }
 
-func (h *Host) withConstrained(names []string) []string {
-	all := slices.AppendSeq(slices.Clone(names), maps.Keys(h.constraints))
+func (in *Installs) withConstrained(names []string) []string {
+	all := slices.AppendSeq(slices.Clone(names), maps.Keys(in.constraints))
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
-func (h *Host) installMissing(ctx context.Context, name string) (Outcome, error) {
-	found, err := h.chooseInstalled(ctx, name)
+func (in *Installs) installMissing(ctx context.Context, name string) (Outcome, error) {
+	found, err := in.chooseInstalled(ctx, name)
 	if errors.As(err, new(*missingError)) {
-		return h.installNewest(ctx, name, h.constraints[name])
+		return in.installNewest(ctx, name, in.constraints[name])
 	}
 	return Outcome{Name: name, Version: found.Version, Status: StatusUnchanged, Path: found.found.path}, err
 }
 
-func (h *Host) installPinned(ctx context.Context, name string) (Outcome, error) {
-	pinned, wanted, err := h.pinFor(name)
+func (in *Installs) installPinned(ctx context.Context, name string) (Outcome, error) {
+	pinned, wanted, err := in.pinFor(name)
 	if err != nil {
 		return Outcome{}, err
 	}
 	outcome := Outcome{Name: name, Version: pinned.version, Status: StatusUnchanged}
-	search, err := h.findPinned(name, pinned.version, wanted)
+	search, err := in.findPinned(name, pinned.version, wanted)
 	changed, isChanged := errors.AsType[*changedError](err)
 	switch {
-	case isChanged && changed.path == filepath.Join(h.installDir(), versionedPath(name, pinned.version, thisPlatform)):
+	case isChanged && changed.path == filepath.Join(in.installDir(), versionedPath(name, pinned.version, thisPlatform)):
 		outcome.Status = StatusReplaced
 	case err != nil:
 		return Outcome{}, err
@@ -200,8 +200,8 @@ func (h *Host) installPinned(ctx context.Context, name string) (Outcome, error) 
 		outcome.Status = StatusInstalled
 	}
 	if search.match == nil {
-		if search.match, err = h.fetchPinned(ctx, name, pinned.version, wanted); err != nil {
-			return Outcome{}, h.cannotFetch(name, pinned, search.others, err)
+		if search.match, err = in.fetchPinned(ctx, name, pinned.version, wanted); err != nil {
+			return Outcome{}, in.cannotFetch(name, pinned, search.others, err)
 		}
 	}
 	outcome.Path = search.match.path

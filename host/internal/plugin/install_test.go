@@ -79,7 +79,7 @@ func publish(t *testing.T, dir string, versions ...string) string {
 
 func install(t *testing.T, options Options, what, checksum string) string {
 	t.Helper()
-	outcomes, err := newHost(t, options).Install(t.Context(), what, checksum)
+	outcomes, err := newHost(t, options).Installs.Install(t.Context(), what, checksum)
 	expect.OK(t, err)
 	return summary(outcomes)
 }
@@ -118,14 +118,14 @@ func TestInstallAFileSideBySideAndRemoveIt(t *testing.T) {
 
 	host := newHost(t, options)
 	for _, step := range [][2]string{{"chat@2.0.0", "chat 2.0.0 removed"}, {"chat", "chat 1.0.0 removed"}} {
-		removed, err := host.Remove(step[0])
+		removed, err := host.Installs.Remove(step[0])
 		expect.OK(t, err)
 		wantText(t, summary(removed), step[1])
 	}
 	wantNothingInstalled(t, options.Home)
-	_, err := host.Remove("chat")
+	_, err := host.Installs.Remove("chat")
 	wantMessage(t, err, "chat is not installed")
-	_, err = host.Remove("..")
+	_, err = host.Installs.Remove("..")
 	wantMessage(t, err, "no plugin name")
 }
 
@@ -149,7 +149,7 @@ func TestABadInstallChangesNothing(t *testing.T) {
 		tarOf(t, map[string]string{"terrace-plugin-chat": stub("chat", "1.0.0"), "terrace-plugin-zz": "broken"}): "plugin zz",
 	} {
 		home := t.TempDir()
-		_, err := newHost(t, Options{Home: home}).Install(t.Context(), writeBinary(t, t.TempDir(), "download", content), "")
+		_, err := newHost(t, Options{Home: home}).Installs.Install(t.Context(), writeBinary(t, t.TempDir(), "download", content), "")
 		wantMessage(t, err, phrase)
 		wantNothingInstalled(t, home)
 	}
@@ -170,13 +170,13 @@ func TestInstallAURL(t *testing.T) {
 		{withSecret + "/none?token=s3cret", sum(binary), "404"},
 		{withSecret + "/stalls?token=s3cret", sum(binary), "stopped answering"},
 	} {
-		_, err := newHost(t, options).Install(t.Context(), refused[0], refused[1])
+		_, err := newHost(t, options).Installs.Install(t.Context(), refused[0], refused[1])
 		wantMessage(t, err, refused[2])
 		if strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("got %v", err)
 		}
 	}
-	_, err := newHost(t, Options{Home: options.Home}).Install(t.Context(), url+"/chat", sum(binary))
+	_, err := newHost(t, Options{Home: options.Home}).Installs.Install(t.Context(), url+"/chat", sum(binary))
 	wantMessage(t, err, "certificate")
 	wantNoRun()
 	wantNothingInstalled(t, options.Home)
@@ -207,10 +207,10 @@ func TestInstallFromAnIndex(t *testing.T) {
 		}
 	}
 	for what, phrase := range map[string]string{"chatt": `did you mean "chat"?`, "chat@4": "it has 3.0.0-rc.1, 2.0.0", "chat@soon": "no version constraint"} {
-		_, err := newHost(t, Options{Home: t.TempDir(), Index: dir}).Install(t.Context(), what, "")
+		_, err := newHost(t, Options{Home: t.TempDir(), Index: dir}).Installs.Install(t.Context(), what, "")
 		wantMessage(t, err, phrase)
 	}
-	_, err := newHost(t, Options{Home: t.TempDir()}).Install(t.Context(), "chat", "")
+	_, err := newHost(t, Options{Home: t.TempDir()}).Installs.Install(t.Context(), "chat", "")
 	wantMessage(t, err, "--plugin-index")
 }
 
@@ -233,7 +233,7 @@ func TestABadIndex(t *testing.T) {
 		options := Options{Home: t.TempDir(), Index: t.TempDir()}
 		writeBinary(t, options.Index, indexFile, content)
 		writeBinary(t, options.Index, "chat", stub("chat", "1.0.0"))
-		_, err := newHost(t, options).Install(t.Context(), "chat", "")
+		_, err := newHost(t, options).Installs.Install(t.Context(), "chat", "")
 		wantMessage(t, err, phrase)
 		wantNothingInstalled(t, options.Home)
 	}
@@ -245,11 +245,11 @@ func TestInstallsCanRace(t *testing.T) {
 	for range 8 {
 		host := newHost(t, options)
 		installs.Go(func() {
-			if _, err := host.Install(t.Context(), "chat", ""); err != nil {
+			if _, err := host.Installs.Install(t.Context(), "chat", ""); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	installs.Wait()
-	wantText(t, summary(newHost(t, options).Verify(nil)), "chat 1.0.0 ok")
+	wantText(t, summary(newHost(t, options).Installs.Verify(nil)), "chat 1.0.0 ok")
 }

@@ -31,13 +31,13 @@ const longestTempDir = 60
 var handshakeLine = regexp.MustCompile(`^1\|\d+\|unix\|[^|]+\|grpc\|[A-Za-z0-9+/]{51,}(\|.*)?$`)
 
 // launch starts a plugin and connects to it. ctx bounds only the start.
-func (h *Host) launch(ctx context.Context, chosen binary) (*process, error) {
+func (c *children) launch(ctx context.Context, chosen binary) (*process, error) {
 	if err := checkProtocols(chosen.String(), chosen.Protocols); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, h.startTimeout(), errHung)
+	ctx, cancel := context.WithTimeoutCause(ctx, c.startTimeout(), errHung)
 	defer cancel()
-	start := &launcher{host: h, binary: chosen, log: h.newLog(chosen.Name), aborted: ctx.Done()}
+	start := &launcher{children: c, binary: chosen, log: c.newLog(chosen.Name), aborted: ctx.Done()}
 	client := goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig:  protocol.Handshake,
 		VersionedPlugins: protocol.PluginSets(nil),
@@ -68,7 +68,7 @@ func (h *Host) launch(ctx context.Context, chosen binary) (*process, error) {
 		<-start.child.done
 		client.Kill()
 	}()
-	h.options.Logger.Debug("started plugin", "name", chosen.Name, "version", chosen.Version, "path", chosen.found.path, "pid", start.child.pid, "protocol", client.NegotiatedVersion())
+	c.options.Logger.Debug("started plugin", "name", chosen.Name, "version", chosen.Version, "path", chosen.found.path, "pid", start.child.pid, "protocol", client.NegotiatedVersion())
 	return running, nil
 }
 
@@ -83,7 +83,7 @@ func socketParent() string {
 // launcher is go-plugin's view of a child. It replaces that library's own,
 // which hands over the host's standard input and knows no process groups.
 type launcher struct {
-	host         *Host
+	children     *children
 	binary       binary
 	log          *pluginLog
 	aborted      <-chan struct{}
@@ -126,7 +126,7 @@ func (l *launcher) explain(ctx context.Context, err error) error {
 	case errors.Is(err, errClosed):
 		return err
 	case errors.Is(context.Cause(ctx), errHung):
-		what = fmt.Sprintf("hung at start: no handshake within %s", l.host.startTimeout())
+		what = fmt.Sprintf("hung at start: no handshake within %s", l.children.startTimeout())
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, errNoise):
@@ -139,12 +139,12 @@ func (l *launcher) explain(ctx context.Context, err error) error {
 
 // Start returns once the plugin has written a good handshake.
 func (l *launcher) Start(context.Context) error {
-	trust, err := trustEnvironment(l.host.options.CACertificates, l.privateDir)
+	trust, err := trustEnvironment(l.children.options.CACertificates, l.privateDir)
 	if err != nil {
 		return err
 	}
 	first := make(chan string, 1)
-	l.child, err = l.host.spawn(command{
+	l.child, err = l.children.spawn(command{
 		path:       l.binary.found.path,
 		env:        slices.Concat(hostEnvironment(l.binary.Env), trust, l.handshakeEnv),
 		stdout:     &firstLine{line: first, rest: l.log},

@@ -24,14 +24,14 @@ type Listed struct {
 }
 
 // List describes every plugin, by name and then in the order of the search.
-func (h *Host) List(ctx context.Context) ([]Listed, error) {
+func (in *Installs) List(ctx context.Context) ([]Listed, error) {
 	listed := []Listed{}
-	for _, name := range h.names() {
-		chosen := h.chosenPath(ctx, name)
-		for _, dir := range h.searchPath() {
+	for _, name := range in.names() {
+		chosen := in.chosenPath(ctx, name)
+		for _, dir := range in.searchPath() {
 			for _, found := range candidatesIn(dir, name) {
 				entry := Listed{Name: name, Version: found.version, Path: found.path, Kinds: []string{}, Capabilities: []string{}, Protocols: []int{}}
-				described, err := h.inspectUnlessSuspect(ctx, found)
+				described, err := in.inspectUnlessSuspect(ctx, found)
 				if err == nil {
 					entry.Version, entry.Protocols = described.Version, append(entry.Protocols, described.Protocols...)
 					entry.Kinds, entry.Capabilities = append(entry.Kinds, described.Kinds...), append(entry.Capabilities, described.Capabilities...)
@@ -49,39 +49,39 @@ func (h *Host) List(ctx context.Context) ([]Listed, error) {
 }
 
 // chosenPath is like choose, but fetches nothing.
-func (h *Host) chosenPath(ctx context.Context, name string) string {
-	if h.pins == nil {
-		chosen, _ := h.chooseInstalled(ctx, name)
+func (in *Installs) chosenPath(ctx context.Context, name string) string {
+	if in.pins == nil {
+		chosen, _ := in.chooseInstalled(ctx, name)
 		return chosen.found.path
 	}
-	if outcome := h.verifyPinned(name); outcome.Status == StatusOK {
+	if outcome := in.verifyPinned(name); outcome.Status == StatusOK {
 		return outcome.Path
 	}
 	return ""
 }
 
 // inspectUnlessSuspect executes nothing that may be a changed copy of a pinned binary.
-func (h *Host) inspectUnlessSuspect(ctx context.Context, found candidate) (binary, error) {
-	if pinned, isPinned := h.pins[found.name]; isPinned && (found.version == "" || found.version == pinned.version) {
+func (in *Installs) inspectUnlessSuspect(ctx context.Context, found candidate) (binary, error) {
+	if pinned, isPinned := in.pins[found.name]; isPinned && (found.version == "" || found.version == pinned.version) {
 		if digest, err := FileDigest(found.path); err != nil || digest != pinned.platforms[thisPlatform].sha256 {
 			return binary{}, errors.Join(err, errors.New(found.path+" was not executed, because its checksum is not the pinned one"))
 		}
 	}
-	return h.inspect(ctx, found)
+	return in.inspect(ctx, found)
 }
 
 // Verify checks the pinned plugins against the lock, or without one the
 // installed plugins against what was installed. It executes and fetches nothing.
-func (h *Host) Verify(needed []string) []Outcome {
+func (in *Installs) Verify(needed []string) []Outcome {
 	outcomes := []Outcome{}
-	if h.pins != nil {
-		for _, name := range h.withConstrained(slices.AppendSeq(slices.Clone(needed), maps.Keys(h.pins))) {
-			outcomes = append(outcomes, h.verifyPinned(name))
+	if in.pins != nil {
+		for _, name := range in.withConstrained(slices.AppendSeq(slices.Clone(needed), maps.Keys(in.pins))) {
+			outcomes = append(outcomes, in.verifyPinned(name))
 		}
 		return outcomes
 	}
-	for _, name := range h.names() {
-		for _, found := range candidatesIn(h.installDir(), name) {
+	for _, name := range in.names() {
+		for _, found := range candidatesIn(in.installDir(), name) {
 			if found.version == "" || readRecord(found.path).SHA256 == "" {
 				continue
 			}
@@ -92,13 +92,13 @@ func (h *Host) Verify(needed []string) []Outcome {
 	return outcomes
 }
 
-func (h *Host) verifyPinned(name string) Outcome {
-	outcome := Outcome{Name: name, Version: h.pins[name].version}
-	pinned, wanted, err := h.pinFor(name)
+func (in *Installs) verifyPinned(name string) Outcome {
+	outcome := Outcome{Name: name, Version: in.pins[name].version}
+	pinned, wanted, err := in.pinFor(name)
 	if err != nil {
 		return verdict(outcome, err)
 	}
-	search, err := h.findPinned(name, pinned.version, wanted)
+	search, err := in.findPinned(name, pinned.version, wanted)
 	if search.match != nil {
 		outcome.Path = search.match.path
 	} else if err == nil {

@@ -87,13 +87,13 @@ func (l location) resolve(link string) (location, error) {
 
 // locations lists where to look for what lies at origin. A mirror replaces
 // the origin, and holds the binary at mirrorPath or the file under its own name.
-func (h *Host) locations(origin location, mirrorPath string) []location {
-	if h.mirror != nil {
-		return []location{h.mirror.join(mirrorPath), h.mirror.join(path.Base(origin.url.Path))}
+func (in *Installs) locations(origin location, mirrorPath string) []location {
+	if in.mirror != nil {
+		return []location{in.mirror.join(mirrorPath), in.mirror.join(path.Base(origin.url.Path))}
 	}
 	// The lock holds no credentials, so the index lends its own to its host.
-	if h.index != nil && h.index.url.Scheme == origin.url.Scheme && h.index.url.Host == origin.url.Host {
-		origin.url.User = h.index.url.User
+	if in.index != nil && in.index.url.Scheme == origin.url.Scheme && in.index.url.Host == origin.url.Host {
+		origin.url.User = in.index.url.User
 	}
 	return []location{origin}
 }

@@ -26,7 +26,7 @@ type LockRequest struct {
 }
 
 // Lock writes the lock file at path, if every plugin can be pinned.
-func (h *Host) Lock(ctx context.Context, path string, request LockRequest) ([]Outcome, error) {
+func (in *Installs) Lock(ctx context.Context, path string, request LockRequest) ([]Outcome, error) {
 	for _, platform := range request.Platforms {
 		if err := checkPlatform(platform); err != nil {
 			return nil, err
@@ -34,8 +34,8 @@ func (h *Host) Lock(ctx context.Context, path string, request LockRequest) ([]Ou
 	}
 	locked, notes := pins{}, map[string][]string{}
 	var failures diag.List
-	for _, name := range h.withConstrained(request.Names) {
-		pinned, noted, err := h.pin(ctx, name, request)
+	for _, name := range in.withConstrained(request.Names) {
+		pinned, noted, err := in.pin(ctx, name, request)
 		failures.Include(diag.Pos{}, err)
 		if err == nil {
 			locked[name], notes[name] = pinned, noted
@@ -44,20 +44,20 @@ func (h *Host) Lock(ctx context.Context, path string, request LockRequest) ([]Ou
 	if err := cmp.Or(ctx.Err(), failures.Err()); err != nil {
 		return nil, err
 	}
-	if err := h.pinForJobs(ctx, locked, notes, request); err != nil {
+	if err := in.pinForJobs(ctx, locked, notes, request); err != nil {
 		return nil, err
 	}
 	var outcomes []Outcome
 	for _, name := range slices.Sorted(maps.Keys(locked)) {
-		old := h.pins[name]
+		old := in.pins[name]
 		if name == workerName {
-			old = h.worker
+			old = in.worker
 		}
 		outcomes = append(outcomes, comparePins(name, old, locked[name], notes[name]))
 	}
-	for _, name := range slices.Sorted(maps.Keys(h.pins)) {
+	for _, name := range slices.Sorted(maps.Keys(in.pins)) {
 		if _, kept := locked[name]; !kept {
-			outcomes = append(outcomes, Outcome{Name: name, Version: h.pins[name].version, Status: StatusRemoved, Detail: "the config no longer uses it"})
+			outcomes = append(outcomes, Outcome{Name: name, Version: in.pins[name].version, Status: StatusRemoved, Detail: "the config no longer uses it"})
 		}
 	}
 	if err := locked.write(path); err != nil {
@@ -66,15 +66,15 @@ func (h *Host) Lock(ctx context.Context, path string, request LockRequest) ([]Ou
 	return outcomes, nil
 }
 
-func (h *Host) pin(ctx context.Context, name string, request LockRequest) (pinned pin, notes []string, err error) {
-	old, wasPinned := h.pins[name]
-	keepable := wasPinned && h.constraints[name].allows(old.version)
+func (in *Installs) pin(ctx context.Context, name string, request LockRequest) (pinned pin, notes []string, err error) {
+	old, wasPinned := in.pins[name]
+	keepable := wasPinned && in.constraints[name].allows(old.version)
 	pinned = pin{version: old.version, platforms: map[string]artifact{}}
 	if keepable {
 		maps.Copy(pinned.platforms, old.platforms)
 	}
 	if !keepable || request.Upgrade {
-		chosen, err := h.pick(ctx, name, request.Upgrade)
+		chosen, err := in.pick(ctx, name, request.Upgrade)
 		switch {
 		case keepable && (errors.As(err, new(*missingError)) || err == nil && newestFirst(old.version, chosen.Version) < 0):
 			// An upgrade never goes back to an older version that happens to be here.
@@ -90,16 +90,16 @@ func (h *Host) pin(ctx context.Context, name string, request LockRequest) (pinne
 	}
 
 	required := append([]string{thisPlatform}, request.Platforms...)
-	for _, platform := range h.platforms(required) {
+	for _, platform := range in.platforms(required) {
 		if _, done := pinned.platforms[platform]; done {
 			continue
 		}
-		found, err := h.artifactFor(ctx, name, pinned.version, platform)
+		found, err := in.artifactFor(ctx, name, pinned.version, platform)
 		switch {
 		case err == nil:
 			pinned.platforms[platform] = found
 		case slices.Contains(required, platform):
-			return pin{}, nil, diag.Errorf(diag.Pos{}, "give a --plugin-index that offers it, or put the binary at "+filepath.Join(h.installDir(), versionedPath(name, pinned.version, platform)),
+			return pin{}, nil, diag.Errorf(diag.Pos{}, "give a --plugin-index that offers it, or put the binary at "+filepath.Join(in.installDir(), versionedPath(name, pinned.version, platform)),
 				"the plugin %s %s cannot be pinned for %s: %v", name, pinned.version, platform, err)
 		default:
 			notes = append(notes, fmt.Sprintf("not pinned for %s: %v", platform, err))
@@ -109,9 +109,9 @@ func (h *Host) pin(ctx context.Context, name string, request LockRequest) (pinne
 }
 
 // platforms adds those that the lock has for any plugin.
-func (h *Host) platforms(required []string) []string {
+func (in *Installs) platforms(required []string) []string {
 	all := slices.Clone(required)
-	for _, pinned := range h.pins {
+	for _, pinned := range in.pins {
 		all = slices.AppendSeq(all, maps.Keys(pinned.platforms))
 	}
 	slices.Sort(all)
@@ -120,14 +120,14 @@ func (h *Host) platforms(required []string) []string {
 
 // pick takes what a run without a lock would, and turns to the index when
 // nothing is installed. An upgrade takes the newest of all folders and the index.
-func (h *Host) pick(ctx context.Context, name string, upgrade bool) (binary, error) {
-	dirs := [][]string{h.searchPath()}
+func (in *Installs) pick(ctx context.Context, name string, upgrade bool) (binary, error) {
+	dirs := [][]string{in.searchPath()}
 	if upgrade {
-		dirs = slices.Collect(slices.Chunk(h.searchPath(), 1))
+		dirs = slices.Collect(slices.Chunk(in.searchPath(), 1))
 	}
 	var best binary
 	for _, within := range dirs {
-		found, err := h.chooseWithin(ctx, name, within)
+		found, err := in.chooseWithin(ctx, name, within)
 		if err != nil && !errors.As(err, new(*missingError)) {
 			return binary{}, err
 		}
@@ -138,24 +138,24 @@ func (h *Host) pick(ctx context.Context, name string, upgrade bool) (binary, err
 	if best.Version != "" && !upgrade {
 		return best, nil
 	}
-	offers, err := h.readIndex(ctx, h.rememberedIndex(name))
+	offers, err := in.readIndex(ctx, in.rememberedIndex(name))
 	if errors.Is(err, errNoIndex) {
 		if best.Version == "" {
-			return h.chooseInstalled(ctx, name) // For its account of what is missing.
+			return in.chooseInstalled(ctx, name) // For its account of what is missing.
 		}
 		return best, nil
 	}
 	if err != nil {
 		return binary{}, err
 	}
-	newest, err := offers.newest(name, h.constraints[name])
+	newest, err := offers.newest(name, in.constraints[name])
 	if best.Version != "" && (err != nil || newestFirst(best.Version, newest.Version) <= 0) {
 		return best, nil //nolint:nilerr // The index need not offer a plugin that is installed.
 	}
 	if err != nil {
 		return binary{}, err
 	}
-	best, _, err = h.installRelease(ctx, offers, name, newest.Version)
+	best, _, err = in.installRelease(ctx, offers, name, newest.Version)
 	return best, err
 }
 
@@ -169,10 +169,10 @@ func originOf(found candidate, digest string) string {
 
 // artifactFor finds a version's binary for any platform, without executing it:
 // from the index, or else where it would be installed.
-func (h *Host) artifactFor(ctx context.Context, name, version, platform string) (artifact, error) {
-	offers, err := h.readIndex(ctx, h.rememberedIndex(name))
+func (in *Installs) artifactFor(ctx context.Context, name, version, platform string) (artifact, error) {
+	offers, err := in.readIndex(ctx, in.rememberedIndex(name))
 	if err == nil {
-		stage, stageErr := h.newStage()
+		stage, stageErr := in.newStage()
 		if stageErr != nil {
 			return artifact{}, stageErr
 		}
@@ -183,7 +183,7 @@ func (h *Host) artifactFor(ctx context.Context, name, version, platform string) 
 			return artifact{origin: from.Origin, sha256: verified.sha256}, nil
 		}
 	}
-	for _, dir := range h.searchPath() {
+	for _, dir := range in.searchPath() {
 		found := candidate{name, version, dir, filepath.Join(dir, versionedPath(name, version, platform))}
 		if digest, err := FileDigest(found.path); err == nil {
 			return artifact{origin: originOf(found, digest), sha256: digest}, checkPermissions(found)

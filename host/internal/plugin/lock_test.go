@@ -16,7 +16,7 @@ func lock(t *testing.T, options Options, request LockRequest, want string) Optio
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "terrace.lock")
 	request.Names = append(request.Names, "chat")
-	outcomes, err := newHost(t, options).Lock(t.Context(), path, request)
+	outcomes, err := newHost(t, options).Installs.Lock(t.Context(), path, request)
 	expect.OK(t, err)
 	wantText(t, summary(outcomes), want)
 	options.Lock, err = os.ReadFile(path)
@@ -91,7 +91,7 @@ func TestLockingAddsAndDropsPluginsOrWritesNothing(t *testing.T) {
 		"cannot be pinned for plan9/arm":  {Names: []string{"chat"}, Platforms: []string{otherPlatform}},
 		`"linux" is no platform`:          {Platforms: []string{"linux"}},
 	} {
-		_, err := newHost(t, options).Lock(t.Context(), path, request)
+		_, err := newHost(t, options).Installs.Lock(t.Context(), path, request)
 		wantMessage(t, err, phrase)
 	}
 	if _, err := os.Stat(path); err == nil {
@@ -111,9 +111,9 @@ func TestAPinnedPluginIsFetchedIntoAnEmptyHome(t *testing.T) {
 	install(t, fromFile, writeBinary(t, loose, "terrace-plugin-chat", stub("chat", "1.0.0")), "")
 	for _, options := range []Options{{Home: t.TempDir(), Index: url, CACertificates: ca}, fromFile, {Home: t.TempDir(), Dirs: []string{loose}}} {
 		elsewhere := Options{Home: t.TempDir(), Lock: lock(t, options, LockRequest{}, "chat 1.0.0 pinned").Lock, CACertificates: ca}
-		wantText(t, summary(newHost(t, elsewhere).Verify(nil)), "chat 1.0.0 missing")
+		wantText(t, summary(newHost(t, elsewhere).Installs.Verify(nil)), "chat 1.0.0 missing")
 		wantChosen(t, elsewhere, "1.0.0")
-		wantText(t, summary(newHost(t, elsewhere).Verify(nil)), "chat 1.0.0 ok")
+		wantText(t, summary(newHost(t, elsewhere).Installs.Verify(nil)), "chat 1.0.0 ok")
 	}
 }
 
@@ -154,12 +154,12 @@ func TestAChangedBinaryIsNeverExecuted(t *testing.T) {
 		host := newHost(t, options)
 		_, err := host.Notifier(t.Context(), "chat")
 		wantMessage(t, err, "checksum", path)
-		wantText(t, summary(host.Verify(nil)), "chat 1.0.0 changed")
-		if listed, err := host.List(t.Context()); err != nil || len(listed) != 1 || listed[0].Chosen || listed[0].Problem == "" {
+		wantText(t, summary(host.Installs.Verify(nil)), "chat 1.0.0 changed")
+		if listed, err := host.Installs.List(t.Context()); err != nil || len(listed) != 1 || listed[0].Chosen || listed[0].Problem == "" {
 			t.Errorf("List = %+v, %v", listed, err)
 		}
 	}
-	repaired, err := newHost(t, installed).InstallAll(t.Context(), nil)
+	repaired, err := newHost(t, installed).Installs.InstallAll(t.Context(), nil)
 	expect.OK(t, err)
 	wantText(t, summary(repaired), "chat 1.0.0 replaced")
 	wantNoRun()

@@ -12,17 +12,17 @@ import (
 // pinForJobs adds the worker, and every plugin for the jobs' platform, if the
 // backend has jobs. What is not to be had is only noted, unless that platform
 // was asked for: steps can run here too.
-func (h *Host) pinForJobs(ctx context.Context, locked pins, notes map[string][]string, request LockRequest) error {
-	platform, err := h.jobPlatform(ctx, locked, request.Backend)
+func (in *Installs) pinForJobs(ctx context.Context, locked pins, notes map[string][]string, request LockRequest) error {
+	platform, err := in.jobPlatform(ctx, locked, request.Backend)
 	if err != nil {
 		return err
 	}
 	if platform == "" {
 		return nil
 	}
-	worker := pin{version: bare(h.options.Version), platforms: map[string]artifact{}}
-	if worker.version == h.worker.version && !request.Upgrade {
-		maps.Copy(worker.platforms, h.worker.platforms)
+	worker := pin{version: bare(in.options.Version), platforms: map[string]artifact{}}
+	if worker.version == in.worker.version && !request.Upgrade {
+		maps.Copy(worker.platforms, in.worker.platforms)
 	}
 	locked[workerName] = worker
 	for name, pinned := range locked {
@@ -31,15 +31,15 @@ func (h *Host) pinForJobs(ctx context.Context, locked pins, notes map[string][]s
 		}
 		var found artifact
 		if name == workerName {
-			found, err = h.terraceFor(ctx, pinned.version, platform)
+			found, err = in.terraceFor(ctx, pinned.version, platform)
 		} else {
-			found, err = h.artifactFor(ctx, name, pinned.version, platform)
+			found, err = in.artifactFor(ctx, name, pinned.version, platform)
 		}
 		switch {
 		case err == nil:
 			pinned.platforms[platform] = found
 		case slices.Contains(request.Platforms, platform):
-			return h.cannotShip(name, pinned.version, platform, err)
+			return in.cannotShip(name, pinned.version, platform, err)
 		default:
 			notes[name] = append(notes[name], fmt.Sprintf("not pinned for the jobs' %s: %v", platform, err))
 		}
@@ -48,18 +48,18 @@ func (h *Host) pinForJobs(ctx context.Context, locked pins, notes map[string][]s
 }
 
 // jobPlatform asks the backend as it is about to be pinned.
-func (h *Host) jobPlatform(ctx context.Context, locked pins, name string) (string, error) {
+func (in *Installs) jobPlatform(ctx context.Context, locked pins, name string) (string, error) {
 	if _, pinned := locked[name]; !pinned {
 		return "", nil
 	}
-	options := h.options
+	options := in.options
 	options.Lock = locked.encode()
 	pinnedHost, err := NewHost(options)
 	if err != nil {
 		return "", err
 	}
 	defer pinnedHost.Close()
-	chosen, err := pinnedHost.choose(ctx, name)
+	chosen, err := pinnedHost.Installs.choose(ctx, name)
 	if err != nil {
 		return "", err
 	}

@@ -31,8 +31,8 @@ type pluginLog struct {
 	cause string
 }
 
-func (h *Host) newLog(name string) *pluginLog {
-	return &pluginLog{logger: h.options.Logger.Named(name), mask: h.options.Mask}
+func (c *children) newLog(name string) *pluginLog {
+	return &pluginLog{logger: c.options.Logger.Named(name), mask: c.options.Mask}
 }
 
 func (l *pluginLog) Write(data []byte) (int, error) {

@@ -12,17 +12,17 @@ import (
 )
 
 // manifestOf spares a binary the run for its manifest, if one with its checksum has given that before.
-func (h *Host) manifestOf(ctx context.Context, found candidate, digest string) (manifest protocol.Manifest, err error) {
+func (in *Installs) manifestOf(ctx context.Context, found candidate, digest string) (manifest protocol.Manifest, err error) {
 	title := found.name + " (" + found.path + ")"
-	if !h.options.KeepManifests || isScript(found.path) {
-		manifest, _, err = h.describe(ctx, title, found.path)
+	if !in.options.KeepManifests || isScript(found.path) {
+		manifest, _, err = in.children.describe(ctx, title, found.path)
 		return manifest, err
 	}
-	kept := filepath.Join(h.options.Home, "cache", "manifests", found.name+"-"+digest+".json")
+	kept := filepath.Join(in.options.Home, "cache", "manifests", found.name+"-"+digest+".json")
 	if printed, err := os.ReadFile(kept); err == nil && json.Unmarshal(printed, &manifest) == nil && checkManifest(manifest) == nil {
 		return manifest, nil
 	}
-	manifest, printed, err := h.describe(ctx, title, found.path)
+	manifest, printed, err := in.children.describe(ctx, title, found.path)
 	if err == nil && os.MkdirAll(filepath.Dir(kept), 0o700) == nil {
 		// As printed, for a terrace that knows more of its fields.
 		_ = atomicfile.Write(kept, printed, 0o600) // Without it, the binary is asked again.

@@ -12,7 +12,7 @@ import (
 func TestAManifestIsKeptByChecksum(t *testing.T) {
 	f, home := newFaulty(t), t.TempDir()
 	version := func() string {
-		chosen, err := f.host(Options{Home: home, KeepManifests: true}).choose(t.Context(), "faulty")
+		chosen, err := f.host(Options{Home: home, KeepManifests: true}).Installs.choose(t.Context(), "faulty")
 		expect.OK(t, err)
 		return chosen.Version
 	}
@@ -34,7 +34,7 @@ func TestAScriptIsAskedForItsManifestEachTime(t *testing.T) {
 	writeBinary(t, dir, "terrace-plugin-wrapper", "#!/bin/sh\nexec '"+dir+"/target'\n")
 	for _, version := range []string{"1.0.0", "2.0.0"} {
 		writeBinary(t, dir, "target", stub("wrapper", version))
-		chosen, err := newHost(t, Options{Dirs: []string{dir}, Home: home, KeepManifests: true}).choose(t.Context(), "wrapper")
+		chosen, err := newHost(t, Options{Dirs: []string{dir}, Home: home, KeepManifests: true}).Installs.choose(t.Context(), "wrapper")
 		expect.OK(t, err)
 		wantText(t, chosen.Version, version)
 	}

@@ -10,35 +10,35 @@ import (
 )
 
 // choosePinned executes nothing but a file with the pinned checksum.
-func (h *Host) choosePinned(ctx context.Context, name string) (binary, error) {
-	pinned, wanted, err := h.pinFor(name)
+func (in *Installs) choosePinned(ctx context.Context, name string) (binary, error) {
+	pinned, wanted, err := in.pinFor(name)
 	if err != nil {
 		return binary{}, err
 	}
-	search, err := h.findPinned(name, pinned.version, wanted)
+	search, err := in.findPinned(name, pinned.version, wanted)
 	if err != nil {
 		return binary{}, err
 	}
 	if search.match == nil {
-		if search.match, err = h.fetchPinned(ctx, name, pinned.version, wanted); err != nil {
-			return binary{}, h.cannotFetch(name, pinned, search.others, err)
+		if search.match, err = in.fetchPinned(ctx, name, pinned.version, wanted); err != nil {
+			return binary{}, in.cannotFetch(name, pinned, search.others, err)
 		}
 	}
 	search.match.version = pinned.version
-	return h.identify(ctx, *search.match, wanted.sha256)
+	return in.identify(ctx, *search.match, wanted.sha256)
 }
 
 // pinFor returns a plugin's pin, if the config allows it and it covers this platform.
-func (h *Host) pinFor(name string) (pin, artifact, error) {
-	pinned, found := h.pins[name]
+func (in *Installs) pinFor(name string) (pin, artifact, error) {
+	pinned, found := in.pins[name]
 	if !found {
-		return pin{}, artifact{}, diag.Errorf(diag.Pos{File: h.options.LockName},
+		return pin{}, artifact{}, diag.Errorf(diag.Pos{File: in.options.LockName},
 			"terrace plugin lock (if only a flag selects "+name+", give that flag too, or list it under plugins: in the config)",
 			"the plugin %s is not in the lock, so it may not run", name)
 	}
-	if wanted := h.constraints[name]; !wanted.allows(pinned.version) {
+	if wanted := in.constraints[name]; !wanted.allows(pinned.version) {
 		return pin{}, artifact{}, diag.Errorf(wanted.Pos, "terrace plugin lock",
-			"the plugin %s must satisfy %q, but %s pins %s", name, wanted.Value, h.options.LockName, pinned.version)
+			"the plugin %s must satisfy %q, but %s pins %s", name, wanted.Value, in.options.LockName, pinned.version)
 	}
 	wanted, found := pinned.platforms[thisPlatform]
 	if !found {
@@ -64,9 +64,9 @@ type changedError struct {
 func (e *changedError) Unwrap() error { return e.error }
 
 // findPinned stops at a changed copy, and does not quietly go round it.
-func (h *Host) findPinned(name, version string, wanted artifact) (pinSearch, error) {
+func (in *Installs) findPinned(name, version string, wanted artifact) (pinSearch, error) {
 	var search pinSearch
-	for _, dir := range h.searchPath() {
+	for _, dir := range in.searchPath() {
 		for _, found := range candidatesIn(dir, name) {
 			if found.version != "" && found.version != version {
 				continue
@@ -78,30 +78,30 @@ func (h *Host) findPinned(name, version string, wanted artifact) (pinSearch, err
 			case digest == wanted.sha256:
 				search.match = &found
 				return search, checkPermissions(found)
-			case found.version == "" && (found.path != wanted.origin || h.mirror != nil):
+			case found.version == "" && (found.path != wanted.origin || in.mirror != nil):
 				search.others = append(search.others, found.path)
 			default:
-				return search, h.changed(found, version, digest, wanted)
+				return search, in.changed(found, version, digest, wanted)
 			}
 		}
 	}
 	return search, nil
 }
 
-func (h *Host) changed(found candidate, version, digest string, wanted artifact) error {
+func (in *Installs) changed(found candidate, version, digest string, wanted artifact) error {
 	restore := "restore the file, or add the pinned one with terrace plugin install FILE"
-	if found.dir == h.installDir() && found.version != "" {
+	if found.dir == in.installDir() && found.version != "" {
 		restore = "terrace plugin install fetches the pinned binary again"
 	}
 	return &changedError{found.path, diag.Errorf(wanted.pos, restore+"; if the change is meant, run terrace plugin lock --upgrade",
 		"the plugin %s %s was not started, because its checksum is not the pinned one: %s has SHA-256 %s", found.name, version, found.path, digest)}
 }
 
-func (h *Host) cannotFetch(name string, pinned pin, others []string, cause error) error {
+func (in *Installs) cannotFetch(name string, pinned pin, others []string, cause error) error {
 	if errors.Is(cause, context.Canceled) {
 		return cause
 	}
-	message := fmt.Sprintf("the pinned plugin %s %s is not installed, and cannot be fetched: %v\n  searched:\n    %s", name, pinned.version, cause, strings.Join(h.searchPath(), "\n    "))
+	message := fmt.Sprintf("the pinned plugin %s %s is not installed, and cannot be fetched: %v\n  searched:\n    %s", name, pinned.version, cause, strings.Join(in.searchPath(), "\n    "))
 	if len(others) > 0 {
 		message += "\n  found, but with another checksum:\n    " + strings.Join(others, "\n    ")
 	}
@@ -109,8 +109,8 @@ func (h *Host) cannotFetch(name string, pinned pin, others []string, cause error
 }
 
 // fetchPinned installs the pinned binary.
-func (h *Host) fetchPinned(ctx context.Context, name, version string, wanted artifact) (*candidate, error) {
-	stage, err := h.newStage()
+func (in *Installs) fetchPinned(ctx context.Context, name, version string, wanted artifact) (*candidate, error) {
+	stage, err := in.newStage()
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (s *stage) fetchArtifact(ctx context.Context, mirrorPath string, wanted art
 		return staged{}, err
 	}
 	var failures []error
-	for _, from := range s.host.locations(origin, mirrorPath) {
+	for _, from := range s.installs.locations(origin, mirrorPath) {
 		binaries, err := s.fetch(ctx, from, "")
 		for _, binary := range binaries {
 			if binary.sha256 == wanted.sha256 {

@@ -14,14 +14,14 @@ import (
 
 // Remove takes NAME, for all of its versions, or NAME@CONSTRAINT. It touches
 // only the folder that Install fills.
-func (h *Host) Remove(what string) ([]Outcome, error) {
+func (in *Installs) Remove(what string) ([]Outcome, error) {
 	name, written, _ := strings.Cut(what, "@")
 	wanted, err := parseConstraint(config.Text{Value: written})
 	if err := errors.Join(protocol.CheckName(name), err); err != nil {
 		return nil, err
 	}
 	var outcomes []Outcome
-	for _, found := range candidatesIn(h.installDir(), name) {
+	for _, found := range candidatesIn(in.installDir(), name) {
 		if wanted.rules != nil && (found.version == "" || !wanted.allows(found.version)) {
 			continue
 		}
@@ -37,7 +37,7 @@ func (h *Host) Remove(what string) ([]Outcome, error) {
 		outcomes = append(outcomes, Outcome{Name: name, Version: found.version, Status: StatusRemoved, Path: found.path})
 	}
 	if len(outcomes) == 0 {
-		return nil, diag.Errorf(diag.Pos{}, "terrace plugin list shows where each plugin lies; one in another folder is removed by hand", "%s is not installed in %s", what, h.installDir())
+		return nil, diag.Errorf(diag.Pos{}, "terrace plugin list shows where each plugin lies; one in another folder is removed by hand", "%s is not installed in %s", what, in.installDir())
 	}
 	return outcomes, nil
 }

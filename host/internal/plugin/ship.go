@@ -38,12 +38,12 @@ func binaryName(name string) string {
 
 // Ship returns the version of a plugin that runs here, built for platform.
 func (h *Host) Ship(ctx context.Context, name, platform string) (Shipment, error) {
-	if h.pins != nil {
-		pinned, _, err := h.pinFor(name)
+	if h.Installs.pins != nil {
+		pinned, _, err := h.Installs.pinFor(name)
 		if err != nil {
 			return Shipment{}, err
 		}
-		return h.shipPinned(name, pinned, platform)
+		return h.Installs.shipPinned(name, pinned, platform)
 	}
 	chosen, err := h.supervisorOf(name).chosen(ctx)
 	if err != nil {
@@ -51,40 +51,40 @@ func (h *Host) Ship(ctx context.Context, name, platform string) (Shipment, error
 	}
 	found := artifact{origin: chosen.found.path, sha256: chosen.sha256}
 	if platform != thisPlatform {
-		if found, err = h.artifactFor(ctx, name, chosen.Version, platform); err != nil {
-			return Shipment{}, h.cannotShip(name, chosen.Version, platform, err)
+		if found, err = h.Installs.artifactFor(ctx, name, chosen.Version, platform); err != nil {
+			return Shipment{}, h.Installs.cannotShip(name, chosen.Version, platform, err)
 		}
 	}
-	return h.shipment(name, chosen.Version, platform, found), nil
+	return h.Installs.shipment(name, chosen.Version, platform, found), nil
 }
 
 // ShipWorker returns the terrace that the lock pins for jobs, or without a lock this one.
-func (h *Host) ShipWorker(ctx context.Context, platform string) (Shipment, error) {
-	if h.pins == nil {
-		return h.ShipTerrace(ctx, h.options.Version, platform)
+func (in *Installs) ShipWorker(ctx context.Context, platform string) (Shipment, error) {
+	if in.pins == nil {
+		return in.ShipTerrace(ctx, in.options.Version, platform)
 	}
-	return h.shipPinned(workerName, h.worker, platform)
+	return in.shipPinned(workerName, in.worker, platform)
 }
 
 // ShipTerrace returns one version of terrace. The error is sdk.ErrNotFound if nothing offers it.
-func (h *Host) ShipTerrace(ctx context.Context, version, platform string) (Shipment, error) {
-	if _, pinned := h.worker.platforms[platform]; pinned && sameVersion(h.worker.version, version) {
-		return h.shipPinned(workerName, h.worker, platform)
+func (in *Installs) ShipTerrace(ctx context.Context, version, platform string) (Shipment, error) {
+	if _, pinned := in.worker.platforms[platform]; pinned && sameVersion(in.worker.version, version) {
+		return in.shipPinned(workerName, in.worker, platform)
 	}
-	found, err := h.terraceFor(ctx, version, platform)
+	found, err := in.terraceFor(ctx, version, platform)
 	if err != nil {
-		return Shipment{}, h.cannotShip(workerName, version, platform, err)
+		return Shipment{}, in.cannotShip(workerName, version, platform, err)
 	}
-	return h.shipment(workerName, bare(version), platform, found), nil
+	return in.shipment(workerName, bare(version), platform, found), nil
 }
 
 func bare(version string) string { return strings.TrimPrefix(version, "v") }
 
 func sameVersion(a, b string) bool { return bare(a) == bare(b) }
 
-func (h *Host) terraceFor(ctx context.Context, version, platform string) (artifact, error) {
-	if platform != thisPlatform || !sameVersion(version, h.options.Version) {
-		return h.artifactFor(ctx, workerName, bare(version), platform)
+func (in *Installs) terraceFor(ctx context.Context, version, platform string) (artifact, error) {
+	if platform != thisPlatform || !sameVersion(version, in.options.Version) {
+		return in.artifactFor(ctx, workerName, bare(version), platform)
 	}
 	self, err := executable()
 	if err != nil {
@@ -92,41 +92,41 @@ func (h *Host) terraceFor(ctx context.Context, version, platform string) (artifa
 	}
 	digest, err := FileDigest(self)
 	// Others cannot fetch from this machine, so the index is the better origin.
-	if offered, indexErr := h.artifactFor(ctx, workerName, bare(version), platform); indexErr == nil && offered.sha256 == digest {
+	if offered, indexErr := in.artifactFor(ctx, workerName, bare(version), platform); indexErr == nil && offered.sha256 == digest {
 		return offered, nil
 	}
 	return artifact{origin: self, sha256: digest}, err
 }
 
-func (h *Host) cannotShip(name, version, platform string, cause error) error {
+func (in *Installs) cannotShip(name, version, platform string, cause error) error {
 	err := fmt.Errorf("jobs run on %s, and %s %s is not to be had for it: %w\nGive a --plugin-index that offers it, put the binary at %s, or run the steps here with --pipeline-type local",
-		platform, binaryName(name), version, cause, filepath.Join(h.installDir(), versionedPath(name, bare(version), platform)))
+		platform, binaryName(name), version, cause, filepath.Join(in.installDir(), versionedPath(name, bare(version), platform)))
 	if errors.Is(cause, errNoIndex) || errors.Is(cause, errNotOffered) {
 		return fmt.Errorf("%w%.0w", err, sdk.ErrNotFound)
 	}
 	return err
 }
 
-func (h *Host) shipPinned(name string, pinned pin, platform string) (Shipment, error) {
+func (in *Installs) shipPinned(name string, pinned pin, platform string) (Shipment, error) {
 	wanted, found := pinned.platforms[platform]
 	if !found {
-		return Shipment{}, diag.Errorf(cmp.Or(pinned.pos, diag.Pos{File: h.options.LockName}), "terrace plugin lock --platform "+platform,
+		return Shipment{}, diag.Errorf(cmp.Or(pinned.pos, diag.Pos{File: in.options.LockName}), "terrace plugin lock --platform "+platform,
 			"jobs run on %s, and %s is not pinned for it", platform, binaryName(name))
 	}
-	return h.shipment(name, pinned.version, platform, wanted), nil
+	return in.shipment(name, pinned.version, platform, wanted), nil
 }
 
-func (h *Host) shipment(name, version, platform string, wanted artifact) Shipment {
+func (in *Installs) shipment(name, version, platform string, wanted artifact) Shipment {
 	return Shipment{File: binaryName(name), Version: version, SHA256: wanted.sha256, Open: func(ctx context.Context) (io.ReadCloser, error) {
 		self, _ := executable()
 		places := []string{wanted.origin, self}
-		for _, dir := range h.searchPath() {
+		for _, dir := range in.searchPath() {
 			places = append(places, filepath.Join(dir, versionedPath(name, version, platform)), filepath.Join(dir, binaryName(name)))
 		}
 		if i := slices.IndexFunc(places, func(path string) bool { digest, _ := FileDigest(path); return digest == wanted.sha256 }); i >= 0 {
 			return os.Open(places[i])
 		}
-		stage, err := h.newStage()
+		stage, err := in.newStage()
 		if err != nil {
 			return nil, err
 		}

@@ -48,9 +48,9 @@ func TestTheLockPinsTheWorkerForJobs(t *testing.T) {
 	writeBinary(t, options.Index, indexFile, fmt.Sprintf(`{"format": 1, "plugins": {"terrace": [%s]}}`, offer("3.0.0")))
 
 	unpinned := newHost(t, options)
-	shipment, err := unpinned.ShipTerrace(t.Context(), "v3.0.0", "linux/amd64")
+	shipment, err := unpinned.Installs.ShipTerrace(t.Context(), "v3.0.0", "linux/amd64")
 	wantText(t, contentOf(t, shipment, err), "the release")
-	_, err = unpinned.ShipTerrace(t.Context(), "v1.9.3", "linux/amd64")
+	_, err = unpinned.Installs.ShipTerrace(t.Context(), "v1.9.3", "linux/amd64")
 	if !errors.Is(err, sdk.ErrNotFound) {
 		t.Errorf("a version that is not offered: %v", err)
 	}
@@ -59,13 +59,13 @@ func TestTheLockPinsTheWorkerForJobs(t *testing.T) {
 	}
 
 	path := filepath.Join(t.TempDir(), "terrace.lock")
-	outcomes, err := unpinned.Lock(t.Context(), path, LockRequest{Names: []string{"aws"}, Backend: "aws"})
+	outcomes, err := unpinned.Installs.Lock(t.Context(), path, LockRequest{Names: []string{"aws"}, Backend: "aws"})
 	expect.OK(t, err)
 	wantText(t, summary(outcomes[1:]), "terrace 3.1.0 pinned")
 	options.Lock, err = os.ReadFile(path)
 	expect.OK(t, err)
 	options.Version = "v3.2.0"
-	worker, err := newHost(t, options).ShipWorker(t.Context(), "linux/amd64")
+	worker, err := newHost(t, options).Installs.ShipWorker(t.Context(), "linux/amd64")
 	contentOf(t, worker, err)
 	wantText(t, worker.File+" "+worker.Version, "terrace 3.1.0")
 }
@@ -74,7 +74,7 @@ func TestAPinnedWorkerIsFetchedOnlyWhenItsBytesAreNeeded(t *testing.T) {
 	origin := filepath.Join(t.TempDir(), "terrace")
 	host := newHost(t, Options{Home: t.TempDir(), Version: "devel", Lock: fmt.Appendf(nil,
 		"format: 1\nworker:\n  version: 1.0.0\n  platforms:\n    %s: {origin: %q, sha256: %s}\n", otherPlatform, origin, sum("foreign worker"))})
-	worker, err := host.ShipWorker(t.Context(), otherPlatform)
+	worker, err := host.Installs.ShipWorker(t.Context(), otherPlatform)
 	expect.OK(t, err)
 	expect.OK(t, os.WriteFile(origin, []byte("another build"), 0o600))
 	_, err = worker.Open(t.Context())

@@ -28,8 +28,8 @@ const (
 // stage is a private folder beside the installed plugins. A binary leaves it
 // by a rename, so that nobody ever finds half of one.
 type stage struct {
-	host *Host
-	dir  string
+	installs *Installs
+	dir      string
 }
 
 // staged is a binary that has been unpacked, and not executed.
@@ -58,8 +58,8 @@ func readRecord(binaryPath string) (found record) {
 	return found
 }
 
-func (h *Host) newStage() (*stage, error) {
-	parent := h.installDir()
+func (in *Installs) newStage() (*stage, error) {
+	parent := in.installDir()
 	if parent == "" {
 		return nil, errors.New("there is no folder to install plugins in: set TERRACE_HOME")
 	}
@@ -71,7 +71,7 @@ func (h *Host) newStage() (*stage, error) {
 	}
 	removeAbandonedStages(parent)
 	dir, err := os.MkdirTemp(parent, stagePrefix)
-	return &stage{h, dir}, err
+	return &stage{in, dir}, err
 }
 
 func (s *stage) remove() { _ = os.RemoveAll(s.dir) }
@@ -79,8 +79,8 @@ func (s *stage) remove() { _ = os.RemoveAll(s.dir) }
 // fetch unpacks the binaries at from, after checking the download against
 // checksum if there is one.
 func (s *stage) fetch(ctx context.Context, from location, checksum string) ([]staged, error) {
-	meter := &progress{to: s.host.options.Progress, from: from}
-	whole, err := s.write(func(to io.Writer) error { return s.host.read(ctx, from, to, largestPlugin, meter.report) })
+	meter := &progress{to: s.installs.options.Progress, from: from}
+	whole, err := s.write(func(to io.Writer) error { return s.installs.read(ctx, from, to, largestPlugin, meter.report) })
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (s *stage) write(fill func(io.Writer) error) (staged, error) {
 
 // commit installs a binary for this platform.
 func (s *stage) commit(binary staged, name, version string, from record) (candidate, error) {
-	dir := s.host.installDir()
+	dir := s.installs.installDir()
 	installed := candidate{name, version, dir, filepath.Join(dir, versionedPath(name, version, thisPlatform))}
 	if err := os.MkdirAll(filepath.Dir(installed.path), 0o755); err != nil {
 		return installed, err

@@ -28,8 +28,8 @@ type supervisor struct {
 	host *Host
 	name string
 
-	// turn guards the rest. It is a channel so that waiting can be cancelled.
-	turn    chan struct{}
+	// lock guards the rest. It is a channel so that waiting can be cancelled.
+	lock    chan struct{}
 	binary  *binary
 	current *process
 	// broken is why the plugin never started. It spares each caller the same wait.
@@ -37,17 +37,17 @@ type supervisor struct {
 }
 
 func newSupervisor(host *Host, name string) *supervisor {
-	return &supervisor{host: host, name: name, turn: make(chan struct{}, 1)}
+	return &supervisor{host: host, name: name, lock: make(chan struct{}, 1)}
 }
 
 func (s *supervisor) inTurn(ctx context.Context, work func() error) error {
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.lock <- struct{}{}:
+		defer func() { <-s.lock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if s.host.lifetime.Err() != nil {
+	if s.host.children.lifetime.Err() != nil {
 		return errClosed
 	}
 	if s.broken != nil {
@@ -66,7 +66,7 @@ func (s *supervisor) chosen(ctx context.Context) (chosen binary, err error) {
 		if s.binary != nil {
 			chosen = *s.binary
 		} else {
-			chosen, err = s.host.choose(ctx, s.name)
+			chosen, err = s.host.Installs.choose(ctx, s.name)
 			if err == nil {
 				s.binary = &chosen
 			}
@@ -88,7 +88,7 @@ func (s *supervisor) acquire(ctx context.Context) (running *process, err error) 
 				return err
 			}
 		}
-		if running, err = s.host.launch(ctx, *s.binary); err != nil {
+		if running, err = s.host.children.launch(ctx, *s.binary); err != nil {
 			return err
 		}
 		running.users = 1
@@ -169,7 +169,7 @@ func (s *supervisor) attempt(ctx context.Context, running *process, call remote.
 	}
 	running.retire()
 	defer running.release()
-	if s.host.lifetime.Err() != nil {
+	if s.host.children.lifetime.Err() != nil {
 		return errClosed
 	}
 	what, fix, restarts := fmt.Sprintf("crashed in %s (%v)", call.Name, err), "", restartsAfterCrash

@@ -159,7 +159,7 @@ func (l *Locked) fetchUnsaved(ctx context.Context, step string) (path string, pu
 	if err != nil {
 		return "", nil, err
 	}
-	if path, err = l.rollout.Env.TempFile(); err != nil {
+	if path, err = l.rollout.Env.Temp.New(); err != nil {
 		return "", nil, err
 	}
 	return path, func() error { return kept.Delete(ctx) }, os.WriteFile(path, state, 0o600)

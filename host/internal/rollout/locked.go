@@ -19,7 +19,7 @@ type Locked struct {
 	rollout *Rollout
 	// Writer is nil only after WithoutBucket.
 	Writer *ledger.Writer
-	// Unowned says that the bucket holds units and names no project. The caller then decides on Env.Claim.
+	// Unowned says that the bucket holds units and names no project. The caller then decides on Env.Ownership.Claim.
 	Unowned bool
 }
 
@@ -46,18 +46,18 @@ func CreateAndLock(ctx context.Context, r *Rollout) (*Locked, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.Env.CheckStoredConfig(ctx); err != nil {
+	if err := r.Env.Stored.CheckCurrent(ctx); err != nil {
 		return nil, err
 	}
-	if l.Unowned, err = r.Env.HoldsUnownedUnits(ctx, r.Records); err != nil {
+	if l.Unowned, err = r.Env.Ownership.HoldsUnownedUnits(ctx, r.Records); err != nil {
 		return nil, err
 	}
 	if !l.Unowned {
-		if err := r.Env.Claim(ctx, l.Writer); err != nil {
+		if err := r.Env.Ownership.Claim(ctx, l.Writer); err != nil {
 			return nil, err
 		}
 	}
-	if r.Key, err = r.Env.DigestKey(ctx); err != nil {
+	if r.Key, err = r.Env.Outputs.DigestKey(ctx); err != nil {
 		return nil, err
 	}
 	return l, r.Env.LoadSecrets(ctx, r.Records)

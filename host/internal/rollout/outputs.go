@@ -22,7 +22,7 @@ func (t *applyTask) outputsToRecord(ctx context.Context, done outcome) (plan.Out
 	if err := t.storeOutputs(ctx, done); err != nil {
 		return nil, err
 	}
-	stored, err := t.rollout.Env.Outputs(context.WithoutCancel(ctx), t.info.Name)
+	stored, err := t.rollout.Env.Outputs.Get(context.WithoutCancel(ctx), t.info.Name)
 	return stored.Values, err
 }
 
@@ -59,7 +59,7 @@ func (t *applyTask) storeOutputs(ctx context.Context, done outcome) error {
 
 // outputsAreCurrent says whether the stored outputs belong to the state as it is.
 func (t *applyTask) outputsAreCurrent(ctx context.Context) bool {
-	outputs, err := t.rollout.Env.Outputs(ctx, t.info.Name)
+	outputs, err := t.rollout.Env.Outputs.Get(ctx, t.info.Name)
 	return err == nil && outputs.Stored && t.isApplied() && t.record().Receipt.StateVersion == t.state.version
 }
 
@@ -76,7 +76,7 @@ func (t *applyTask) refreshOutputs(ctx context.Context) error {
 }
 
 func (t *applyTask) lastOutputs(ctx context.Context) (plan.Outputs, error) {
-	stored, err := t.rollout.Env.Outputs(ctx, t.info.Name)
+	stored, err := t.rollout.Env.Outputs.Get(ctx, t.info.Name)
 	if receipt := t.record().Receipt; stored.Values == nil && receipt != nil {
 		return receipt.ShownOutputs(), err
 	}
@@ -84,7 +84,7 @@ func (t *applyTask) lastOutputs(ctx context.Context) (plan.Outputs, error) {
 }
 
 func (t *applyTask) saveOutputs(ctx context.Context, outputs plan.Outputs) error {
-	t.rollout.Env.SetOutputs(t.info.Name, outputs)
+	t.rollout.Env.Outputs.Set(t.info.Name, outputs)
 	return t.locked.Writer.SaveOutputs(ctx, t.info.Name, outputs)
 }
 
@@ -103,7 +103,7 @@ func (t *applyTask) recordable(outputs plan.Outputs) map[string]json.RawMessage 
 func (t *applyTask) setOutputs(ctx context.Context, receipt *ledger.Receipt, outputs plan.Outputs) (err error) {
 	receipt.Outputs = t.recordable(outputs)
 	if t.info.Type != config.TypeUnit {
-		receipt.HiddenOutputs, err = t.rollout.Env.SealHidden(ctx, outputs, receipt)
+		receipt.HiddenOutputs, err = t.rollout.Env.Outputs.SealHidden(ctx, outputs, receipt)
 	}
 	return err
 }

@@ -19,7 +19,7 @@ func Read(ctx context.Context, r *Rollout) (*Reader, error) {
 	if err := r.CheckBucket(); err != nil {
 		return nil, err
 	}
-	key, err := r.Env.DigestKey(ctx)
+	key, err := r.Env.Outputs.DigestKey(ctx)
 	if err != nil && (ledger.IsUnreadable(err) || ctx.Err() != nil) {
 		return nil, err
 	}

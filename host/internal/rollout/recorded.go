@@ -130,7 +130,7 @@ func (s *RecordedStep) useReceipt(ctx context.Context) (configChanged bool) {
 func (s *RecordedStep) Pack(ctx context.Context) (_ Packed, err error) {
 	if s.packed.Bundle == nil {
 		s.packed = Packed{Modules: s.stored.Modules, Reads: s.stored.Reads, Needs: s.stored.Needs}
-		s.packed.Bundle, err = s.rollout.Env.StoredBundle(ctx, s.info.Name, s.stored.Bundle)
+		s.packed.Bundle, err = s.rollout.Env.Bundles.Fetch(ctx, s.info.Name, s.stored.Bundle)
 	}
 	return s.packed, err
 }

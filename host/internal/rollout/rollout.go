@@ -185,7 +185,7 @@ func (r *Rollout) ReadRecords(ctx context.Context) (err error) {
 	if r.Records, err = r.Env.Records(ctx, nil); err != nil {
 		return err
 	}
-	return r.Env.KeepTools(ctx, r.Records)
+	return r.Env.Tools.KeepWriters(ctx, r.Records)
 }
 
 // KnownSteps lists those of the config, and then those that left it.

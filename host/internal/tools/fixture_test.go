@@ -51,7 +51,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Cleanup(host.Close)
 	f.ledger = ledger.New(dirstore.Bucket(f.bucket), "dev", "the bucket")
 	f.Store = &tools.Store{
-		Shelf: f.ledger.Tools(), Site: tools.Site{Fetch: host.Fetch, Mirror: f.site.URL}, By: "ada", Progress: io.Discard,
+		Shelf: f.ledger.Tools(), Site: tools.Site{Fetch: host.Installs.Fetch, Mirror: f.site.URL}, By: "ada", Progress: io.Discard,
 		Prepare:  func(context.Context) error { return nil },
 		Claims:   func(context.Context) ([]tools.Claim, error) { return f.claims, nil },
 		TempFile: func() (string, error) { return filepath.Join(t.TempDir(), "download"), nil },

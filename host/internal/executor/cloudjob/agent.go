@@ -38,13 +38,13 @@ type programList struct {
 // NewAgentBinaries finds the programs, and uploads none. version is agent_version. If no
 // terrace of that version is to be had, the worker's takes its place, with a warning.
 func (r *Runner) NewAgentBinaries(ctx context.Context, version config.Text, fromPath []tools.Choice, warn func(string)) (*AgentBinaries, error) {
-	worker, err := r.env.Plugins.ShipWorker(ctx, r.platform())
+	worker, err := r.env.Plugins.Installs.ShipWorker(ctx, r.platform())
 	if err != nil {
 		return nil, err
 	}
 	agent := worker
 	if version.Value != "" && version.Value != "latest" {
-		agent, err = r.env.Plugins.ShipTerrace(ctx, version.Value, r.platform())
+		agent, err = r.env.Plugins.Installs.ShipTerrace(ctx, version.Value, r.platform())
 		if errors.Is(err, sdk.ErrNotFound) {
 			agent = worker
 			warn(fmt.Sprintf("%s: agent_version %s is no terrace that is to be had here, so the agent jobs run terrace %s. If it is a version of the Infralib agent, remove the key",

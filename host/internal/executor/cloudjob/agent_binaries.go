@@ -54,7 +54,7 @@ func (r *Runner) Check(ctx context.Context, stepTypes []string) error {
 
 func (r *Runner) programsFor(ctx context.Context, stepType string) (programs, error) {
 	return r.programs.Get(stepType, func() (programs, error) {
-		worker, err := r.env.Plugins.ShipWorker(ctx, r.platform())
+		worker, err := r.env.Plugins.Installs.ShipWorker(ctx, r.platform())
 		if err != nil {
 			return programs{}, err
 		}

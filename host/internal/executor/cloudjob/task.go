@@ -82,7 +82,7 @@ func (t *task) gather(ctx context.Context) error {
 	if t.work.Bundle, err = bundle.Open(path); err != nil {
 		return err
 	}
-	if err := t.env.LoadParameters(ctx, t.Parameters); err != nil {
+	if err := t.env.Parameters.Load(ctx, t.Parameters); err != nil {
 		return err
 	}
 	for _, secret := range t.Secrets {
@@ -102,7 +102,7 @@ func (t *task) gather(ctx context.Context) error {
 }
 
 func (t *task) fetch(ctx context.Context, from ledger.Blob, sum string) (path string, err error) {
-	if path, err = t.env.TempFile(); err != nil {
+	if path, err = t.env.Temp.New(); err != nil {
 		return "", err
 	}
 	return path, fetchVerified(ctx, from, sum, path)

@@ -52,7 +52,7 @@ func runsOn(path, platform string) bool {
 // unpackTool leaves a tool from the host's PATH to be found on the job's, where install puts it.
 func (t *task) unpackTool(ctx context.Context) (err error) {
 	if t.ManagedTool != nil {
-		t.work.Program, err = t.env.UnpackTool(ctx, t.ManagedTool)
+		t.work.Program, err = t.env.Tools.Unpack(ctx, t.ManagedTool)
 	}
 	return err
 }

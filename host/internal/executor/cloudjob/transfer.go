@@ -38,7 +38,7 @@ func uploadFile(ctx context.Context, path string, to ledger.Blob) error {
 
 // uploadWritten stores what write writes, and returns its SHA-256.
 func uploadWritten(ctx context.Context, env *environment.Environment, to ledger.Blob, write func(io.Writer) error) (string, error) {
-	path, err := env.TempFile()
+	path, err := env.Temp.New()
 	if err != nil {
 		return "", err
 	}

@@ -70,7 +70,7 @@ func (c *command) checkRecords(ctx context.Context) error {
 	if err := c.checkRunners(ctx); err != nil {
 		return err
 	}
-	return c.env.CheckEmptiedInputs(ctx)
+	return c.env.Stored.CheckEmptiedInputs(ctx)
 }
 
 // checkRunners makes sure that every selected step has its tool or its engine.

@@ -34,7 +34,7 @@ func (e *encryption) keysOf(ctx context.Context, cfg *config.Config) (ledger.Key
 				continue
 			}
 			keys := ledger.Keys{Step: step.Name, Module: module.Name, Outputs: map[string]string{}}
-			outputs, err := e.rollout.Env.Outputs(ctx, step.Name)
+			outputs, err := e.rollout.Env.Outputs.Get(ctx, step.Name)
 			for stored, output := range outputs.Values {
 				var text string
 				if name, own := strings.CutPrefix(stored, module.Name+"__"); own && !output.Sensitive && json.Unmarshal(output.Value, &text) == nil && text != "" {
@@ -54,7 +54,7 @@ func (e *encryption) inheritedKeys(ctx context.Context) (ledger.Keys, error) {
 	if !slices.ContainsFunc(records.Names(), inherited) {
 		return ledger.Keys{}, nil
 	}
-	stored, err := e.rollout.Env.StoredConfig(ctx)
+	stored, err := e.rollout.Env.Stored.Parse(ctx)
 	if err != nil {
 		return ledger.Keys{}, err
 	}

@@ -116,7 +116,7 @@ func configKeyOf(key approval.Key, cfg *config.Config, step string) string {
 // as after a take-over. Call it before another config is stored.
 func (c *command) findInheritedConfigs(ctx context.Context) error {
 	c.inheritedConfigs = map[string]string{}
-	storedConfig := sync.OnceValues(func() (*config.Config, error) { return c.env.StoredConfig(ctx) })
+	storedConfig := sync.OnceValues(func() (*config.Config, error) { return c.env.Stored.Parse(ctx) })
 	for _, name := range c.env.StepNames() {
 		record := c.rollout.Records.Step(name)
 		if record.Config.Applied != "" || !c.rollout.Records.Deployed(name) {

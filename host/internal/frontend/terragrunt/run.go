@@ -106,7 +106,7 @@ func (p *run) lock(ctx context.Context) (recorded []string, err error) {
 	if p.locked, err = rollout.TakeLease(ctx, p.rollout); err != nil {
 		return nil, err
 	}
-	if err := p.rollout.Env.Claim(ctx, p.writer()); err != nil {
+	if err := p.rollout.Env.Ownership.Claim(ctx, p.writer()); err != nil {
 		return nil, err
 	}
 	return p.writer().PipelineCommits(ctx)
@@ -145,14 +145,17 @@ func (p *run) useDefaultTool(ctx context.Context) error {
 		return nil
 	}
 	catalog, err := tools.Read(ctx, p.rollout.Env.Ledger.Tools())
-	if err != nil || catalog.Default == (tools.Name{}) {
+	if err != nil {
 		return err
+	}
+	if catalog.Default == (tools.Name{}) {
+		return nil
 	}
 	build := catalog.Build(catalog.Default, runtime.GOOS+"/"+runtime.GOARCH)
 	if build == nil {
 		return fmt.Errorf("the default tool %s has no build for this machine; add one with `terrace tool add %[1]s %s`", catalog.Default, p.rollout.Target)
 	}
-	path, err := p.rollout.Env.UnpackTool(ctx, build)
+	path, err := p.rollout.Env.Tools.Unpack(ctx, build)
 	p.Env = append(p.Env, "TG_TF_PATH="+path)
 	return err
 }

@@ -39,7 +39,7 @@ func (u Commands) Reconcile(ctx context.Context, r *rollout.Rollout) error {
 	}
 	c.checkProject(ctx, locked.Unowned)
 	if locked.Unowned && !c.mayBeOthers {
-		if err := r.Env.Claim(ctx, locked.Writer); err != nil {
+		if err := r.Env.Ownership.Claim(ctx, locked.Writer); err != nil {
 			return err
 		}
 	}
@@ -50,7 +50,7 @@ func (u Commands) Reconcile(ctx context.Context, r *rollout.Rollout) error {
 	c.bindApprovals(ctx, release)
 	release.Steps = append(release.Steps, c.teardowns(ctx, c.leftUnits())...)
 	if status, _ := locked.RunRelease(ctx, release); status == event.Succeeded && c.mayBeOthers {
-		return r.Env.Claim(ctx, locked.Writer)
+		return r.Env.Ownership.Claim(ctx, locked.Writer)
 	}
 	return nil
 }
@@ -65,7 +65,7 @@ func (u Commands) Plan(ctx context.Context, r *rollout.Rollout) error {
 	if err != nil {
 		return err
 	}
-	unowned, err := r.Env.HoldsUnownedUnits(ctx, r.Records)
+	unowned, err := r.Env.Ownership.HoldsUnownedUnits(ctx, r.Records)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (c *command) checkProject(ctx context.Context, unowned bool) {
 
 // ownerDoubts are the reasons to ask before any unit's resources are removed.
 func (c *command) ownerDoubts() (doubts []string) {
-	if doubt := c.rollout.Env.OwnerDoubt; doubt != "" {
+	if doubt := c.rollout.Env.Ownership.Doubt; doubt != "" {
 		doubts = append(doubts, doubt)
 	}
 	if c.mayBeOthers {

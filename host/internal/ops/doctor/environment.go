@@ -146,14 +146,14 @@ func (v *examination) checkBucket(ctx context.Context) {
 }
 
 func (v *examination) readRecords(ctx context.Context) error {
-	if err := v.env.CheckOwner(ctx); err != nil {
+	if err := v.env.Ownership.Check(ctx); err != nil {
 		return err
 	}
 	records, err := v.env.Records(ctx, nil)
 	if err != nil {
 		return err
 	}
-	return v.env.KeepTools(ctx, records)
+	return v.env.Tools.KeepWriters(ctx, records)
 }
 
 // checkJobs finds what the cloud jobs of an environment that is in use still lack. A team that

@@ -32,7 +32,7 @@ func (v *examination) openPlugins() bool {
 func (v *examination) checkPlugins(ctx context.Context) {
 	v.checks = slices.DeleteFunc(v.checks, func(check Check) bool { return check.Name == pluginCheck })
 	v.usable = map[string]bool{}
-	listed, err := v.env.Plugins.List(ctx)
+	listed, err := v.env.Plugins.Installs.List(ctx)
 	if err != nil {
 		v.fail(pluginCheck, "", err, installFix)
 		return
@@ -48,7 +48,7 @@ func (v *examination) checkPlugins(ctx context.Context) {
 	if len(names) == 0 {
 		v.fail(pluginCheck, "", errors.New("there is no plugin, and every environment needs a backend"), installFix)
 	}
-	verified := v.env.Plugins.Verify(names)
+	verified := v.env.Plugins.Installs.Verify(names)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		if i := slices.IndexFunc(listed, func(one plugin.Listed) bool { return one.Name == name && one.Chosen }); i >= 0 {
 			v.usable[name] = true

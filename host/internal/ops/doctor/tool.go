@@ -31,7 +31,7 @@ func (v *examination) checkTools(ctx context.Context, claims []tools.Claim) {
 		if !v.runsHere {
 			platform = cmp.Or(v.env.Description.JobPlatform, platform)
 		}
-		if chooser, err = v.env.ToolChooser(ctx, platform, ""); err != nil {
+		if chooser, err = v.env.Tools.Chooser(ctx, platform, ""); err != nil {
 			v.fail(toolCheck, "", err, "check that you may read the bucket")
 			return
 		}

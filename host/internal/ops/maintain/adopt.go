@@ -15,11 +15,11 @@ func Adopt(ctx context.Context, r *rollout.Rollout) error {
 	if err := r.CheckBucket(); err != nil {
 		return err
 	}
-	before, err := r.Env.Owner(ctx)
+	before, err := r.Env.Ownership.Owner(ctx)
 	if err != nil && !ledger.IsDamaged(err) {
 		return err
 	}
-	next := r.Env.AsOwner(ctx)
+	next := r.Env.Ownership.Mine(ctx)
 	next.Prefix = cmp.Or(next.Prefix, r.Env.Prefix)
 	next.Project = cmp.Or(next.Project, before.Project)
 	question := fmt.Sprintf("Give %s, and all that it records, from %s to %s?", r.Env.Identity.Bucket, describeOwner(before), describeOwner(next))

@@ -69,7 +69,8 @@ type Options struct {
 func Run(ctx context.Context, nodes []*Node, how Options) {
 	var group sync.WaitGroup
 	for _, n := range nodes {
-		if n.done, n.changed = make(chan struct{}), true; how.Early {
+		n.done, n.changed = make(chan struct{}), true
+		if how.Early {
 			group.Go(func() { n.changed = !n.task.Unchanged(ctx) })
 		}
 	}

@@ -175,5 +175,5 @@ func (r *Rendered) Pack(ctx context.Context) (*bundle.Bundle, error) {
 		}
 		spec.Modules = append(spec.Modules, packed)
 	}
-	return env.Pack(spec)
+	return env.Bundles.Pack(spec)
 }

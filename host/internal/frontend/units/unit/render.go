@@ -175,5 +175,5 @@ func (r *Rendered) Pack(ctx context.Context) (*bundle.Bundle, error) {
 		Name: "source", Dir: f.dir(), Digest: f.tree.Digest,
 		Archive: func(w io.Writer) error { return f.Archive(ctx, f.revision.ID, f.tree, w) },
 	}}
-	return env.Pack(spec)
+	return env.Bundles.Pack(spec)
 }

@@ -62,7 +62,7 @@ func (s *Set) checkEmptiedFiles(ctx context.Context, f *folder) (diags diag.List
 	if applied == nil {
 		return nil
 	}
-	storedBundle := sync.OnceValues(func() (*bundle.Bundle, error) { return s.env.StoredBundle(ctx, f.unit.Name, applied.Bundle) })
+	storedBundle := sync.OnceValues(func() (*bundle.Bundle, error) { return s.env.Bundles.Fetch(ctx, f.unit.Name, applied.Bundle) })
 	// Without the bundle nothing tells, and the next reconcile stores it again.
 	check := func(file config.Text, now []byte, before func(*bundle.Bundle) ([]byte, error)) {
 		if !hclfile.SetsNothing(now) {
