@@ -122,7 +122,8 @@ func (p *Project) earlier(ctx context.Context, commit, folder string) (*tree, er
 			return nil, err
 		}
 	}
-	if t.config, t.configErr = loadConfig(t.root); t.configErr != nil {
+	t.config, t.configErr = loadConfig(t.root)
+	if t.configErr != nil {
 		t.configErr = fmt.Errorf("in commit %s: %s", Short(commit), strings.TrimSpace(t.configErr.Error()))
 	}
 	return t, nil
