@@ -156,7 +156,7 @@ func newAnswer(ctx context.Context, c *invocation, env *environment.Environment,
 
 var stepName = regexp.MustCompile(`^[\w-]+$`)
 
-// checkAnswered refuses a slip of the pen. It lets an unknown step pass, since a
+// checkAnswered refuses a mistyped step or digest. It lets an unknown step pass, since a
 // plan can come from a config that is not stored yet.
 func checkAnswered(c *invocation, records *ledger.Records) error {
 	step := c.args[0]

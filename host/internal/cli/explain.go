@@ -28,7 +28,7 @@ func explainAddress(c *invocation, now current) error {
 		return err
 	}
 	parts = append(parts, "", "")
-	result, err := explain.Of(now.pass.Step(step.Name), parts[1], parts[2], now.facts, c.secrets)
+	result, err := explain.Of(now.all.Step(step.Name), parts[1], parts[2], now.facts, c.secrets)
 	if err != nil {
 		return err
 	}

@@ -44,21 +44,21 @@ func showGraph(ctx context.Context, c *invocation) error {
 		}
 		return show(c, units, graphFormats[strings.ToLower(c.text("format"))])
 	}
-	draw := func(pass *stack.StepsAtRelease) error {
-		return show(c, outline.Of(pass), graphFormats[strings.ToLower(c.text("format"))])
+	draw := func(all *stack.StepsAtRelease) error {
+		return show(c, outline.Of(all), graphFormats[strings.ToLower(c.text("format"))])
 	}
 	if c.configPath() == "" || c.text("facts") != "" {
-		return c.withCurrent(ctx, func(now current) error { return draw(now.pass) })
+		return c.withCurrent(ctx, func(now current) error { return draw(now.all) })
 	}
 	return c.withEnvironment(ctx, environment.NeedDescription, func(env *environment.Environment) error {
 		if err := cmp.Or(env.Diagnostics.Err(), env.CheckFlags()); err != nil {
 			return err
 		}
-		pass, err := stack.Current(ctx, env, env.Parameters.Lazy(ctx), nil)
+		all, err := stack.Current(ctx, env, env.Parameters.Lazy(ctx), nil)
 		if err != nil {
 			return err
 		}
-		c.warnAll(slices.Concat(env.Diagnostics, pass.Warnings))
-		return draw(pass)
+		c.warnAll(slices.Concat(env.Diagnostics, all.Warnings))
+		return draw(all)
 	})
 }

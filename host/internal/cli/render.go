@@ -41,7 +41,7 @@ func renderCommand() *command {
 // current is the config's steps as `run` would render them.
 type current struct {
 	env   *environment.Environment
-	pass  *stack.StepsAtRelease
+	all   *stack.StepsAtRelease
 	facts render.Facts
 }
 
@@ -72,10 +72,10 @@ func (c *invocation) withCurrent(ctx context.Context, work func(current) error) 
 		} else if err := env.LoadSecrets(ctx, records); err != nil {
 			return err
 		}
-		if now.pass, err = stack.Current(ctx, env, now.facts.Parameter, records); err != nil {
+		if now.all, err = stack.Current(ctx, env, now.facts.Parameter, records); err != nil {
 			return err
 		}
-		c.warnAll(slices.Concat(env.Diagnostics, now.pass.Warnings))
+		c.warnAll(slices.Concat(env.Diagnostics, now.all.Warnings))
 		return work(now)
 	})
 }
@@ -88,7 +88,7 @@ func renderSteps(ctx context.Context, c *invocation, now current) error {
 	}
 	var diags diag.List
 	folders := map[string]bundle.Files{}
-	for _, step := range now.pass.Steps {
+	for _, step := range now.all.Steps {
 		if len(wanted) > 0 && !slices.Contains(wanted, step.Name) {
 			continue
 		}
@@ -97,7 +97,7 @@ func renderSteps(ctx context.Context, c *invocation, now current) error {
 		if err != nil {
 			continue
 		}
-		c.warnAll(slices.DeleteFunc(result.Warnings, func(d diag.Diagnostic) bool { return slices.Contains(now.pass.Warnings, d) }))
+		c.warnAll(slices.DeleteFunc(result.Warnings, func(d diag.Diagnostic) bool { return slices.Contains(now.all.Warnings, d) }))
 		folders[ledger.Folder(now.env.Prefix, step.Name)], err = now.env.StepFiles(ctx, step.Config, result.Files)
 		diags.Include(step.Config.Pos, err)
 	}

@@ -27,8 +27,8 @@ func sourceCommands() []*command {
 }
 
 type sourceList struct {
-	Format  int           `json:"format"`
-	Sources []stack.Offer `json:"sources"`
+	Format  int                `json:"format"`
+	Sources []stack.SourceInfo `json:"sources"`
 }
 
 func listSources(ctx context.Context, c *invocation) error {
@@ -40,14 +40,14 @@ func listSources(ctx context.Context, c *invocation) error {
 		if err := cmp.Or(env.Diagnostics.Err(), env.CheckFlags()); err != nil {
 			return err
 		}
-		list := sourceList{event.Format, stack.Survey(ctx, env, env.Parameters.Lazy(ctx))}
+		list := sourceList{event.Format, stack.DescribeSources(ctx, env, env.Parameters.Lazy(ctx))}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		if err := show(c, list, func(s view.Screen, list sourceList) { view.Sources(s, list.Sources) }); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(list.Sources, func(offer stack.Offer) bool { return offer.Error != "" }) {
+		if slices.ContainsFunc(list.Sources, func(info stack.SourceInfo) bool { return info.Error != "" }) {
 			return exitStatus(exitFailed)
 		}
 		return nil

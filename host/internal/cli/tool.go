@@ -52,7 +52,7 @@ func (c *invocation) withTools(ctx context.Context, work func(*environment.Envir
 			return err
 		}
 		return work(env, &tools.Store{
-			Shelf: env.Ledger.Tools(), Site: site, Target: tools.Target(c.target(env)), By: env.Describe().Principal,
+			Storage: env.Ledger.Tools(), Site: site, Target: tools.Target(c.target(env)), By: env.Describe().Principal,
 			Prepare: func(ctx context.Context) error { return prepareForTools(ctx, c, env) },
 			Claims:  env.Tools.Claims, TempFile: env.Temp.New, Progress: c.stderr,
 		})

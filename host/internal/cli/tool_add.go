@@ -109,7 +109,7 @@ func toolAvailableCommand() *command {
 				})
 			}
 			return c.withTools(ctx, func(env *environment.Environment, store *tools.Store) error {
-				catalog, err := tools.Read(ctx, store.Shelf)
+				catalog, err := tools.Read(ctx, store.Storage)
 				if err != nil {
 					return err
 				}

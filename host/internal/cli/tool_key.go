@@ -48,7 +48,7 @@ func toolKey(ctx context.Context, c *invocation, store *tools.Store, kind tools.
 	if err != nil {
 		return err
 	}
-	ring, _, err := store.Shelf.Keyring(ctx, kind)
+	ring, _, err := store.Storage.Keyring(ctx, kind)
 	if err != nil {
 		return err
 	}

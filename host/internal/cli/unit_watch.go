@@ -129,7 +129,7 @@ func watchRound(ctx context.Context, c *invocation, env *environment.Environment
 	}
 	var due, failed []string
 	for _, status := range report.Units {
-		// A broken unit must not keep the others from their turn.
+		// A broken unit must not hold the others back.
 		if status.State != unit.Unknown {
 			if mistakes := set.Check(ctx, []string{status.Name}).Err(); mistakes != nil {
 				status.State, status.Reason = unit.Unknown, mistakes.Error()

@@ -26,7 +26,7 @@ type Entry struct {
 	Steps []EntryStep `json:"steps,omitempty"`
 }
 
-// EntryStep is a step's turn in a run.
+// EntryStep is what became of a step in a run.
 type EntryStep struct {
 	Name       string       `json:"name"`
 	Release    string       `json:"release"`

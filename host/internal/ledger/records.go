@@ -99,7 +99,7 @@ func readEach[T any](objects []sdk.Object, read func(sdk.Object) (T, error)) ([]
 }
 
 // Step returns the record of a configured or recorded step, and nil for any
-// other. Only the step's own turn may change it.
+// other. Only the goroutine that runs the step may change it.
 func (r *Records) Step(name string) *StepRecord { return r.steps[name] }
 
 // Names lists the configured and the recorded steps, sorted.

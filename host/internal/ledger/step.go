@@ -176,7 +176,7 @@ type Flags struct {
 	Host  string   `json:"host,omitempty"`
 }
 
-// Outcome is how a step's last turn ended.
+// Outcome is how a step last ended.
 type Outcome struct {
 	Status event.Status `json:"status"`
 	Run    string       `json:"run"`

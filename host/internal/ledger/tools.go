@@ -22,9 +22,9 @@ const (
 )
 
 // Tools returns the tools' folder. Its writes need no lease.
-func (l *Ledger) Tools() tools.Shelf { return toolShelf{l} }
+func (l *Ledger) Tools() tools.Storage { return toolStorage{l} }
 
-type toolShelf struct{ ledger *Ledger }
+type toolStorage struct{ ledger *Ledger }
 
 type catalogRecord struct {
 	header
@@ -36,7 +36,7 @@ type keyringRecord struct {
 	tools.Keyring
 }
 
-func (s toolShelf) Catalog(ctx context.Context) (tools.Catalog, string, error) {
+func (s toolStorage) Catalog(ctx context.Context) (tools.Catalog, string, error) {
 	record, version, err := readRecord[catalogRecord](ctx, s.ledger, toolCatalogKey)
 	if flaw := record.Check(); err == nil && flaw != nil {
 		err = s.ledger.damaged(toolCatalogKey, flaw)
@@ -44,34 +44,34 @@ func (s toolShelf) Catalog(ctx context.Context) (tools.Catalog, string, error) {
 	return record.Catalog, version, err
 }
 
-func (s toolShelf) SaveCatalog(ctx context.Context, catalog tools.Catalog, version string) error {
+func (s toolStorage) SaveCatalog(ctx context.Context, catalog tools.Catalog, version string) error {
 	_, err := writeRecord(ctx, s.ledger, toolCatalogKey, catalogRecord{current, catalog}, asRead(version))
 	return err
 }
 
 func keyringKey(kind tools.Kind) string { return toolKeysPrefix + string(kind) + ".json" }
 
-func (s toolShelf) Keyring(ctx context.Context, kind tools.Kind) (tools.Keyring, string, error) {
+func (s toolStorage) Keyring(ctx context.Context, kind tools.Kind) (tools.Keyring, string, error) {
 	record, version, err := readRecord[keyringRecord](ctx, s.ledger, keyringKey(kind))
 	return record.Keyring, version, err
 }
 
-func (s toolShelf) SaveKeyring(ctx context.Context, kind tools.Kind, ring tools.Keyring, version string) error {
+func (s toolStorage) SaveKeyring(ctx context.Context, kind tools.Kind, ring tools.Keyring, version string) error {
 	_, err := writeRecord(ctx, s.ledger, keyringKey(kind), keyringRecord{current, ring}, asRead(version))
 	return err
 }
 
-func (s toolShelf) NewID() string { return NewID(time.Now()) }
+func (s toolStorage) NewID() string { return NewID(time.Now()) }
 
-func (s toolShelf) Archive(download string) tools.Blob {
+func (s toolStorage) Archive(download string) tools.Blob {
 	return Blob{s.ledger, toolArchivesPrefix + download + ".zip"}
 }
 
-func (s toolShelf) Log(download string) tools.Blob {
+func (s toolStorage) Log(download string) tools.Blob {
 	return Blob{s.ledger, toolLogsPrefix + download + ".log"}
 }
 
-func (s toolShelf) Note(ctx context.Context, change tools.Change) error {
+func (s toolStorage) Note(ctx context.Context, change tools.Change) error {
 	now := time.Now().UTC()
 	entry := Entry{ID: NewID(now), Command: "tool " + string(change.Action), By: change.By, At: now, Status: event.Succeeded, Detail: change.Detail, Error: change.Error}
 	if entry.Error != "" {

@@ -38,7 +38,7 @@ func (s *Store) Add(ctx context.Context, name Name, platform string) error {
 			}
 			remark = ", whose stored archive was changed or gone"
 		}
-		build.queue(s.Shelf.NewID())
+		build.queue(s.Storage.NewID())
 		return nil
 	})
 	if errors.Is(err, errUnchanged) {
@@ -52,7 +52,7 @@ func (s *Store) Add(ctx context.Context, name Name, platform string) error {
 }
 
 func (s *Store) intact(ctx context.Context, archive Archive) (bool, error) {
-	sum, _, err := measure(io.Discard, func(w io.Writer) error { return s.Shelf.Archive(archive.ID).Download(ctx, w) })
+	sum, _, err := measure(io.Discard, func(w io.Writer) error { return s.Storage.Archive(archive.ID).Download(ctx, w) })
 	if errors.Is(err, sdk.ErrNotFound) {
 		return false, nil
 	}
@@ -65,7 +65,7 @@ func (s *Store) Retry(ctx context.Context, selector Selector) error {
 		if len(builds) > 1 {
 			return diag.Errorf(diag.Pos{}, "name one with --os and --arch", "the downloads of %s for %s have failed", selector.Name, platformsOf(builds))
 		}
-		builds[0].queue(s.Shelf.NewID())
+		builds[0].queue(s.Storage.NewID())
 		return nil
 	})
 	if builds == nil {
@@ -87,7 +87,7 @@ func (s *Store) await(ctx context.Context, build *Build) error {
 		if err := clock.Pause(ctx, pollEvery); err != nil {
 			return err
 		}
-		catalog, err := Read(ctx, s.Shelf)
+		catalog, err := Read(ctx, s.Storage)
 		if err != nil {
 			return err
 		}

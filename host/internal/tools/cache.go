@@ -21,7 +21,7 @@ const lockPollEvery = 50 * time.Millisecond
 
 // Unpack returns the path of a build's executable in the cache, which any number
 // of processes may share. It reads the bucket only if no sound copy is there.
-func Unpack(ctx context.Context, shelf Shelf, build *Build, cache string) (string, error) {
+func Unpack(ctx context.Context, storage Storage, build *Build, cache string) (string, error) {
 	dir, err := filepath.Abs(filepath.Join(cache, fmt.Sprintf("%s_%s_%.16s", build.Name.Kind, build.Name.Version, build.Archive.SHA256)))
 	if err != nil {
 		return "", err
@@ -43,7 +43,7 @@ func Unpack(ctx context.Context, shelf Shelf, build *Build, cache string) (strin
 		return program, nil
 	}
 	os.Remove(program)
-	if err := unpack(ctx, shelf, build, program); err != nil {
+	if err := unpack(ctx, storage, build, program); err != nil {
 		return "", fmt.Errorf("unpack %s: %w", build, err)
 	}
 	return program, nil
@@ -63,14 +63,14 @@ func isProgram(path, sum string) bool {
 }
 
 // unpack runs under the lock, so its files have fixed names, and replace those of a process that died.
-func unpack(ctx context.Context, shelf Shelf, build *Build, program string) error {
+func unpack(ctx context.Context, storage Storage, build *Build, program string) error {
 	archive, err := os.Create(program + ".zip")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(archive.Name())
 	defer archive.Close()
-	sum, size, err := measure(archive, func(w io.Writer) error { return shelf.Archive(build.Archive.ID).Download(ctx, w) })
+	sum, size, err := measure(archive, func(w io.Writer) error { return storage.Archive(build.Archive.ID).Download(ctx, w) })
 	if errors.Is(err, sdk.ErrNotFound) {
 		return fmt.Errorf("%w\n`terrace tool add %s %s` stores it anew", err, build.Name, platformFlags(build.Platform))
 	} else if err != nil {

@@ -66,13 +66,13 @@ func (b *Build) lastDownload() string {
 }
 
 // Read returns the catalog, in which a download that died has the status error.
-func Read(ctx context.Context, shelf Shelf) (*Catalog, error) {
-	catalog, _, err := read(ctx, shelf)
+func Read(ctx context.Context, storage Storage) (*Catalog, error) {
+	catalog, _, err := read(ctx, storage)
 	return catalog, err
 }
 
-func read(ctx context.Context, shelf Shelf) (*Catalog, string, error) {
-	catalog, version, err := shelf.Catalog(ctx)
+func read(ctx context.Context, storage Storage) (*Catalog, string, error) {
+	catalog, version, err := storage.Catalog(ctx)
 	if err != nil {
 		return nil, "", err
 	}

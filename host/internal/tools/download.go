@@ -50,7 +50,7 @@ func (s *Store) download(ctx context.Context, build *Build) error {
 		}
 	})
 	if cause != nil || errors.Is(err, errSuperseded) {
-		_ = s.Shelf.Archive(d.id).Delete(ctx) // Nothing names it, and deleting the tool tries again.
+		_ = s.Storage.Archive(d.id).Delete(ctx) // Nothing names it, and deleting the tool tries again.
 	}
 	cause = cmp.Or(cause, err)
 	if cause != nil {
@@ -132,7 +132,7 @@ func (d *download) transfer(ctx context.Context) (archive Archive, err error) {
 		return archive, err
 	}
 	fmt.Fprintln(d, "storing it in the bucket")
-	return archive, d.Shelf.Archive(d.id).Upload(ctx, io.NewSectionReader(local, 0, size))
+	return archive, d.Storage.Archive(d.id).Upload(ctx, io.NewSectionReader(local, 0, size))
 }
 
 func (d *download) checksum(ctx context.Context, file string) (sum, signer string, err error) {
@@ -178,5 +178,5 @@ func (d *download) saveLog(ctx context.Context) error {
 	d.mu.Lock()
 	log := bytes.Clone(d.log.Bytes())
 	d.mu.Unlock()
-	return d.Shelf.Log(d.id).Upload(ctx, bytes.NewReader(log))
+	return d.Storage.Log(d.id).Upload(ctx, bytes.NewReader(log))
 }

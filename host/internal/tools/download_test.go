@@ -116,7 +116,7 @@ func TestKeysAreFetchedOnceAndCanBeReplaced(t *testing.T) {
 
 func TestAStoredKeyThatExpiredIsFetchedAgain(t *testing.T) {
 	f := newFixture(t)
-	expect.OK(t, f.Shelf.SaveKeyring(f.ctx, tools.OpenTofu, tools.Keyring{Armored: string(f.site.Key.ExpiredBlock())}, ""))
+	expect.OK(t, f.Storage.SaveKeyring(f.ctx, tools.OpenTofu, tools.Keyring{Armored: string(f.site.Key.ExpiredBlock())}, ""))
 	f.reach(tools.Ready)
 }
 
@@ -142,7 +142,7 @@ func TestAMirrorsLoginIsKeptNowhere(t *testing.T) {
 	f.reach(tools.Failed)
 	expect.OK(t, f.Retry(f.ctx, anyTofu))
 	says(t, progress.String(), "downloading "+f.site.URL+"/"+f.release.Archive, "MB, done")
-	ring, _, err := f.Shelf.Keyring(f.ctx, tools.OpenTofu)
+	ring, _, err := f.Storage.Keyring(f.ctx, tools.OpenTofu)
 	expect.OK(t, err)
 	if all := fmt.Sprint(&progress, ring, got(f.Show(f.ctx, anyTofu))(t), got(f.ledger.History(f.ctx, 0))(t)); strings.Contains(all, "hunter2") {
 		t.Errorf("the login shows in %s", all)
@@ -188,7 +188,7 @@ func TestWorkersUnpackOnceAndOnlyWhatWasVerified(t *testing.T) {
 	copies := make([]os.FileInfo, 6)
 	for i := range copies {
 		group.Go(func() error {
-			path, err := tools.Unpack(f.ctx, f.Shelf, build, cache)
+			path, err := tools.Unpack(f.ctx, f.Storage, build, cache)
 			if err == nil {
 				copies[i], err = os.Stat(path)
 			}
@@ -199,12 +199,12 @@ func TestWorkersUnpackOnceAndOnlyWhatWasVerified(t *testing.T) {
 	expect.Equal(t, "several copies", slices.ContainsFunc(copies, func(one os.FileInfo) bool { return !os.SameFile(one, copies[0]) }), false)
 
 	expect.OK(t, os.WriteFile(f.archives()[0], []byte("other"), 0o600))
-	path := got(tools.Unpack(f.ctx, f.Shelf, build, cache))(t)
+	path := got(tools.Unpack(f.ctx, f.Storage, build, cache))(t)
 	expect.OK(t, os.WriteFile(path, []byte("changed in the cache"), 0o700))
-	_, err := tools.Unpack(f.ctx, f.Shelf, build, cache)
+	_, err := tools.Unpack(f.ctx, f.Storage, build, cache)
 	refused(t, err, "was changed after it was verified", "`terrace tool add opentofu@1.11.5 --os linux --arch amd64`")
 	expect.Equal(t, "what is left", got(filepath.Glob(filepath.Join(cache, "*", "tofu*")))(t), nil)
 
 	expect.OK(t, f.Add(f.ctx, tofu, linux))
-	expect.Equal(t, "the program", string(got(os.ReadFile(got(tools.Unpack(f.ctx, f.Shelf, f.build(), cache))(t)))(t)), program)
+	expect.Equal(t, "the program", string(got(os.ReadFile(got(tools.Unpack(f.ctx, f.Storage, f.build(), cache))(t)))(t)), program)
 }

@@ -51,7 +51,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Cleanup(host.Close)
 	f.ledger = ledger.New(dirstore.Bucket(f.bucket), "dev", "the bucket")
 	f.Store = &tools.Store{
-		Shelf: f.ledger.Tools(), Site: tools.Site{Fetch: host.Installs.Fetch, Mirror: f.site.URL}, By: "ada", Progress: io.Discard,
+		Storage: f.ledger.Tools(), Site: tools.Site{Fetch: host.Installs.Fetch, Mirror: f.site.URL}, By: "ada", Progress: io.Discard,
 		Prepare:  func(context.Context) error { return nil },
 		Claims:   func(context.Context) ([]tools.Claim, error) { return f.claims, nil },
 		TempFile: func() (string, error) { return filepath.Join(t.TempDir(), "download"), nil },
@@ -70,16 +70,16 @@ func write(t *testing.T, name, content string) string {
 	return path
 }
 
-func (f *fixture) catalog() *tools.Catalog { return got(tools.Read(f.ctx, f.Shelf))(f.t) }
+func (f *fixture) catalog() *tools.Catalog { return got(tools.Read(f.ctx, f.Storage))(f.t) }
 
 // build returns that of tofu for Linux, or nil.
 func (f *fixture) build() *tools.Build { return f.catalog().Build(tofu, linux) }
 
 func (f *fixture) edit(change func(*tools.Build)) {
-	catalog, version, err := f.Shelf.Catalog(f.ctx)
+	catalog, version, err := f.Storage.Catalog(f.ctx)
 	expect.OK(f.t, err)
 	change(catalog.Build(tofu, linux))
-	expect.OK(f.t, f.Shelf.SaveCatalog(f.ctx, catalog, version))
+	expect.OK(f.t, f.Storage.SaveCatalog(f.ctx, catalog, version))
 }
 
 func (f *fixture) archives() []string {

@@ -67,7 +67,7 @@ func (s *Store) ClearKeys(ctx context.Context, kind Kind) error {
 }
 
 func (s *Store) saveKeys(ctx context.Context, kind Kind, ring Keyring, what string) error {
-	stored, version, err := s.Shelf.Keyring(ctx, kind)
+	stored, version, err := s.Storage.Keyring(ctx, kind)
 	// A record that cannot be read still has a version, and is replaced.
 	if err != nil && version == "" || err == nil && stored == ring {
 		return err
@@ -75,7 +75,7 @@ func (s *Store) saveKeys(ctx context.Context, kind Kind, ring Keyring, what stri
 	if err := s.Prepare(ctx); err != nil {
 		return err
 	}
-	if err := s.Shelf.SaveKeyring(ctx, kind, ring, version); err != nil {
+	if err := s.Storage.SaveKeyring(ctx, kind, ring, version); err != nil {
 		return s.explain(err)
 	}
 	return s.note(ctx, Change{Action: "key", Detail: string(kind) + ": " + what})
@@ -84,7 +84,7 @@ func (s *Store) saveKeys(ctx context.Context, kind Kind, ring Keyring, what stri
 // authenticate checks the signature of a release's checksums. It fetches the
 // publisher's key at first use, and again if the stored copy no longer serves.
 func (s *Store) authenticate(ctx context.Context, kind Kind, sums, signature []byte, log io.Writer) (signer string, err error) {
-	ring, version, err := s.Shelf.Keyring(ctx, kind)
+	ring, version, err := s.Storage.Keyring(ctx, kind)
 	if err != nil {
 		return "", err
 	}
@@ -115,7 +115,7 @@ func (s *Store) authenticate(ctx context.Context, kind Kind, sums, signature []b
 		return "", err
 	}
 	// Whoever stored keys meanwhile keeps them.
-	if err := s.Shelf.SaveKeyring(ctx, kind, ring, version); err != nil && !isConflict(err) {
+	if err := s.Storage.SaveKeyring(ctx, kind, ring, version); err != nil && !isConflict(err) {
 		return "", err
 	}
 	return signer, nil

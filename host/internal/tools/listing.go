@@ -54,7 +54,7 @@ func (s *Store) List(ctx context.Context) (Listing, error) {
 }
 
 func (s *Store) list(ctx context.Context, selector Selector) (Listing, []*Build, error) {
-	catalog, err := Read(ctx, s.Shelf)
+	catalog, err := Read(ctx, s.Storage)
 	if err != nil {
 		return Listing{}, nil, err
 	}
@@ -90,7 +90,7 @@ func (s *Store) Show(ctx context.Context, selector Selector) (Listing, error) {
 		for _, id := range build.Downloads {
 			var text strings.Builder
 			// One that died while it was queued has none.
-			if err := s.Shelf.Log(id).Download(ctx, &text); err != nil && !errors.Is(err, sdk.ErrNotFound) {
+			if err := s.Storage.Log(id).Download(ctx, &text); err != nil && !errors.Is(err, sdk.ErrNotFound) {
 				return listing, err
 			}
 			listing.Tools[i].Downloads = append(listing.Tools[i].Downloads, Log{id, text.String()})

@@ -11,9 +11,9 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// Shelf is the tools' folder in the bucket. A save fails with sdk.ErrConflict
+// Storage is the tools' folder in the bucket. A save fails with sdk.ErrConflict
 // unless the record is still at the version given, which is empty for none.
-type Shelf interface {
+type Storage interface {
 	Catalog(ctx context.Context) (catalog Catalog, version string, err error)
 	SaveCatalog(ctx context.Context, catalog Catalog, version string) error
 	Keyring(ctx context.Context, kind Kind) (ring Keyring, version string, err error)
@@ -26,7 +26,7 @@ type Shelf interface {
 	Note(ctx context.Context, change Change) error
 }
 
-// Blob is an object on the shelf.
+// Blob is an object in that folder.
 type Blob interface {
 	Download(ctx context.Context, to io.Writer) error
 	Upload(ctx context.Context, from io.Reader) error
@@ -41,9 +41,9 @@ type Change struct {
 
 // Store changes an environment's tools. It needs no lease.
 type Store struct {
-	Shelf  Shelf
-	Site   Site
-	Target Target
+	Storage Storage
+	Site    Site
+	Target  Target
 	// By is who makes the changes.
 	By string
 	// Prepare creates the bucket if it is missing.
@@ -63,7 +63,7 @@ func isConflict(err error) bool { return errors.Is(err, sdk.ErrConflict) }
 // update stores an edit of the catalog, and starts over if someone else wrote first.
 func (s *Store) update(ctx context.Context, edit func(*Catalog) error) error {
 	for ctx.Err() == nil {
-		catalog, version, err := read(ctx, s.Shelf)
+		catalog, version, err := read(ctx, s.Storage)
 		if err == nil {
 			err = edit(catalog)
 		}
@@ -71,7 +71,7 @@ func (s *Store) update(ctx context.Context, edit func(*Catalog) error) error {
 			return err
 		}
 		// An interrupt must not leave it unknown whether the change was made.
-		if err := s.Shelf.SaveCatalog(context.WithoutCancel(ctx), *catalog, version); !isConflict(err) {
+		if err := s.Storage.SaveCatalog(context.WithoutCancel(ctx), *catalog, version); !isConflict(err) {
 			return s.explain(err)
 		}
 	}
@@ -87,7 +87,7 @@ func (s *Store) explain(err error) error {
 
 func (s *Store) note(ctx context.Context, change Change) error {
 	change.By = s.By
-	if err := s.Shelf.Note(ctx, change); err != nil {
+	if err := s.Storage.Note(ctx, change); err != nil {
 		return fmt.Errorf("the change was made, but is not in the history: %w", err)
 	}
 	return nil
@@ -202,7 +202,7 @@ func (s *Store) Delete(ctx context.Context, selector Selector) error {
 	for _, build := range builds {
 		// One that died may have left an archive too.
 		for _, download := range build.Downloads {
-			err = errors.Join(err, s.Shelf.Archive(download).Delete(context.WithoutCancel(ctx)))
+			err = errors.Join(err, s.Storage.Archive(download).Delete(context.WithoutCancel(ctx)))
 		}
 	}
 	return err

@@ -47,7 +47,7 @@ func (r *renderer) output(tag *tags.Tag, lookup tags.Lookup, target config.Targe
 	if r.facts == nil && answer.Step != "" {
 		r.checkOutput(tag, lookup, target)
 	}
-	if r.facts == nil || r.rehearsing {
+	if r.facts == nil || r.outputsUnknown {
 		answer.Value = unknown()
 		return answer
 	}

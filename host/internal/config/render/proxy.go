@@ -36,7 +36,7 @@ func (r *renderer) proxyOf(host string) string {
 	if _, noted := r.needs[step.Name]; !noted && slices.Index(r.Config.Steps, step) < slices.Index(r.Config.Steps, r.Step) {
 		r.needs[step.Name] = Need{Step: step.Name, Optional: true, Pos: r.Config.UseOCIProxy.Pos}
 	}
-	if r.facts == nil || r.rehearsing {
+	if r.facts == nil || r.outputsUnknown {
 		return ""
 	}
 	outputs, err := r.facts.Outputs(step.Name)

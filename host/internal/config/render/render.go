@@ -49,7 +49,7 @@ func Needs(in Input) ([]Need, diag.List) {
 // such as a missing parameter.
 func Preflight(in Input, facts Facts, asJob bool) error {
 	r := newRenderer(in, remember(facts))
-	r.rehearsing = true
+	r.outputsUnknown = true
 	r.render()
 	r.place(asJob)
 	return r.err()

@@ -24,8 +24,8 @@ type renderer struct {
 	versionless bool
 	// versionMatters says that a module's real version was read all the same.
 	versionMatters bool
-	// rehearsing takes every output of another step as unknown.
-	rehearsing bool
+	// outputsUnknown takes every output of another step as unknown.
+	outputsUnknown bool
 	// borrowed marks a pass that reads one input of another step.
 	borrowed bool
 	// hiding puts a marker in place of each secret that no masker can find in a text.

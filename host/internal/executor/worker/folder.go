@@ -196,8 +196,8 @@ func isState(name string) bool {
 // real resources, so it is moved aside instead.
 func (f *folder) discard(name string) error { return f.discardPath(f.path(name)) }
 
-func (f *folder) discardPath(doomed string) error {
-	states, err := statesIn(doomed)
+func (f *folder) discardPath(unwanted string) error {
+	states, err := statesIn(unwanted)
 	if err != nil {
 		return err
 	}
@@ -209,7 +209,7 @@ func (f *folder) discardPath(doomed string) error {
 			return err
 		}
 	}
-	return os.RemoveAll(doomed)
+	return os.RemoveAll(unwanted)
 }
 
 // statesIn lists the states in a tree, which may be missing.

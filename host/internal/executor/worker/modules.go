@@ -102,15 +102,15 @@ func (f *folder) dropModule(name string, m *manifest) error {
 	if err := f.saveRecord(); err != nil {
 		return err
 	}
-	doomed := []string{name}
+	unwanted := []string{name}
 	m.Modules = slices.DeleteFunc(m.Modules, func(entry manifestEntry) bool {
 		nested := strings.HasPrefix(entry.Key, name+".") && !strings.Contains(entry.Key, "/")
 		if nested {
-			doomed = append(doomed, entry.Key)
+			unwanted = append(unwanted, entry.Key)
 		}
 		return nested || entry.Key == name
 	})
-	for _, key := range doomed {
+	for _, key := range unwanted {
 		if err := f.discard(path.Join(modulesDir, key)); err != nil {
 			return err
 		}

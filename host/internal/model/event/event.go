@@ -29,7 +29,7 @@ const (
 	Operated Type = "operation"
 	// StepStarted has Step and Result.
 	StepStarted Type = "step_started"
-	// Phase has Step and Text, which is empty while the step waits for its turn.
+	// Phase has Step and Text, which is empty while the step waits for other steps.
 	Phase Type = "phase"
 	// TaskStarted and TaskFinished have Step and Task, and frame the Log events of a plan or an apply.
 	TaskStarted  Type = "task_started"

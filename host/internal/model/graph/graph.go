@@ -75,7 +75,7 @@ func (g *Graph) add(node Node) {
 // Needs returns the steps that a step names, through tags or depends_on.
 func (g *Graph) Needs(step string) []string { return g.needs[step] }
 
-// Before returns every step that must finish before a step's turn.
+// Before returns every step that must finish before a step starts.
 func (g *Graph) Before(step string) []string { return g.before[step] }
 
 // sorter holds the nodes that have no place in the order yet.

@@ -49,11 +49,11 @@ func (v *examination) checkSources(ctx context.Context) {
 
 // preflight finds missing parameters, and external modules that cannot be fetched.
 func (v *examination) preflight(ctx context.Context) error {
-	pass, err := stack.Current(ctx, v.env, v.parameter(ctx), nil)
+	all, err := stack.Current(ctx, v.env, v.parameter(ctx), nil)
 	if err != nil {
 		return err
 	}
-	return stack.Preflight(ctx, pass.Steps, false)
+	return stack.Preflight(ctx, all.Steps, false)
 }
 
 func (v *examination) checkSource(ctx context.Context, source *config.Source) bool {

@@ -35,10 +35,10 @@ type Need struct {
 	Attestations []string `json:"attestations,omitempty"`
 }
 
-// Of returns the graph of a pass.
-func Of(pass *stack.StepsAtRelease) *Graph {
+// Of returns the graph of a release's steps.
+func Of(all *stack.StepsAtRelease) *Graph {
 	g := &Graph{Format: event.Format, Steps: []Step{}}
-	for _, step := range pass.Steps {
+	for _, step := range all.Steps {
 		one := Step{Name: step.Name, Type: step.Config.Type.Value, Needs: []Need{}}
 		implied := map[string]bool{}
 		for _, name := range step.Needs {
@@ -48,9 +48,9 @@ func Of(pass *stack.StepsAtRelease) *Graph {
 				DependsOn: slices.ContainsFunc(step.Config.DependsOn, func(named config.Text) bool { return named.Value == name }),
 			})
 		}
-		before := pass.Graph.Before(step.Name)
+		before := all.Graph.Before(step.Name)
 		for _, name := range before {
-			for _, earlier := range pass.Graph.Before(name) {
+			for _, earlier := range all.Graph.Before(name) {
 				implied[earlier] = true
 			}
 		}

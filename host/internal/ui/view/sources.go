@@ -8,33 +8,33 @@ import (
 )
 
 // Sources writes a paragraph for each source.
-func Sources(s Screen, offers []stack.Offer) {
-	for i, offer := range offers {
+func Sources(s Screen, infos []stack.SourceInfo) {
+	for i, info := range infos {
 		if i > 0 {
 			s.Line(Plain, "")
 		}
-		s.Line(Bold, "%s", offer.URL)
+		s.Line(Bold, "%s", info.URL)
 		field := func(color Color, name, text string) {
 			if text != "" {
 				s.Line(color, "  %-10s %s", name, strings.ReplaceAll(text, "\n", "\n           "))
 			}
 		}
-		field(Plain, "releases", newestOf(offer.Releases))
-		if offer.Forced && offer.Version != "" {
-			offer.Version += " (forced)"
+		field(Plain, "releases", newestOf(info.Releases))
+		if info.Forced && info.Version != "" {
+			info.Version += " (forced)"
 		}
-		field(Plain, "version", offer.Version)
-		field(Plain, "revision", offer.Revision)
-		if offer.Verified {
-			field(Green, "signature", "verified: "+offer.Signer)
-		} else if offer.Error == "" {
+		field(Plain, "version", info.Version)
+		field(Plain, "revision", info.Revision)
+		if info.Verified {
+			field(Green, "signature", "verified: "+info.Signer)
+		} else if info.Error == "" {
 			field(Plain, "signature", "not checked")
 		}
-		field(Plain, "modules", strings.Join(offer.Modules, ", "))
-		for _, warning := range offer.Warnings {
+		field(Plain, "modules", strings.Join(info.Modules, ", "))
+		for _, warning := range info.Warnings {
 			field(Yellow, "warning", warning)
 		}
-		field(Red, "error", offer.Error)
+		field(Red, "error", info.Error)
 	}
 }
 

@@ -47,14 +47,14 @@ func Current(ctx context.Context, env *environment.Environment, parameters Param
 
 // At reads the steps of a release, and reports every mistake that shows without facts.
 func (s *Stack) At(ctx context.Context, r release.Release) (*StepsAtRelease, error) {
-	pass, diags := s.read(ctx, r)
+	all, diags := s.read(ctx, r)
 	if err := cmp.Or(ctx.Err(), diags.Err()); err != nil {
 		return nil, err
 	}
-	return pass, nil
+	return all, nil
 }
 
-// read returns no pass if there are mistakes, but the warnings all the same.
+// read returns no steps if there are mistakes, but the warnings all the same.
 func (s *Stack) read(ctx context.Context, r release.Release) (*StepsAtRelease, diag.List) {
 	s.prefetch(ctx, s.moves(r))
 	var diags diag.List
@@ -89,17 +89,17 @@ func (s *Stack) read(ctx context.Context, r release.Release) (*StepsAtRelease, d
 		return nil, diags
 	}
 	s.latest = inOrder
-	pass := &StepsAtRelease{Graph: shared.graph, Warnings: diags.Warnings()}
-	for _, name := range pass.Graph.Order {
+	all := &StepsAtRelease{Graph: shared.graph, Warnings: diags.Warnings()}
+	for _, name := range all.Graph.Order {
 		step := steps[name]
-		step.Needs = append([]string{}, pass.Graph.Needs(name)...)
+		step.Needs = append([]string{}, all.Graph.Needs(name)...)
 		step.Reads = slices.DeleteFunc(slices.Clone(shared.reads[name]), func(read string) bool { return !slices.Contains(step.Needs, read) })
-		pass.Steps = append(pass.Steps, step)
+		all.Steps = append(all.Steps, step)
 	}
 	for _, pin := range r.Names {
 		if pin.Version != "" {
-			pass.Sources = append(pass.Sources, s.sourceVersion(pin.Source, pin.Version))
+			all.Sources = append(all.Sources, s.sourceVersion(pin.Source, pin.Version))
 		}
 	}
-	return pass, diags
+	return all, diags
 }

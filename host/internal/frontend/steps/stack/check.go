@@ -28,9 +28,9 @@ func Check(ctx context.Context, env *environment.Environment, parameters Paramet
 	if schedule == nil {
 		return diags
 	}
-	pass, found := s.read(ctx, schedule.Current())
-	if pass != nil {
-		found = append(found, checkCharts(pass.Steps)...)
+	all, found := s.read(ctx, schedule.Current())
+	if all != nil {
+		found = append(found, checkCharts(all.Steps)...)
 	}
 	diags.Include(diag.Pos{}, ctx.Err())
 	return append(diags, found...)

@@ -38,15 +38,15 @@ func (s *Stack) Compare(ctx context.Context, from release.Release, ahead []relea
 	}
 	releases := []ReleaseChanges{}
 	for i, next := range ahead {
-		pass, err := s.At(ctx, next)
+		all, err := s.At(ctx, next)
 		if err != nil {
 			return nil, err
 		}
-		compared, err := compare(ctx, previous, pass, selected, i == 0)
+		compared, err := compare(ctx, previous, all, selected, i == 0)
 		if err != nil {
 			return nil, err
 		}
-		releases, previous = append(releases, compared), pass
+		releases, previous = append(releases, compared), all
 	}
 	return releases, nil
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/frontend/steps/release"
 )
 
-// Offer is what a source has at the highest version that the config allows.
-type Offer struct {
+// SourceInfo is what a source has at the highest version that the config allows.
+type SourceInfo struct {
 	URL string `json:"url"`
 	// Releases are all of the source's, from the oldest.
 	Releases []string `json:"releases"`
@@ -26,24 +26,24 @@ type Offer struct {
 	Error    string   `json:"error,omitempty"`
 }
 
-// Survey reaches each source on its own, so that one failure hides no other source. Secrets are masked.
-func Survey(ctx context.Context, env *environment.Environment, parameters Parameters) []Offer {
+// DescribeSources reaches each source on its own, so that one failure hides no other source. Secrets are masked.
+func DescribeSources(ctx context.Context, env *environment.Environment, parameters Parameters) []SourceInfo {
 	s := &Stack{env: env, parameters: parameters}
-	offers := make([]Offer, len(env.Config.Sources))
+	infos := make([]SourceInfo, len(env.Config.Sources))
 	var group sync.WaitGroup
 	for i, entry := range env.Config.Sources {
 		group.Go(func() {
-			offers[i] = Offer{URL: entry.URL.Value, Releases: []string{}, Modules: []string{}}
-			if err := s.describeSource(ctx, entry, &offers[i]); err != nil {
-				offers[i].Error = env.Secrets.String(err.Error())
+			infos[i] = SourceInfo{URL: entry.URL.Value, Releases: []string{}, Modules: []string{}}
+			if err := s.describeSource(ctx, entry, &infos[i]); err != nil {
+				infos[i].Error = env.Secrets.String(err.Error())
 			}
 		})
 	}
 	group.Wait()
-	return offers
+	return infos
 }
 
-func (s *Stack) describeSource(ctx context.Context, entry *config.Source, offer *Offer) error {
+func (s *Stack) describeSource(ctx context.Context, entry *config.Source, info *SourceInfo) error {
 	opened, err := s.openSource(ctx, entry)
 	if err != nil {
 		return err
@@ -53,8 +53,8 @@ func (s *Stack) describeSource(ctx context.Context, entry *config.Source, offer 
 		return err
 	}
 	hide := s.env.Secrets.String
-	offer.URL, offer.Forced = hide(opened.Config().URL.Value), opened.Config().ForceVersion || opened.Config().Local()
-	offer.Releases = append(offer.Releases, release.Names(tags)...)
+	info.URL, info.Forced = hide(opened.Config().URL.Value), opened.Config().ForceVersion || opened.Config().Local()
+	info.Releases = append(info.Releases, release.Names(tags)...)
 	highest, err := release.Highest(ctx, opened)
 	if err != nil {
 		return err
@@ -63,13 +63,13 @@ func (s *Stack) describeSource(ctx context.Context, entry *config.Source, offer 
 	if err != nil {
 		return err
 	}
-	offer.Version, offer.Revision, offer.Signer, offer.Verified = hide(highest.Version), hide(revision.Label), hide(revision.Signer), revision.Signer != ""
+	info.Version, info.Revision, info.Signer, info.Verified = hide(highest.Version), hide(revision.Label), hide(revision.Signer), revision.Signer != ""
 	dirs, err := opened.Modules(ctx, highest.Ref)
 	for _, dir := range dirs {
-		offer.Modules = append(offer.Modules, strings.TrimPrefix(dir, "modules/"))
+		info.Modules = append(info.Modules, strings.TrimPrefix(dir, "modules/"))
 	}
 	for _, warning := range opened.Warnings() {
-		offer.Warnings = append(offer.Warnings, hide(warning))
+		info.Warnings = append(info.Warnings, hide(warning))
 	}
 	return err
 }

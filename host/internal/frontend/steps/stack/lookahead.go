@@ -46,7 +46,7 @@ func (s *Stack) LookAhead(ctx context.Context, releases []release.Release) (wait
 	return group.Wait
 }
 
-// Warnings returns all that the sources have had to say. A pass has those up to its time.
+// Warnings returns all that the sources have had to say. At returns only those so far.
 func (s *Stack) Warnings() (diags diag.List) {
 	for _, opened := range s.sources {
 		diags = append(diags, warningsOf(opened)...)

@@ -27,7 +27,7 @@ type Stack struct {
 	sources    []*source.Source
 	externals  memo.Map[sdk.Login, *source.Source]
 	applied    map[appliedRelease]string
-	// latest is the steps of the last pass, in the config's order.
+	// latest is the steps that were read last, in the config's order.
 	latest []*Step
 }
 

@@ -116,7 +116,7 @@ func (s *Step) Render(ctx context.Context, facts render.Facts) (*Rendered, error
 			return nil, fmt.Errorf("module %s: %w", module.Name, err)
 		}
 		rendered.Modules = append(rendered.Modules, fetched)
-		// The pass has those of the config's sources.
+		// Those of the config's sources came with the release.
 		if module.Config.External() {
 			rendered.Warnings = slices.Concat(rendered.Warnings, warningsOf(fetched.from), s.movedTag(ctx, module, fetched.from))
 			if err := rendered.readDeclarations(ctx, module, fetched); err != nil {

@@ -32,7 +32,7 @@ func Label(needed project.Dependency, from string) string {
 	return needed.Environment + "/" + needed.Unit
 }
 
-// standing is asked only once the unit's turn is over, if it has one.
+// standing is asked only after the unit has finished, if this command runs it.
 func (s *Set) standing(ctx context.Context, name string) (standing, error) {
 	return s.standings.Get(name, func() (standing, error) {
 		record := s.records.Step(name)

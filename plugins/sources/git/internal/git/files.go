@@ -56,7 +56,7 @@ func (r *repository) ReadFile(ctx context.Context, revision, name string) ([]byt
 	return found.content(ctx)
 }
 
-// Archive takes a turn for each file, so that a slow reader holds up no other call.
+// Archive takes the lock for each file, so that a slow reader holds up no other call.
 func (r *repository) Archive(ctx context.Context, revision string, paths []string, w io.Writer) error {
 	nodes, err := r.archived(ctx, revision, paths)
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/terrace-iac/terrace/plugins/internal/ignore"
+	"github.com/terrace-iac/terrace/plugins/internal/mutex"
 	"github.com/terrace-iac/terrace/plugins/internal/stamp"
-	"github.com/terrace-iac/terrace/plugins/internal/turn"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -67,7 +67,7 @@ func unfit(where address, config sdk.SourceConfig) (problems sdk.Problems) {
 }
 
 func newRepository(where address, config sdk.SourceConfig) (*repository, error) {
-	opened := &repository{address: where, config: config, turn: turn.New()}
+	opened := &repository{address: where, config: config, lock: mutex.New()}
 	if where.scheme == "file" {
 		if config.RepoPath != "" {
 			warn("repo_path has no effect on " + config.URL + ", which is read in place")
@@ -100,7 +100,7 @@ type origin interface {
 }
 
 // repository reads one origin. go-git's storage is unsafe even for concurrent
-// reads, so calls take turns.
+// reads, so one call works at a time.
 type repository struct {
 	address address
 	origin  origin
@@ -109,7 +109,7 @@ type repository struct {
 	// submodules maps URLs to repositories, for any depth.
 	submodules sync.Map
 
-	turn    turn.Lock
+	lock    mutex.Lock
 	refs    refs
 	objects *objects
 	rebuilt bool
@@ -119,10 +119,10 @@ type repository struct {
 // on the cache as it is now, which another process may have rebuilt, and then
 // on a new one.
 func (r *repository) read(ctx context.Context, look func(*objects) error) error {
-	if err := r.turn.Take(ctx); err != nil {
+	if err := r.lock.Take(ctx); err != nil {
 		return err
 	}
-	defer r.turn.Release()
+	defer r.lock.Release()
 
 	for attempt := 0; ; attempt++ {
 		if err := ctx.Err(); err != nil {

@@ -11,8 +11,8 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/terrace-iac/terrace/plugins/internal/ignore"
+	"github.com/terrace-iac/terrace/plugins/internal/mutex"
 	"github.com/terrace-iac/terrace/plugins/internal/sourcetar"
-	"github.com/terrace-iac/terrace/plugins/internal/turn"
 	"github.com/terrace-iac/terrace/plugins/sources/oci/internal/registry"
 	"github.com/terrace-iac/terrace/plugins/sources/oci/internal/signature"
 	"github.com/terrace-iac/terrace/plugins/sources/oci/internal/tree"
@@ -30,8 +30,8 @@ type repository struct {
 	policy *signature.Policy
 	cache  cache
 
-	// turn guards all that follows.
-	turn turn.Lock
+	// lock guards all that follows.
+	lock mutex.Lock
 	tags []string
 	// artifacts are keyed by tag and by digest.
 	artifacts map[string]*artifact
@@ -43,7 +43,7 @@ type repository struct {
 func newRepository(where address, config sdk.SourceConfig, kept cache) *repository {
 	return &repository{
 		address: where, plain: config.Plain, byDigest: config.ByDigest || config.Signer != nil, cache: kept,
-		turn: turn.New(), artifacts: map[string]*artifact{}, absent: map[string]error{},
+		lock: mutex.New(), artifacts: map[string]*artifact{}, absent: map[string]error{},
 	}
 }
 
@@ -57,10 +57,10 @@ type artifact struct {
 }
 
 func inTurn[T any](ctx context.Context, r *repository, call func() (T, error)) (none T, err error) {
-	if err := r.turn.Take(ctx); err != nil {
+	if err := r.lock.Take(ctx); err != nil {
 		return none, err
 	}
-	defer r.turn.Release()
+	defer r.lock.Release()
 	return call()
 }
 

@@ -1,5 +1,5 @@
-// Package turn lets a plugin's calls use something one at a time.
-package turn
+// Package mutex lets a plugin's calls use something one at a time.
+package mutex
 
 import (
 	"context"
@@ -14,7 +14,7 @@ type Lock chan struct{}
 // New returns a lock that nobody holds.
 func New() Lock { return make(Lock, 1) }
 
-// Take waits with heartbeats: whoever has the turn is watched by the host, so waiting for it is no hang.
+// Take waits with heartbeats: whoever holds the lock is watched by the host, so waiting for it is no hang.
 func (l Lock) Take(ctx context.Context) error {
 	for beat := time.Tick(100 * time.Millisecond); ; {
 		select {
@@ -28,5 +28,5 @@ func (l Lock) Take(ctx context.Context) error {
 	}
 }
 
-// Release ends the turn.
+// Release frees the lock.
 func (l Lock) Release() { <-l }
