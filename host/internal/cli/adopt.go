@@ -20,7 +20,7 @@ func adoptCommand() *command {
 			options := c.environmentOptions(environment.NeedBucket)
 			options.AnyOwner = true
 			return c.withOptions(ctx, options, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{request: c.request(rollout.Adopt), work: maintain.Adopt})
+				return c.perform(ctx, env, rolloutUse{request: c.request(rollout.Adopt), work: maintain.Adopt})
 			})
 		},
 	}

@@ -23,7 +23,7 @@ func bootstrapCommand() *command {
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = !c.on("dry-run")
 			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{request: c.request(rollout.Bootstrap), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+				return c.perform(ctx, env, rolloutUse{request: c.request(rollout.Bootstrap), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
 					return steps.Bootstrap(ctx, r, c.on("start"))
 				}})
 			})

@@ -23,7 +23,7 @@ func deleteCommand() *command {
 		run: func(ctx context.Context, c *invocation) error {
 			removal := sdk.Removal{Bucket: c.on("delete-bucket"), ServiceAccount: c.on("delete-service-account")}
 			return c.withPrefix(ctx, func(env *environment.Environment) error {
-				return c.roll(ctx, env, job{request: c.request(rollout.Delete), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+				return c.perform(ctx, env, rolloutUse{request: c.request(rollout.Delete), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
 					return maintain.Delete(ctx, r, removal)
 				}})
 			})

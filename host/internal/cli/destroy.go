@@ -23,7 +23,7 @@ func destroyCommand() *command {
 					return fmt.Errorf("$%s is set and names no step; name some, or unset it to destroy all", name)
 				}
 			}
-			return c.openAndRoll(ctx, job{request: c.request(rollout.Destroy), work: steps.Destroy, publishes: true, streamsLogs: true})
+			return c.openAndPerform(ctx, rolloutUse{request: c.request(rollout.Destroy), work: steps.Destroy, publishes: true, streamsLogs: true})
 		},
 	}
 }

@@ -18,7 +18,7 @@ func driftCommand() *command {
 		backend:  true, sources: true,
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
-			return c.openAndRoll(ctx, job{request: c.request(rollout.Drift), reads: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+			return c.openAndPerform(ctx, rolloutUse{request: c.request(rollout.Drift), reads: true, work: func(ctx context.Context, r *rollout.Rollout) error {
 				return maintain.Drift(ctx, r, currentSteps(c))
 			}})
 		},

@@ -44,7 +44,7 @@ func execute(ctx context.Context, c *invocation, env *environment.Environment) e
 		}
 		request.ToolArgs = append(request.ToolArgs, arg)
 	}
-	return c.roll(ctx, env, job{request: request, handsOver: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+	return c.perform(ctx, env, rolloutUse{request: request, handsOver: true, work: func(ctx context.Context, r *rollout.Rollout) error {
 		return maintain.Exec(ctx, r, currentSteps(c), rollout.Console{Args: c.rest, Stdin: c.app.Stdin, Stdout: stdout, Stderr: stderr})
 	}})
 }

@@ -15,7 +15,7 @@ func forgetCommand() *command {
 		flags:    onConfig(eventsFlag),
 		backend:  true,
 		run: func(ctx context.Context, c *invocation) error {
-			return c.openAndRoll(ctx, job{request: c.request(rollout.Forget, c.args...), work: steps.Forget})
+			return c.openAndPerform(ctx, rolloutUse{request: c.request(rollout.Forget, c.args...), work: steps.Forget})
 		},
 	}
 }

@@ -97,7 +97,7 @@ func runPipeline(ctx context.Context, c *invocation, env *environment.Environmen
 	what := terragrunt.Pipeline{Project: project, Access: pipelineAccess(c, env), Env: slices.Clone(request.Env)}
 	what.Env = append(what.Env, "TG_AUTH_PROVIDER_CMD="+words.Shell(self)+" "+credentialsCommand().name)
 	var summary *event.Summary
-	err = c.roll(ctx, env, job{
+	err = c.perform(ctx, env, rolloutUse{
 		request: rollout.Request{Kind: rollout.PipelinesRun, Commit: project.Head()}, work: what.Run, reads: !project.Apply && !c.on("json"),
 		useSummary: func(finished *event.Summary) error {
 			summary = finished

@@ -42,7 +42,7 @@ func planCommand() *command {
 
 // showPlans also saves the plans if --out asks for them.
 func showPlans(ctx context.Context, c *invocation, request rollout.Request, work rollout.Work) error {
-	j := job{request: request, work: work, reads: true}
+	j := rolloutUse{request: request, work: work, reads: true}
 	if c.chosen(plansFlag.name) {
 		dir := c.text(plansFlag.name)
 		if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -50,7 +50,7 @@ func showPlans(ctx context.Context, c *invocation, request rollout.Request, work
 		}
 		j.useSummary = func(summary *event.Summary) error { return savePlans(dir, summary.Steps) }
 	}
-	return c.openAndRoll(ctx, j)
+	return c.openAndPerform(ctx, j)
 }
 
 // savePlans also removes the earlier file of a step that has no plan now, which would pass for a current one.

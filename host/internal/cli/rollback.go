@@ -37,7 +37,7 @@ func rollback(ctx context.Context, c *invocation, env *environment.Environment) 
 	}
 	request := c.request(rollout.Rollback, step.Name)
 	request.Module, request.EndHold = c.args[0], c.on("end-hold")
-	return c.roll(ctx, env, job{request: request, publishes: !request.EndHold, work: func(ctx context.Context, r *rollout.Rollout) error {
+	return c.perform(ctx, env, rolloutUse{request: request, publishes: !request.EndHold, work: func(ctx context.Context, r *rollout.Rollout) error {
 		if request.EndHold {
 			return steps.EndHold(ctx, r, step, module)
 		}

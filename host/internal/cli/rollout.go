@@ -21,8 +21,8 @@ var (
 	eventsFlag = flag{name: "json", kind: switchFlag, usage: "stream events as JSON, one on each line"}
 )
 
-// job is how a command uses a rollout.
-type job struct {
+// rolloutUse is how a command uses a rollout.
+type rolloutUse struct {
 	request rollout.Request
 	work    rollout.Work
 	// useSummary, if set, gets the result before it is shown, also after a failure.
@@ -50,14 +50,14 @@ func (c *invocation) request(kind rollout.Kind, steps ...string) rollout.Request
 	}
 }
 
-// openAndRoll is roll for a job that needs nothing of the environment beforehand.
-func (c *invocation) openAndRoll(ctx context.Context, j job) error {
-	return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return c.roll(ctx, env, j) })
+// openAndPerform is perform for a command that needs nothing of the environment beforehand.
+func (c *invocation) openAndPerform(ctx context.Context, use rolloutUse) error {
+	return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return c.perform(ctx, env, use) })
 }
 
-// roll runs a job with its views attached, and turns its status into an exit status.
-func (c *invocation) roll(ctx context.Context, env *environment.Environment, j job) error {
-	l := &launch{job: j, invocation: c, deps: rollout.Deps{Env: env, Events: event.NewBus(c.secrets)}}
+// perform runs a rollout with its views attached, and turns its status into an exit status.
+func (c *invocation) perform(ctx context.Context, env *environment.Environment, use rolloutUse) error {
+	l := &launch{rolloutUse: use, invocation: c, deps: rollout.Deps{Env: env, Events: event.NewBus(c.secrets)}}
 	if err := l.prepare(ctx); err != nil {
 		return c.notifyFailure(ctx, env, err)
 	}
@@ -68,8 +68,8 @@ func (c *invocation) roll(ctx context.Context, env *environment.Environment, j j
 	progress := l.attachViews()
 	summary, err := l.perform(ctx)
 	progress.Close()
-	if j.useSummary != nil {
-		err = cmp.Or(err, j.useSummary(summary))
+	if use.useSummary != nil {
+		err = cmp.Or(err, use.useSummary(summary))
 	}
 	// Destinations and notifiers can warn after the last event.
 	summary.Warnings = l.deps.Events.Warnings()
@@ -80,9 +80,9 @@ func (c *invocation) roll(ctx context.Context, env *environment.Environment, j j
 	return err
 }
 
-// launch is a job, and all that is put together to run it.
+// launch is a rolloutUse, and all that is put together to run it.
 type launch struct {
-	job
+	rolloutUse
 	invocation *invocation
 	deps       rollout.Deps
 	options    rollout.Options

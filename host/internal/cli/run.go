@@ -20,7 +20,7 @@ func runCommand() *command {
 		backend:  true, sources: true,
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
-			return c.openAndRoll(ctx, job{request: c.request(rollout.Run), work: steps.Run, publishes: true})
+			return c.openAndPerform(ctx, rolloutUse{request: c.request(rollout.Run), work: steps.Run, publishes: true})
 		},
 	}
 }

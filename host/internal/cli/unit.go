@@ -65,8 +65,8 @@ func unitPlanCommand() *command {
 	}
 }
 
-func reconcileJob(c *invocation, names []string) job {
-	return job{request: c.request(rollout.Reconcile, names...), work: onUnitSet(c, units.Commands.Reconcile)}
+func reconcileJob(c *invocation, names []string) rolloutUse {
+	return rolloutUse{request: c.request(rollout.Reconcile, names...), work: onUnitSet(c, units.Commands.Reconcile)}
 }
 
 func unitReconcileCommand() *command {
@@ -83,7 +83,7 @@ func unitReconcileCommand() *command {
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
 			if !c.on("watch") {
-				return c.openAndRoll(ctx, reconcileJob(c, c.args))
+				return c.openAndPerform(ctx, reconcileJob(c, c.args))
 			}
 			if c.chosen("approve") || c.on(forceFlag.name) {
 				return errors.New("--approve and --force are for one run, and --watch makes many; use `terrace approve` while it watches")
@@ -101,7 +101,7 @@ func unitTeardownCommand() *command {
 		flags:    onUnits(slices.Concat([]flag{yesFlag, eventsFlag, reportFlag}, unitGateFlags, workFlags)...),
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
-			return c.openAndRoll(ctx, job{request: c.request(rollout.Teardown, c.args...), work: onUnitSet(c, units.Commands.Teardown)})
+			return c.openAndPerform(ctx, rolloutUse{request: c.request(rollout.Teardown, c.args...), work: onUnitSet(c, units.Commands.Teardown)})
 		},
 	}
 }
@@ -112,7 +112,7 @@ func unitForgetCommand() *command {
 		examples: []string{"terrace unit forget -e staging old-queue"},
 		flags:    onUnits(eventsFlag),
 		run: func(ctx context.Context, c *invocation) error {
-			return c.openAndRoll(ctx, job{request: c.request(rollout.UnitForget, c.args...), work: onUnitSet(c, units.Commands.Forget)})
+			return c.openAndPerform(ctx, rolloutUse{request: c.request(rollout.UnitForget, c.args...), work: onUnitSet(c, units.Commands.Forget)})
 		},
 	}
 }

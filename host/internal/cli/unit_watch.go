@@ -166,7 +166,7 @@ func reconcileSome(ctx context.Context, c *invocation, env *environment.Environm
 		results = summary.Steps
 		return nil
 	}
-	if err := c.roll(ctx, env, j); len(results) == 0 && !errors.As(err, new(exitStatus)) {
+	if err := c.perform(ctx, env, j); len(results) == 0 && !errors.As(err, new(exitStatus)) {
 		return nil, nil, err
 	}
 	for _, result := range results {

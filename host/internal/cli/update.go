@@ -30,7 +30,7 @@ func updateCommand() *command {
 				if c.on("preview") {
 					return preview(ctx, c, env)
 				}
-				return c.roll(ctx, env, job{request: c.request(rollout.Update), work: steps.Update, publishes: true})
+				return c.perform(ctx, env, rolloutUse{request: c.request(rollout.Update), work: steps.Update, publishes: true})
 			})
 		},
 	}

@@ -18,7 +18,7 @@ const readingFolder = ".reading"
 // Folders is the folder that holds an environment's work folders on this machine.
 type Folders string
 
-// FoldersOf does not create it.
+// FoldersOf returns the place of an environment's work folders, which may not exist yet.
 func FoldersOf(env *environment.Environment) Folders { return Folders(env.Folder("work")) }
 
 // Of returns a step's own work folder.

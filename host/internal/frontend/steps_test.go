@@ -2,8 +2,10 @@ package frontend_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
@@ -156,8 +158,24 @@ func TestAfterAKilledApplyEvenADestroyPassesTheGate(t *testing.T) {
 	w.Executor.BeforeApply = func(string) error { return worker.ErrKilled }
 	w.want(w.run(), "net:failed")
 	w.Executor.BeforeApply = nil
-	expect.Text(t, "the reason", w.want(w.run(), "net:waiting").Steps[0].Reason, "may exist already", "item")
-	w.Answer("net", w.want(w.destroy(), "net:waiting").Steps[0].Digest, true)
+	run := w.want(w.run(), "net:waiting").Steps[0]
+	expect.Text(t, "the reason", run.Reason, "may exist already", "item")
+
+	// A destroy with --yes neither asks nor waits, and leaves the run's plan as it is.
+	w.Wait = time.Hour
+	w.Ask = func(context.Context, rollout.Question) (bool, error) { return false, errors.New("it asked") }
+	stopped := w.want(w.destroy(), "net:waiting")
+	expect.Text(t, "the warning", stopped.Warnings[0].Text, "may exist already")
+	expect.Text(t, "the way on", stopped.Steps[0].ApproveCommand, stopped.Steps[0].Digest)
+	expect.Equal(t, "the plan that waits", w.Record("net").Waiting.Digest, run.Digest)
+
+	confirmed := w.Fork(t)
+	confirmed.Ask = func(context.Context, rollout.Question) (bool, error) { return true, nil }
+	destroyed := confirmed.Do(rollout.Request{Kind: rollout.Destroy}, steps.Destroy)
+	expect.Equal(t, "a confirmed destroy", destroyed.String(), "net:destroyed")
+	expect.Text(t, "its reason", destroyed.Steps[0].Reason, "may exist already")
+
+	w.Answer("net", stopped.Steps[0].Digest, true)
 	w.want(w.destroy(), "net:destroyed")
 }
 

@@ -99,3 +99,14 @@ func TestUnitsThatLeaveAreTornDownConsumersFirstOrRetained(t *testing.T) {
 	teardown.Confirmed = true
 	w.want(w.onUnits(teardown, units.Commands.Teardown), "kept:destroyed")
 }
+
+func TestAUnitThatChecksItsModulesRefusesAnotherState(t *testing.T) {
+	w := newUnitWorld(t)
+	w.Executor.MovableModules = "first"
+	w.declare("a")
+	w.want(w.reconcile(rollout.Request{}), "a:applied")
+	w.want(w.reconcile(rollout.Request{}), "a:skipped")
+
+	w.Backend.Set("dev-a/terraform.tfstate", `{"lineage": "another", "resources": [{"address": "theirs"}]}`)
+	expect.Text(t, "the error", w.want(w.reconcile(rollout.Request{}), "a:failed").Steps[0].Error, "finds another state")
+}

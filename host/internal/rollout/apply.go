@@ -21,7 +21,7 @@ type Batch struct {
 	steps   []*applyTask
 }
 
-// NewBatch starts nothing.
+// NewBatch returns the steps of a release, of which none has started yet.
 func (l *Locked) NewBatch(release Release) *Batch {
 	b := &Batch{locked: l, release: release}
 	for _, step := range release.Steps {
@@ -60,9 +60,6 @@ func (b *Batch) ShowPlans(ctx context.Context) error {
 		t.pause()
 		if err != nil {
 			return fmt.Errorf("%s cannot be planned: %s", t.info.Name, t.explain(err))
-		}
-		if t.decision.Asks() {
-			t.session.warn(t.decision.Reason)
 		}
 		t.announcePlan()
 	}

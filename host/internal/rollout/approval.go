@@ -37,6 +37,7 @@ func (t *applyTask) passGate(ctx context.Context) (granted *approval.Record, err
 		t.result.ApproveCommand = ""
 		return nil, t.rejected(gate.DescribeRejection(answer))
 	default:
+		t.showHowToApprove()
 		return nil, &Stop{Status: event.Waiting, Reason: t.result.Reason}
 	}
 }
@@ -58,16 +59,22 @@ func (t *applyTask) lastAnswer(ctx context.Context) (*approval.Record, error) {
 
 // findAnswer takes a stored approval, or the command's own, or else seeks one. It returns nil if there is none.
 func (t *applyTask) findAnswer(ctx context.Context) (*approval.Record, error) {
+	if t.decision.Digest == "" {
+		return nil, nil // Nobody can approve a plan without a digest.
+	}
 	stored, err := t.lastAnswer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	overruled := t.decision.GrantYields && t.standing(stored) == approval.Rejected
+	overruled := t.decision.RejectionBeatsGrant && t.standing(stored) == approval.Rejected
 	switch {
 	case t.standing(stored) == approval.Approved:
 		return stored, nil
 	case t.decision.Grant != "" && !overruled:
 		return t.locked.storeAnswer(ctx, t.info.Name, t.decision.Digest, true, t.decision.Grant)
+	case !t.rollout.Request.Kind.Resumes():
+		// A destroy neither waits nor takes the place of the plan that waits in a run.
+		return nil, nil
 	}
 	if err := t.recordWaiting(ctx, stored); err != nil {
 		return nil, err
@@ -92,7 +99,7 @@ func (t *applyTask) recordWaiting(ctx context.Context, earlier *approval.Record)
 		t.result.Reason += "; earlier, " + gate.DescribeRejection(earlier)
 	case t.standing(earlier) == approval.Expired:
 		t.result.Reason += "; the approval of " + earlier.By + " has expired"
-	case r.Request.Kind.Made(old) && old.Digest != waiting.Digest:
+	case r.Request.Kind.Stored(old) && old.Digest != waiting.Digest:
 		t.result.Reason += "; the plan is no longer the one that waited as " + old.Digest
 	}
 	spent, err := t.spendOutdated(ctx, true)
@@ -171,7 +178,7 @@ func (t *applyTask) awaitAnswer(ctx context.Context, earlier *approval.Record) (
 // With ownKindOnly it leaves alone the plan of another kind of command.
 func (t *applyTask) spendOutdated(ctx context.Context, ownKindOnly bool) ([]approval.Spent, error) {
 	spent, old := t.record().Spent, t.record().Waiting
-	if old == nil || old.Digest == t.decision.Digest || ownKindOnly && !t.rollout.Request.Kind.Made(old) {
+	if old == nil || old.Digest == t.decision.Digest || ownKindOnly && !t.rollout.Request.Kind.Stored(old) {
 		return spent, nil
 	}
 	outdated, err := t.locked.Writer.LastAnswer(ctx, t.info.Name, old.Digest)

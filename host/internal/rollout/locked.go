@@ -80,7 +80,7 @@ func TakeLease(ctx context.Context, r *Rollout) (_ *Locked, err error) {
 	if err := l.Writer.Note(ctx, r.historyEntry()); err != nil {
 		return nil, err
 	}
-	if r.Records, err = r.Env.Records(ctx, r.Records); err != nil {
+	if err := r.RefreshRecords(ctx); err != nil {
 		return nil, err
 	}
 	if err := l.awaitLeftovers(ctx); err != nil {
@@ -138,7 +138,7 @@ func (l *Locked) storeAnswer(ctx context.Context, step, digest string, approved 
 	return &record, l.Writer.Answer(ctx, record)
 }
 
-// RecordSkip notes that a step was skipped, which the rollout leaves to a front end whose steps get a new receipt each time.
+// RecordSkip stores "skipped" as a step's last result. An update calls it once at its end, to spare a write for each release.
 func (l *Locked) RecordSkip(ctx context.Context, step string) error {
 	return l.Writer.UpdateStep(ctx, l.rollout.Records.Step(step), func(next *ledger.StepRecord) {
 		next.Last = &ledger.Outcome{Status: event.Skipped, Run: l.rollout.RunID, At: time.Now().UTC()}

@@ -171,7 +171,7 @@ func (t *applyTask) recordSettled(ctx context.Context, status event.Status, chan
 	}
 	return t.update(ctx, func(next *ledger.StepRecord) {
 		next.Type, next.Last, next.Spent = t.info.Type, t.last(status), spent
-		if t.rollout.Request.Kind.Made(next.Waiting) {
+		if t.rollout.Request.Kind.Stored(next.Waiting) {
 			next.Waiting = nil
 		}
 		change(next)
@@ -203,7 +203,7 @@ func (t *applyTask) keepReceipt(ctx context.Context, status event.Status) (err e
 	}
 	changed := *record
 	change.applyTo(&changed)
-	settled := record.Last != nil && record.Last.Status.Settled() && !t.rollout.Request.Kind.Made(record.Waiting)
+	settled := record.Last != nil && record.Last.Status.Settled() && !t.rollout.Request.Kind.Stored(record.Waiting)
 	if status == event.Skipped && settled && record.Unit.Equal(changed.Unit) && receipt.Bundle == record.Receipt.Bundle {
 		return nil
 	}

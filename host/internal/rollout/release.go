@@ -10,7 +10,7 @@ import (
 // task is a step's run as the scheduler sees it.
 type task interface {
 	schedule.Task
-	run() *stepRun
+	common() *stepRun
 }
 
 // runRelease publishes a release around the run of its steps, and returns its status and their results.
@@ -27,7 +27,7 @@ func (r *Rollout) runRelease(ctx context.Context, release Release, tasks []task,
 	}
 	results := make([]event.StepResult, len(tasks))
 	for i, t := range tasks {
-		results[i] = t.run().result
+		results[i] = t.common().result
 	}
 	described.Status = overall(results)
 	r.Summary.Releases = append(r.Summary.Releases, described)
@@ -40,7 +40,7 @@ func (r *Rollout) schedule(ctx context.Context, release Release, tasks []task, o
 	var nodes []*schedule.Node
 	byName := map[string]*schedule.Node{}
 	for i, t := range tasks {
-		info := t.run().info
+		info := t.common().info
 		if !ordered {
 			info.After = nil
 		}

@@ -75,8 +75,8 @@ func (r Request) Selects(step string) bool {
 	return len(r.Steps) == 0 || slices.Contains(r.Steps, step)
 }
 
-// Made says whether a plan that waits is one of this kind of command. The plan may be nil.
-func (k Kind) Made(waiting *ledger.Waiting) bool {
+// Stored says whether a plan that waits is one of this kind of command. The plan may be nil.
+func (k Kind) Stored(waiting *ledger.Waiting) bool {
 	return waiting != nil && len(waiting.Command) > 0 && waiting.Command[0] == string(k)
 }
 

@@ -70,7 +70,7 @@ type Options struct {
 	Version string
 }
 
-// Rollout is one command on one environment. It cannot write a record: that takes a Locked.
+// Rollout is one command on one environment. Only a Locked can apply, or change a step's record.
 type Rollout struct {
 	Deps
 	Options
@@ -178,6 +178,12 @@ func failureOf(steps []event.StepResult) error {
 		}
 	}
 	return errors.New(strings.Join(parts, "; "))
+}
+
+// RefreshRecords is ReadRecords for a command that runs no tool. It reads no state.
+func (r *Rollout) RefreshRecords(ctx context.Context) (err error) {
+	r.Records, err = r.Env.Records(ctx, r.Records)
+	return err
 }
 
 // ReadRecords reads the records, and with them settles which tool each step gets.

@@ -16,8 +16,8 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// Step is all that a front end supplies. The rollout calls its methods in this
-// order, from one goroutine at a time. Prepare, Check and Review may return a *Stop.
+// Step is all that a front end supplies. The rollout calls its methods from one
+// goroutine at a time, and Prepare first. Prepare, Check and Review may return a *Stop.
 type Step interface {
 	Info() Info
 	// Prepare renders the step by the outputs that exist now. It may be called several times.
@@ -127,7 +127,7 @@ type Checkpoint struct {
 	Decision gate.Decision
 }
 
-// Finished is a step that is applied, destroyed or found to need no change.
+// Finished is a step that is applied, or found to need no change.
 type Finished struct {
 	Writer *ledger.Writer
 	// Applied says that there were changes, and Changes counts them.

@@ -29,8 +29,8 @@ type stepRun struct {
 	info    Info
 	result  event.StepResult
 	session stepSession
-	// inGroups says that the release has groups.
-	inGroups bool
+	// skipsIfBlocked is set in a release with groups, where a step after a failure counts as skipped.
+	skipsIfBlocked bool
 
 	prepared Prepared
 	packed   Packed
@@ -48,7 +48,7 @@ type stepRun struct {
 
 func newStepRun(r *Rollout, release Release, step Step) *stepRun {
 	info := step.Info()
-	s := &stepRun{rollout: r, step: step, info: info, inGroups: release.Groups != nil, claim: r.slots.NewClaim()}
+	s := &stepRun{rollout: r, step: step, info: info, skipsIfBlocked: release.Groups != nil, claim: r.slots.NewClaim()}
 	s.result = event.StepResult{
 		Name: info.Name, Type: info.Type, Release: release.Event.Index, Revision: info.Revision,
 		Needs: append([]string{}, info.Needs...), Modules: append([]event.ModuleVersion{}, info.Modules...),
@@ -61,7 +61,7 @@ func newStepRun(r *Rollout, release Release, step Step) *stepRun {
 	return s
 }
 
-func (s *stepRun) run() *stepRun { return s }
+func (s *stepRun) common() *stepRun { return s }
 
 // record is empty for a step that has none.
 func (s *stepRun) record() *ledger.StepRecord {
@@ -141,6 +141,9 @@ func (s *stepRun) checkMovableModules(ctx context.Context) error {
 	defer s.session.close()
 	// A job fetches them only for a plan. What else that finds is drift, and no reason to run.
 	if err := s.plan(ctx); err != nil {
+		return err
+	}
+	if err := s.checkLineage(); err != nil {
 		return err
 	}
 	s.dropPlan()
@@ -234,13 +237,20 @@ func (s *stepRun) askGate(ctx context.Context) error {
 	}
 	s.result.Digest, s.result.MayChangeAfter, s.result.ApproveCommand = s.decision.Digest, review.MayChangeAfter, ""
 	s.result.Verdict, s.result.Reason = s.decision.Verdict, s.decision.Reason
-	if s.decision.Implied {
-		s.result.Verdict, s.result.Reason = "", review.Remark
-	}
-	if s.decision.Asks() {
-		s.result.ApproveCommand = approval.Command(s.info.Name, s.result.Digest, s.rollout.Target)
+	switch {
+	case s.decision.ByCommand:
+		s.result.Verdict, s.result.Reason = "", cmp.Or(s.decision.Doubt, review.Remark)
+		if s.decision.Doubt != "" {
+			s.session.warn(s.decision.Doubt)
+		}
+	case s.decision.Asks():
+		s.showHowToApprove()
 	}
 	return nil
+}
+
+func (s *stepRun) showHowToApprove() {
+	s.result.Verdict, s.result.ApproveCommand = approval.Ask, approval.Command(s.info.Name, s.result.Digest, s.rollout.Target)
 }
 
 func (s *stepRun) dropPlan() { s.result.Plan, s.result.Changes = nil, plan.Counts{} }
@@ -258,7 +268,7 @@ func (s *stepRun) noteStop(stop *Stop) event.Status {
 func (s *stepRun) noteBlocked(by []string) event.Status {
 	s.dropPlan()
 	s.result.WaitingFor, s.result.Digest, s.result.Verdict, s.result.Reason = by, "", "", ""
-	if !s.inGroups {
+	if !s.skipsIfBlocked {
 		return event.Blocked
 	}
 	s.result.Reason = "it comes after " + strings.Join(by, ", ") + ", which did not succeed"

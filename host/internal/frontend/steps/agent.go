@@ -47,14 +47,14 @@ func Bootstrap(ctx context.Context, r *rollout.Rollout, start bool) error {
 	if err := agent.set(ctx, r, sdk.Setup{DryRun: true}); err != nil {
 		return err
 	}
-	w, err := c.lock(ctx, rollout.CreateAndLock)
+	held, err := c.lock(ctx, rollout.CreateAndLock)
 	if err != nil {
 		return err
 	}
 	if start {
 		r.Afterwards = func(ctx context.Context) error { return agent.startRun(ctx, r) }
 	}
-	return w.install(ctx, agent)
+	return held.install(ctx, agent)
 }
 
 func localSources(cfg *config.Config) (diags diag.List) {
@@ -145,20 +145,20 @@ func (a agentPlan) startRun(ctx context.Context, r *rollout.Rollout) (err error)
 }
 
 // install stores the config, and brings the encryption and the agent in line with it.
-func (w *lockedCommand) install(ctx context.Context, agent agentPlan) error {
-	r, writer := w.rollout, w.locked.Writer
+func (held *lockedCommand) install(ctx context.Context, agent agentPlan) error {
+	r, writer := held.rollout, held.locked.Writer
 	if agent.binaries != nil {
 		if err := r.Jobs.UploadAgentBinaries(ctx, agent.binaries); err != nil {
 			return err
 		}
 	}
-	if err := w.keys.sync(ctx); err != nil {
+	if err := held.keys.sync(ctx); err != nil {
 		return err
 	}
-	if err := w.saveInheritedConfigs(ctx, writer); err != nil {
+	if err := held.saveInheritedConfigs(ctx, writer); err != nil {
 		return err
 	}
-	if err := w.storeConfig(ctx); err != nil {
+	if err := held.storeConfig(ctx); err != nil {
 		return err
 	}
 	if agent.binaries == nil {
@@ -174,17 +174,17 @@ func (w *lockedCommand) install(ctx context.Context, agent agentPlan) error {
 	return writer.UpdateInstallation(ctx, func(next *ledger.Installation) { next.Agent = agent.binaries.SHA256 })
 }
 
-func (w *lockedCommand) storeConfig(ctx context.Context) error {
-	tree := w.env.Config.Tree
+func (held *lockedCommand) storeConfig(ctx context.Context) error {
+	tree := held.env.Config.Tree
 	if tree.Path == "" {
 		return nil
 	}
-	removed, err := w.locked.Writer.SaveConfig(ctx, tree)
+	removed, err := held.locked.Writer.SaveConfig(ctx, tree)
 	if err != nil {
 		return fmt.Errorf("upload the config: %w", err)
 	}
 	if slices.Contains(removed, config.LockFile) {
-		w.rollout.Events.Warn("the environment's plugins are no longer pinned, because this config has no " + config.LockFile + "; `terrace plugin lock` writes one")
+		held.rollout.Events.Warn("the environment's plugins are no longer pinned, because this config has no " + config.LockFile + "; `terrace plugin lock` writes one")
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 // Forget drops the records of the request's one step, and leaves its resources and its state as they are.
 func Forget(ctx context.Context, r *rollout.Rollout) error {
 	name := r.Request.Steps[0]
-	if err := r.ReadRecords(ctx); err != nil {
+	if err := r.RefreshRecords(ctx); err != nil {
 		return err
 	}
 	if err := checkForgettable(ctx, r, name); err != nil {

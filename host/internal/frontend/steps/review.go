@@ -29,7 +29,7 @@ func (s *configStep) Review(_ context.Context, planned *plan.Plan) (rollout.Revi
 	}
 	s.carriesConfig = !planned.Empty() && (!s.release.updating || s.hasConfigChange())
 	written := s.step.Config
-	review.Rule = gate.Threshold{
+	review.Rule = gate.ConfigStep{
 		Keys: approval.Keys{Approve: written.Approve, Run: written.ManualApproveRun, Update: written.ManualApproveUpdate}, Bump: s.bump(),
 		Updating: s.release.updating, CarriesConfig: s.carriesConfig, FinishesUpdate: s.rollout.Records.LeftByAgent(s.info.Name),
 	}
@@ -127,7 +127,7 @@ func (c *command) findInheritedConfigs(ctx context.Context) error {
 			return err
 		}
 		c.inheritedConfigs[name] = configKeyOf(c.rollout.Key, stored, name)
-		if rollout.Run.Made(record.Waiting) || record.Last != nil && record.Last.Status == event.Rejected {
+		if rollout.Run.Stored(record.Waiting) || record.Last != nil && record.Last.Status == event.Rejected {
 			c.inheritedConfigs[name] = unknownConfig
 		}
 	}

@@ -20,11 +20,11 @@ func Rollback(ctx context.Context, r *rollout.Rollout, step *config.Step, only *
 	if _, _, err := c.schedule.Rollback(step, only, r.Request.To); err != nil {
 		return err
 	}
-	w, err := c.lock(ctx, rollout.Lock)
+	held, err := c.lock(ctx, rollout.Lock)
 	if err != nil {
 		return err
 	}
-	if err := w.keys.sync(ctx); err != nil {
+	if err := held.keys.sync(ctx); err != nil {
 		return err
 	}
 	at, moved, err := c.schedule.Rollback(step, only, r.Request.To)
@@ -35,18 +35,18 @@ func Rollback(ctx context.Context, r *rollout.Rollout, step *config.Step, only *
 	if err != nil {
 		return err
 	}
-	if err := w.locked.StoreApprovals(ctx); err != nil {
+	if err := held.locked.StoreApprovals(ctx); err != nil {
 		return err
 	}
 	earlier.holds = map[string]string{}
 	for _, module := range moved {
 		earlier.holds[module.Name] = at.Modules[module].Version
 	}
-	if status, _ := w.locked.RunRelease(ctx, earlier.forRollout()); status == event.Succeeded {
+	if status, _ := held.locked.RunRelease(ctx, earlier.forRollout()); status == event.Succeeded {
 		r.Events.Notice(fmt.Sprintf("%s is held at %s, until `terrace rollback %[1]s --end-hold %[3]s`. Steps that read its outputs follow at the next run.",
 			r.Request.Module, r.Request.To, r.Target))
 	}
-	return w.keys.adoptNew(ctx)
+	return held.keys.adoptNew(ctx)
 }
 
 // EndHold ends the hold of a rollback on a step, or only on one module of it.
@@ -60,7 +60,7 @@ func EndHold(ctx context.Context, r *rollout.Rollout, step *config.Step, only *c
 		}
 		return left, nil
 	}
-	if err := r.ReadRecords(ctx); err != nil {
+	if err := r.RefreshRecords(ctx); err != nil {
 		return err
 	}
 	if _, err := remaining(); err != nil {
@@ -80,7 +80,7 @@ func EndHold(ctx context.Context, r *rollout.Rollout, step *config.Step, only *c
 	}
 	err = locked.Writer.UpdateStep(ctx, record, func(next *ledger.StepRecord) {
 		next.Holds = left
-		if rollout.Rollback.Made(next.Waiting) {
+		if rollout.Rollback.Stored(next.Waiting) {
 			next.Waiting = nil
 		}
 	})

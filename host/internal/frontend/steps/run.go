@@ -49,19 +49,19 @@ func Plan(ctx context.Context, r *rollout.Rollout) error {
 
 // Run applies the config at the versions in use.
 func Run(ctx context.Context, r *rollout.Rollout) error {
-	w, releases, err := begin(ctx, r, func(c *command) ([]release.Release, error) { return []release.Release{c.schedule.Current()}, nil })
+	held, releases, err := begin(ctx, r, func(c *command) ([]release.Release, error) { return []release.Release{c.schedule.Current()}, nil })
 	if err != nil {
 		return err
 	}
-	current, err := w.releaseAt(ctx, releases[0], 1, 1)
+	current, err := held.releaseAt(ctx, releases[0], 1, 1)
 	if err != nil {
 		return err
 	}
-	w.locked.RunRelease(ctx, current.forRollout())
-	if ahead, err := w.schedule.Ahead(w.selected, ""); err == nil {
-		w.noteAhead(ctx, releases[0], ahead)
+	held.locked.RunRelease(ctx, current.forRollout())
+	if ahead, err := held.schedule.Ahead(held.selected, ""); err == nil {
+		held.noteAhead(ctx, releases[0], ahead)
 	}
-	return w.keys.adoptNew(ctx)
+	return held.keys.adoptNew(ctx)
 }
 
 // lockedCommand is a command that holds the lease.
@@ -100,20 +100,20 @@ func begin(ctx context.Context, r *rollout.Rollout, releasesOf func(*command) ([
 	if err := r.CheckNoInfralibAgent(ctx); err != nil {
 		return nil, nil, err
 	}
-	w, err := c.lock(ctx, rollout.CreateAndLock)
+	held, err := c.lock(ctx, rollout.CreateAndLock)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := w.install(ctx, agent); err != nil {
+	if err := held.install(ctx, agent); err != nil {
 		return nil, nil, err
 	}
 	r.WarnOfOrphans(true)
-	if err := w.locked.StoreApprovals(ctx); err != nil {
+	if err := held.locked.StoreApprovals(ctx); err != nil {
 		return nil, nil, err
 	}
 	if releases, err = releasesOf(c); err != nil {
 		return nil, nil, err
 	}
 	r.Events.Publish(event.Event{Type: event.Sources, Sources: c.stack.Sources(c.schedule.Current(), releases)})
-	return w, releases, nil
+	return held, releases, nil
 }

@@ -20,6 +20,7 @@ import (
 // configStep is a step of config.yaml at one release. It also keeps the bucket
 // as the Infralib agent has it: state.yaml, and each step's files.
 type configStep struct {
+	rollout.Defaults
 	rollout *rollout.Rollout
 	release *configRelease
 	step    *stack.Step
@@ -111,8 +112,6 @@ func (s *configStep) waitForOutputs(renderErr error) error {
 	stop.WaitingFor = slices.Compact(slices.Sorted(slices.Values(stop.WaitingFor)))
 	return stop
 }
-
-func (*configStep) Check(context.Context) error { return nil }
 
 func (s *configStep) Pack(ctx context.Context) (rollout.Packed, error) {
 	packed, err := s.rendered.Pack(ctx)

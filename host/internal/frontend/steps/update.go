@@ -16,19 +16,19 @@ const farthestLookAhead = 32
 
 // Update applies the releases ahead, one after another.
 func Update(ctx context.Context, r *rollout.Rollout) error {
-	w, releases, err := begin(ctx, r, func(c *command) ([]release.Release, error) { return c.schedule.Ahead(c.selected, r.Request.To) })
+	held, releases, err := begin(ctx, r, func(c *command) ([]release.Release, error) { return c.schedule.Ahead(c.selected, r.Request.To) })
 	if err != nil {
 		return err
 	}
-	w.warnOfRetries()
-	defer w.noteCeilings()
+	held.warnOfRetries()
+	defer held.noteCeilings()
 	if len(releases) == 0 {
-		w.noteNothingNewer()
+		held.noteNothingNewer()
 		return nil
 	}
-	u := &update{command: w.command, locked: w.locked, skipped: map[string]*configStep{}, renderings: map[string]rendering{}}
+	u := &update{command: held.command, locked: held.locked, skipped: map[string]*configStep{}, renderings: map[string]rendering{}}
 	err = u.walk(ctx, releases)
-	return errors.Join(err, u.recordEnd(context.WithoutCancel(ctx)), w.keys.adoptNew(ctx))
+	return errors.Join(err, u.recordEnd(context.WithoutCancel(ctx)), held.keys.adoptNew(ctx))
 }
 
 // update is on its way through releases.
@@ -46,20 +46,20 @@ type update struct {
 
 func (u *update) walk(ctx context.Context, releases []release.Release) error {
 	sources := u.command.stack
-	// The releases from askedFrom up to askedTo are being looked at.
-	askedFrom, askedTo, answered := 0, 0, func() {}
+	// The releases from fetchFrom up to fetchTo are being looked at.
+	fetchFrom, fetchTo, awaitFetch := 0, 0, func() {}
 	defer func() {
-		answered()
+		awaitFetch()
 		// A source tells only once that a tag has moved.
 		u.command.rollout.Warn(sources.Warnings())
 	}()
 	for i, at := range releases {
-		if i >= askedFrom {
-			answered()
+		if i >= fetchFrom {
+			awaitFetch()
 			// No farther than it has come without work, so that little is wasted if the next release stops it.
-			askedFrom = max(askedTo, i+1)
-			askedTo = min(askedFrom+min(u.idleReleases, farthestLookAhead), len(releases))
-			answered = sources.LookAhead(ctx, releases[askedFrom:askedTo])
+			fetchFrom = max(fetchTo, i+1)
+			fetchTo = min(fetchFrom+min(u.idleReleases, farthestLookAhead), len(releases))
+			awaitFetch = sources.LookAhead(ctx, releases[fetchFrom:fetchTo])
 		}
 		next, err := u.command.releaseAt(ctx, at, i+1, len(releases))
 		if err != nil {

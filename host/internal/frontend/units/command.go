@@ -20,8 +20,8 @@ type command struct {
 	set     *unit.Set
 	// planOnly says that it holds no lease.
 	planOnly bool
-	// mayBeOthers says that the bucket names no project, and that none of its units is recognised.
-	mayBeOthers bool
+	// ownerUnsure says that the bucket names no project, and that none of its units is recognised.
+	ownerUnsure bool
 }
 
 // Reconcile applies the units that changed, and deals with those that left.
@@ -38,7 +38,7 @@ func (u Commands) Reconcile(ctx context.Context, r *rollout.Rollout) error {
 		return err
 	}
 	c.checkProject(ctx, locked.Unowned)
-	if locked.Unowned && !c.mayBeOthers {
+	if locked.Unowned && !c.ownerUnsure {
 		if err := r.Env.Ownership.Claim(ctx, locked.Writer); err != nil {
 			return err
 		}
@@ -49,7 +49,7 @@ func (u Commands) Reconcile(ctx context.Context, r *rollout.Rollout) error {
 	}
 	c.bindApprovals(ctx, release)
 	release.Steps = append(release.Steps, c.teardowns(ctx, c.leftUnits())...)
-	if status, _ := locked.RunRelease(ctx, release); status == event.Succeeded && c.mayBeOthers {
+	if status, _ := locked.RunRelease(ctx, release); status == event.Succeeded && c.ownerUnsure {
 		return r.Env.Ownership.Claim(ctx, locked.Writer)
 	}
 	return nil
@@ -130,7 +130,7 @@ func (c *command) leftUnits() []string {
 func (c *command) checkProject(ctx context.Context, unowned bool) {
 	if unowned {
 		c.set.Follow(c.rollout.Records, c.rollout.Key)
-		c.mayBeOthers = !c.set.Recognises(ctx)
+		c.ownerUnsure = !c.set.Recognises(ctx)
 	}
 }
 
@@ -139,7 +139,7 @@ func (c *command) ownerDoubts() (doubts []string) {
 	if doubt := c.rollout.Env.Ownership.Doubt; doubt != "" {
 		doubts = append(doubts, doubt)
 	}
-	if c.mayBeOthers {
+	if c.ownerUnsure {
 		doubts = append(doubts, "the bucket does not say which project its units belong to, and none of them is as this project has it")
 	}
 	return doubts

@@ -122,7 +122,7 @@ func (s *unitStep) Review(context.Context, *plan.Plan) (rollout.Review, error) {
 	r, policy := s.command.rollout, s.unit.Approval
 	rule := gate.Unit{
 		Manual: policy.Manual, Disabled: policy.Disabled, BindsPlan: policy.BindsPlan,
-		PlanID: s.rendered.PlanID, ApprovePlan: policy.PlanID, Names: s.rendered.ApprovePlanNames,
+		PlanID: s.rendered.PlanID, ApprovePlan: policy.PlanID, Matches: s.rendered.ApprovePlanNames,
 	}
 	if s.approvedKey == s.rendered.Key {
 		rule.Grant = r.ApprovalSource()

@@ -54,9 +54,9 @@ func Delete(ctx context.Context, r *rollout.Rollout, removal sdk.Removal) error 
 }
 
 // check names the steps, and refuses to delete the only record of resources.
-func (d *deletion) check(ctx context.Context) (err error) {
+func (d *deletion) check(ctx context.Context) error {
 	r := d.rollout
-	if r.Records, err = r.Env.Records(ctx, r.Records); err != nil {
+	if err := r.RefreshRecords(ctx); err != nil {
 		return err
 	}
 	folders := executor.FoldersOf(r.Env)

@@ -55,12 +55,14 @@ type Decision struct {
 	approval.Decision
 	// Digest is what an approval has to name. It is empty under a rule that no person can answer.
 	Digest string
-	// Implied says that the command itself is the approval, so that there is no verdict to show.
-	Implied bool
+	// ByCommand says that the command itself is the approval, so that there is no verdict to show.
+	ByCommand bool
+	// Doubt is the last one that was raised against the plan.
+	Doubt string
 	// Grant, if set, says how the command has approved a plan that asks.
 	Grant string
-	// GrantYields says that a rejection of the plan wins over the grant.
-	GrantYields bool
+	// RejectionBeatsGrant says that a rejection of the plan wins over the grant.
+	RejectionBeatsGrant bool
 	// SpendsPlanID is the plan ID that approvePlan stood for, and will not stand for again.
 	SpendsPlanID string
 
@@ -68,6 +70,8 @@ type Decision struct {
 	operation string
 	// anyPlan binds the step's content alone, whatever its plan turns out to be.
 	anyPlan bool
+	// contentRejectable also lets a rejection of the step's content count against the plan.
+	contentRejectable bool
 	// confirmed says that a person has just seen the plan with its doubts, and has said yes.
 	confirmed bool
 }
@@ -81,42 +85,48 @@ func (g *Gate) Check(ctx context.Context, c Case, rule Rule) (Decision, error) {
 	if err != nil {
 		return d, err
 	}
-	if d.operation == "" {
-		return d, nil
-	}
 	if doubt := doubtAfterKill(c); doubt != "" {
 		// Only an approval that was given in the knowledge of the kill counts.
 		d.operation += " after " + c.Record.Attempt.Run
 		d.anyPlan, d.Grant = false, ""
 		d.addDoubt(doubt)
 	}
-	d.Digest = g.planDigest(c, d.operation)
-	if d.anyPlan {
+	switch {
+	case d.anyPlan:
 		d.Digest = g.contentDigest(c, d.operation)
+	case d.operation != "":
+		d.Digest = g.planDigest(c, d.operation)
 	}
-	for _, doubt := range c.doubts() {
+	rejected, err := g.doubtAfterRejection(ctx, c, d)
+	for _, doubt := range append(c.doubts(), rejected...) {
 		d.addDoubt(doubt)
-	}
-	if c.Plan.Empty() || d.Verdict != approval.Apply || d.confirmed {
-		return d, nil
-	}
-	digests := []string{d.Digest, c.WaitedDigest}
-	if _, isUnit := rule.(Unit); isUnit {
-		digests = append(digests, g.contentDigest(c, d.operation))
-	}
-	rejection, err := g.Rejection(ctx, c.Record, digests...)
-	if rejection != nil {
-		d.addDoubt("these changes were rejected: " + DescribeRejection(rejection))
 	}
 	return d, err
 }
 
+// doubtAfterRejection keeps a looser rule from applying changes that a person has rejected.
+func (g *Gate) doubtAfterRejection(ctx context.Context, c Case, d Decision) ([]string, error) {
+	if c.Plan.Empty() || d.Verdict != approval.Apply || d.ByCommand {
+		return nil, nil
+	}
+	digests := []string{d.Digest, c.WaitedDigest}
+	if d.contentRejectable {
+		digests = append(digests, g.contentDigest(c, d.operation))
+	}
+	rejection, err := g.Rejection(ctx, c.Record, digests...)
+	if rejection == nil {
+		return nil, err
+	}
+	return []string{"these changes were rejected: " + DescribeRejection(rejection)}, nil
+}
+
 // addDoubt makes a plan ask, unless it is refused or has been confirmed.
 func (d *Decision) addDoubt(doubt string) {
+	d.Doubt = doubt
 	switch {
 	case d.confirmed:
 	case d.Verdict == approval.Apply:
-		d.Verdict, d.Reason, d.Implied = approval.Ask, doubt, false
+		d.Verdict, d.Reason = approval.Ask, doubt
 	case d.Verdict == approval.Ask:
 		d.Reason = doubt + "; and " + d.Reason
 	}

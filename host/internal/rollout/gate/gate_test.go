@@ -45,8 +45,8 @@ func check(t *testing.T, g *gate.Gate, c gate.Case, rule gate.Rule) gate.Decisio
 func noPlanID(string) bool { return false }
 
 var (
-	never  = gate.Threshold{Keys: approval.Keys{Run: "never", Update: "never"}}
-	manual = gate.Unit{Manual: true, Names: noPlanID}
+	never  = gate.ConfigStep{Keys: approval.Keys{Run: "never", Update: "never"}}
+	manual = gate.Unit{Manual: true, Matches: noPlanID}
 )
 
 func TestEveryRuleOnEveryKindOfPlan(t *testing.T) {
@@ -56,11 +56,11 @@ func TestEveryRuleOnEveryKindOfPlan(t *testing.T) {
 		// want is the verdicts on an empty plan, an addition, a change and a removal.
 		want string
 	}{
-		"a run":                          {gate.Threshold{Keys: byDefault}, "apply apply ask ask"},
-		"an update":                      {gate.Threshold{Keys: byDefault, Updating: true}, "apply apply apply ask"},
-		"an update with a config change": {gate.Threshold{Keys: byDefault, Updating: true, CarriesConfig: true}, "apply apply ask ask"},
-		"a run after the agent's update": {gate.Threshold{Keys: approval.Keys{Run: "never", Update: "always"}, FinishesUpdate: true}, "apply ask ask ask"},
-		"a step that rejects":            {gate.Threshold{Keys: approval.Keys{Run: "reject"}}, "apply refuse refuse refuse"},
+		"a run":                          {gate.ConfigStep{Keys: byDefault}, "apply apply ask ask"},
+		"an update":                      {gate.ConfigStep{Keys: byDefault, Updating: true}, "apply apply apply ask"},
+		"an update with a config change": {gate.ConfigStep{Keys: byDefault, Updating: true, CarriesConfig: true}, "apply apply ask ask"},
+		"a run after the agent's update": {gate.ConfigStep{Keys: approval.Keys{Run: "never", Update: "always"}, FinishesUpdate: true}, "apply ask ask ask"},
+		"a step that rejects":            {gate.ConfigStep{Keys: approval.Keys{Run: "reject"}}, "apply refuse refuse refuse"},
 		"a rollback":                     {gate.Rollback{"m": "v1"}, "ask ask ask ask"},
 		"a unit":                         {gate.Unit{}, "apply apply apply apply"},
 		"a manual unit":                  {manual, "apply ask ask ask"},
@@ -84,7 +84,7 @@ func TestEachRuleBindsTheOperationOfTheFirstRelease(t *testing.T) {
 	g, c := newGate(), caseOf(plan.Destroy)
 	c.Cluster = "main"
 	for operation, rules := range map[string][]gate.Rule{
-		"apply in main":              {never, gate.Unit{Manual: true, BindsPlan: true, Names: noPlanID}},
+		"apply in main":              {never, gate.Unit{Manual: true, BindsPlan: true, Matches: noPlanID}},
 		"destroy in main":            {gate.Destroy{}, gate.Teardown{}},
 		"rollback map[m:v1] in main": {gate.Rollback{"m": "v1"}},
 	} {
@@ -126,16 +126,26 @@ func TestAKillVoidsEarlierApprovalsAndGrants(t *testing.T) {
 
 func TestARejectionHoldsUnderALooserRule(t *testing.T) {
 	c := caseOf(plan.Update)
-	for strict, loose := range map[*gate.Rule]gate.Rule{new(gate.Rule(gate.Threshold{})): never, new(gate.Rule(manual)): gate.Unit{}} {
+	for strict, loose := range map[*gate.Rule]gate.Rule{new(gate.Rule(gate.ConfigStep{})): never, new(gate.Rule(manual)): gate.Unit{}} {
 		g := newGate()
 		g.Answers = answers{check(t, g, c, *strict).Digest: {ID: "1", By: "ann", Reason: "not now"}}
 		expect.Equal(t, "the reason", check(t, g, c, loose).Reason, "these changes were rejected: ann said no (not now)")
+
+		doubted := c
+		doubted.Plan, doubted.Doubts.IfAdds, doubted.WaitedDigest = planOf(plan.Add), []string{"renamed"}, check(t, g, c, *strict).Digest
+		expect.Text(t, "the reason beside a doubt", check(t, g, doubted, loose).Reason, "renamed", "ann said no")
 	}
+}
+
+func TestADoubtStopsAMergeToo(t *testing.T) {
+	c := caseOf(plan.Destroy)
+	c.Doubts.IfRemoves = []string{"another's"}
+	expect.Equal(t, "it asks", check(t, newGate(), c, gate.Merge{}).Asks(), true)
 }
 
 func TestAPlanIDApprovesOnePlan(t *testing.T) {
 	g, c := newGate(), caseOf(plan.Update)
-	rule := gate.Unit{Manual: true, BindsPlan: true, PlanID: "plan-main-1", ApprovePlan: "plan-main", Names: func(id string) bool { return strings.HasPrefix(id, "plan-main") }}
+	rule := gate.Unit{Manual: true, BindsPlan: true, PlanID: "plan-main-1", ApprovePlan: "plan-main", Matches: func(id string) bool { return strings.HasPrefix(id, "plan-main") }}
 	first := check(t, g, c, rule)
 	expect.Equal(t, "the first", []string{first.Grant, first.SpendsPlanID}, []string{"approvePlan: plan-main", "plan-main-1"})
 

@@ -23,8 +23,8 @@ func decided(operation string, verdict approval.Verdict, reason string) Decision
 	return Decision{Decision: approval.Decision{Verdict: verdict, Reason: reason}, operation: operation}
 }
 
-// Threshold is the rule of a step of config.yaml: its keys say from which kind of change on it asks.
-type Threshold struct {
+// ConfigStep is the rule of a step of config.yaml: its keys say from which kind of change on it asks.
+type ConfigStep struct {
 	Keys     approval.Keys
 	Bump     approval.Bump
 	Updating bool
@@ -34,7 +34,7 @@ type Threshold struct {
 	FinishesUpdate bool
 }
 
-func (t Threshold) decide(_ *Gate, c Case) (Decision, error) {
+func (t ConfigStep) decide(_ *Gate, c Case) (Decision, error) {
 	ofRun := approval.Decide(t.Keys.ForRun(), c.Plan.Counts(), t.Bump)
 	ofUpdate := approval.Decide(t.Keys.ForUpdate(), c.Plan.Counts(), t.Bump)
 	d := Decision{Decision: ofRun, operation: opApply}
@@ -66,9 +66,9 @@ type Unit struct {
 	// Grant is set if --approve names the unit as it is now, and GrantIsStale if it named it as it was earlier.
 	Grant        string
 	GrantIsStale bool
-	// PlanID is the plan's own. ApprovePlan is the document's field, and Names says whether that fits an ID.
+	// PlanID is the plan's own. ApprovePlan is the document's field, and Matches says whether that fits an ID.
 	PlanID, ApprovePlan string
-	Names               func(planID string) bool
+	Matches             func(planID string) bool
 }
 
 func (u Unit) decide(g *Gate, c Case) (Decision, error) {
@@ -78,7 +78,9 @@ func (u Unit) decide(g *Gate, c Case) (Decision, error) {
 	case u.Disabled:
 		return decided(opApply, approval.Refuse, "approvePlan is disable"), nil
 	case !u.Manual:
-		return decided(opApply, approval.Apply, "the unit's approval is automatic"), nil
+		d := decided(opApply, approval.Apply, "the unit's approval is automatic")
+		d.contentRejectable = true
+		return d, nil
 	}
 	d := decided(opApply, approval.Ask, "the unit's approval is manual")
 	d.anyPlan = !u.BindsPlan
@@ -87,23 +89,23 @@ func (u Unit) decide(g *Gate, c Case) (Decision, error) {
 		d.Grant = u.Grant
 	case u.GrantIsStale:
 		d.Reason += "; --approve was for the unit as it stood before the units that it reads were applied"
-	case u.Names(u.PlanID):
+	case u.Matches(u.PlanID):
 		d.SpendsPlanID = u.PlanID
-		if u.stoodForAnother(g, c) {
+		if u.planIDIsSpent(g, c) {
 			d.Reason += "; approvePlan stood for an earlier plan"
 		} else {
-			d.Grant, d.GrantYields = "approvePlan: "+u.ApprovePlan, true
+			d.Grant, d.RejectionBeatsGrant = "approvePlan: "+u.ApprovePlan, true
 		}
 	}
 	return d, nil
 }
 
-// stoodForAnother keeps approvePlan to one plan. An ID covers neither variables
+// planIDIsSpent keeps approvePlan to one plan. An ID covers neither variables
 // nor drift, so it does not count for another plan than the one that waited under it.
 // A start as short as plan-main fits every revision, and counts only once too.
-func (u Unit) stoodForAnother(g *Gate, c Case) bool {
+func (u Unit) planIDIsSpent(g *Gate, c Case) bool {
 	waiting := c.Record.Waiting
-	return u.Names(c.Record.SpentPlanID) || waiting != nil && waiting.PlanID == u.PlanID && waiting.Digest != g.planDigest(c, opApply)
+	return u.Matches(c.Record.SpentPlanID) || waiting != nil && waiting.PlanID == u.PlanID && waiting.Digest != g.planDigest(c, opApply)
 }
 
 // Teardown is the rule of a unit that is destroyed.
@@ -138,7 +140,7 @@ type Destroy struct {
 
 func (r Destroy) decide(_ *Gate, c Case) (Decision, error) {
 	d := decided(opDestroy, approval.Apply, "the destroy is confirmed")
-	d.Implied, d.confirmed = true, r.Confirmed != nil
+	d.ByCommand, d.confirmed = true, r.Confirmed != nil
 	if r.Confirmed == nil {
 		return d, nil
 	}
@@ -156,6 +158,6 @@ type Merge struct{}
 
 func (Merge) decide(*Gate, Case) (Decision, error) {
 	d := decided("", approval.Apply, "the merge approves it")
-	d.Implied = true
+	d.ByCommand = true
 	return d, nil
 }

@@ -13,7 +13,7 @@ type Slots struct {
 	waiting []*Claim
 }
 
-// NewSlots returns at least one.
+// NewSlots lets size steps work at once, and at least one.
 func NewSlots(size int) *Slots { return &Slots{free: max(size, 1)} }
 
 // Claim is one step's claim on a slot. Its slots' lock guards it.

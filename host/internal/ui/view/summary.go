@@ -108,7 +108,7 @@ func Plans(s Screen, summary *event.Summary) {
 		s.Line(Bold, "%s: %s", step.Name, step.Changes)
 		planLines(s, step.Plan.Lines())
 		if step.Digest == "" {
-			continue // A Terragrunt unit has no gate.
+			continue // The merge approves a Terragrunt unit.
 		}
 		s.Line(Plain, "  gate:   %s", verdictText(step))
 		s.Line(Plain, "  digest: %s", step.Digest)
