@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/internal/remote"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -18,6 +19,7 @@ const (
 
 	repeatsAfterTryAgain = 4
 	firstPause           = 100 * time.Millisecond
+	longestPause         = time.Second
 
 	// slowFactor stretches the timeout for an engine, which waits for real resources.
 	slowFactor = 15
@@ -120,6 +122,7 @@ type fault struct {
 // Call implements remote.Caller.
 func (s *supervisor) Call(ctx context.Context, call remote.Call, attempt func(context.Context, remote.Conn) error) error {
 	var lastFault error
+	pauses := clock.Doubling(firstPause, longestPause)
 	for restarts, repeats := 0, 0; ; {
 		running, err := s.acquire(ctx)
 		if err != nil {
@@ -137,7 +140,7 @@ func (s *supervisor) Call(ctx context.Context, call remote.Call, attempt func(co
 			return failed.error
 		case errors.Is(err, sdk.ErrTryAgain) && call.Repeat != remote.Never && repeats < repeatsAfterTryAgain:
 			select {
-			case <-time.After(firstPause << repeats):
+			case <-time.After(pauses.NextBackOff()):
 				repeats++
 			case <-ctx.Done():
 				return ctx.Err()

@@ -45,6 +45,6 @@ func Sleep(ctx context.Context, pause time.Duration) error {
 
 // PauseAfter doubles with each attempt, and varies so that callers drift apart.
 func PauseAfter(attempt int) time.Duration {
-	pause := min(firstPause<<min(attempt, 10), longestPause)
+	pause := clock.Doubled(firstPause, longestPause, attempt)
 	return pause/2 + rand.N(pause/2)
 }

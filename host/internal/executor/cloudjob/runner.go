@@ -111,18 +111,19 @@ func (r *Runner) storeInputs(ctx context.Context, folder ledger.JobFolder, work 
 // start waits for a quota for as long as a job could hold it.
 func (r *Runner) start(ctx context.Context, folder ledger.JobFolder, job sdk.Job, watcher executor.Watcher) error {
 	deadline := time.Now().Add(job.Timeout)
-	for pause := firstQuotaPause; ; pause = min(2*pause, longestQuotaPause) {
+	pauses := clock.Doubling(firstQuotaPause, longestQuotaPause)
+	for attempt := 1; ; attempt++ {
 		err := r.jobs().StartJob(ctx, folder.JobID, job)
 		switch {
 		case errors.Is(err, sdk.ErrNotFound):
 			return fmt.Errorf("%w\n`terrace %s` sets the jobs up, and --pipeline-type local works here without them", err, r.setUpCommand())
 		case !errors.Is(err, sdk.ErrTryAgain) || time.Now().After(deadline):
 			return err
-		case pause == firstQuotaPause:
+		case attempt == 1:
 			watcher.Phase(phaseQuota)
 			fmt.Fprintln(watcher.Log, "terrace:", r.env.Secrets.String(err.Error()))
 		}
-		if err := clock.Pause(ctx, pause); err != nil {
+		if err := clock.Pause(ctx, pauses.NextBackOff()); err != nil {
 			return err
 		}
 	}

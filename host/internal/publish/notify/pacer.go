@@ -26,7 +26,8 @@ type pacer struct {
 
 // retry returns the service's last answer rather than the end of ctx, which says less.
 func (p *pacer) retry(ctx context.Context, attempts int, try func() error) error {
-	last, pause, ending := errOutOfTime, firstPause, p.ending
+	last, ending := errOutOfTime, p.ending
+	pauses := clock.Doubling(firstPause, longestPause)
 	for attempt := 1; ; attempt++ {
 		if deadline, limited := ctx.Deadline(); limited && deadline.Before(p.notBefore) {
 			return last
@@ -48,11 +49,11 @@ func (p *pacer) retry(ctx context.Context, attempts int, try func() error) error
 			return err
 		}
 		select {
-		case <-time.After(pause):
-			pause = min(2*pause, longestPause)
+		case <-time.After(pauses.NextBackOff()):
 		case <-ending:
 			// A long pause would outlast the flush, though the service may be back.
-			pause, ending = firstPause, nil
+			pauses.Reset()
+			ending = nil
 		case <-ctx.Done():
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -20,7 +21,8 @@ const (
 // and an API server that is away, as happens while add-ons are installed.
 func Await(ctx context.Context, try func() (done bool, err error)) error {
 	var last error
-	for pause := firstPause; ; pause = min(pause*3/2, lastPause) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 1.5, MaxInterval: lastPause}
+	for {
 		done, err := try()
 		switch {
 		case err == nil && done:
@@ -32,7 +34,7 @@ func Await(ctx context.Context, try func() (done bool, err error)) error {
 			last = err
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 			if last != nil {
 				return fmt.Errorf("%w; the last try gave: %w", context.Cause(ctx), last)

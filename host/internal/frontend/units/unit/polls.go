@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/terrace-iac/terrace/internal/clock"
 )
 
 const (
@@ -46,7 +48,8 @@ func (p *Polls) Note(set *Set, polled, failed, settled []string, now time.Time) 
 		}
 		next := poll{next: now.Add(interval)}
 		if slices.Contains(failed, name) {
-			next = poll{now.Add(backOff(retry, p.units[name].failures)), p.units[name].failures + 1}
+			earlier := p.units[name].failures
+			next = poll{now.Add(clock.Doubled(retry, longestBackOff, earlier)), earlier + 1}
 		}
 		p.units[name] = next
 	}
@@ -61,7 +64,7 @@ func (p *Polls) Note(set *Set, polled, failed, settled []string, now time.Time) 
 func (p *Polls) Pause(now time.Time, failed bool) time.Duration {
 	if failed {
 		p.failures++
-		return backOff(firstRetry, p.failures-1)
+		return clock.Doubled(firstRetry, longestBackOff, p.failures-1)
 	}
 	p.failures = 0
 	pause := defaultInterval
@@ -69,13 +72,4 @@ func (p *Polls) Pause(now time.Time, failed bool) time.Duration {
 		pause = min(pause, known.next.Sub(now))
 	}
 	return max(pause, 0)
-}
-
-// backOff doubles a pause for each earlier failure.
-func backOff(first time.Duration, failures int) time.Duration {
-	pause := first
-	for ; failures > 0 && pause < longestBackOff; failures-- {
-		pause = min(2*pause, longestBackOff)
-	}
-	return pause
 }

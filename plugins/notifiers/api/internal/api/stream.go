@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/plugins/internal/settle"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -44,15 +45,20 @@ type transfer struct {
 
 func (w *wrapper) ReceiveLog(ctx context.Context, task sdk.Task, log <-chan sdk.LogPart) error {
 	t := &transfer{wrapper: w, task: task, log: log}
-	pause, renewed := firstPause, false
+	pauses := clock.Doubling(firstPause, longestPause)
+	renewed := false
 	for {
 		greeted, err := t.attempt(ctx)
+		if greeted {
+			pauses.Reset()
+			renewed = false
+		}
+		pause := pauses.NextBackOff()
 		switch {
 		case err == nil:
 			return nil
 		case greeted:
 			// A summary that is too large for the server must not keep the end from it.
-			pause, renewed = firstPause, false
 			if status.Code(err) == codes.ResourceExhausted && t.end != nil {
 				t.end.Plan = nil
 			}
@@ -74,7 +80,6 @@ func (w *wrapper) ReceiveLog(ctx context.Context, task sdk.Task, log <-chan sdk.
 		if err := settle.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		pause = min(2*pause, longestPause)
 	}
 }
 
