@@ -14,8 +14,7 @@ func File(name string, content []byte) (*Value, diag.List) {
 	if len(content) > MaxFileSize {
 		return nil, TooLarge(name)
 	}
-	// A file that went through two editors can have two marks.
-	text := strings.TrimLeft(string(textfile.Decode(content)), "\uFEFF")
+	text := textfile.Text(string(content))
 	pos := diag.Pos{File: name}
 	for line := range strings.Lines(text) {
 		pos.Line++

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/source"
+	"github.com/terrace-iac/terrace/internal/textfile"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -99,7 +100,8 @@ func (f *folder) lendToSSH(env map[string]string, logins []sdk.Login) error {
 	var failures []error
 	keep := func(name, content string) (quoted string) {
 		// OpenSSH takes a key only with plain line ends, the last one included.
-		content = strings.TrimSpace(strings.NewReplacer("\r", "", "\ufeff", "").Replace(content)) + "\n"
+		content = strings.NewReplacer("\r", "", textfile.Mark, "").Replace(textfile.Text(content))
+		content = strings.TrimSpace(content) + "\n"
 		failures = append(failures, f.write(loginsDir+"/"+name, []byte(content)))
 		return `"` + strings.NewReplacer("%", "%%", `"`, `\"`).Replace(f.path(loginsDir+"/"+name)) + `"`
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
+	"github.com/terrace-iac/terrace/internal/textfile"
 )
 
 var (
@@ -31,10 +32,10 @@ type splice struct {
 // setCommit returns a file with the source.commit of one document set, or nil.
 // It tries the ways to write that, and takes the first that means nothing else.
 func setCommit(content []byte, index int, commit string) []byte {
-	text := strings.TrimLeft(string(content), "\uFEFF")
-	if !utf8.ValidString(text) {
+	if !utf8.Valid(content) {
 		return nil
 	}
+	text := textfile.Text(string(content))
 	wanted, _ := value.ParseStream("", []byte(text))
 	source := wanted[index].Root.Get("spec", "source")
 	wanted[index].Root = value.Merge(wanted[index].Root, value.Nest(value.Of(commit), "spec", "source", "commit"))

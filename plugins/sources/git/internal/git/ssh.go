@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"github.com/terrace-iac/terrace/internal/textfile"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -56,7 +57,7 @@ func (a *sshAuth) trust(knownHosts string, where address) error {
 		return err
 	}
 	defer os.Remove(file.Name())
-	_, err = file.WriteString(strings.TrimPrefix(knownHosts, "\ufeff"))
+	_, err = file.WriteString(textfile.Text(knownHosts))
 	if err = errors.Join(err, file.Close()); err != nil {
 		return err
 	}
