@@ -90,8 +90,12 @@ func (s *session) endEarlierSync(ctx context.Context, handle application.Handle)
 func (s *session) write(ctx context.Context, w *wanted) error {
 	if namespace := kube.NewKey(kube.Namespace, "", w.Key().Namespace); namespace.Name != s.home {
 		err := kube.Retry(ctx, func() error {
-			if live, err := s.client.Get(ctx, namespace); live != nil || err != nil {
+			live, err := s.client.Get(ctx, namespace)
+			if err != nil {
 				return err
+			}
+			if live != nil {
+				return nil
 			}
 			return s.client.Put(ctx, kube.NewCore(namespace), kube.Store)
 		})

@@ -74,8 +74,12 @@ func (h policyHolder) readOrEmpty(ctx context.Context) (*crm.Policy, error) {
 // the etag that was read. It starts over when someone else wrote in between,
 // and while IAM does not know a new account yet.
 func (h policyHolder) edit(ctx context.Context, operation sdk.Operation, setup sdk.Setup, change func(*crm.Policy) bool) error {
-	if policy, err := h.readOrEmpty(ctx); err != nil || !change(policy) {
+	current, err := h.readOrEmpty(ctx)
+	if err != nil {
 		return err
+	}
+	if !change(current) {
+		return nil
 	}
 	curable := func(err error) bool {
 		return isConflict(err) || isStale(err) || h.isLate(err) || says(err, "Service account") && says(err, "does not exist")

@@ -101,12 +101,17 @@ func (e *environment) setTrust(ctx context.Context, spec sdk.ServiceAccountSpec,
 		setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: "service account", Name: email, Note: "it has another trust, which --rotate-credentials replaces"})
 		return false, nil
 	}
-	if err := holder.edit(ctx, sdk.Operation{Verb: sdk.VerbUpdate, Kind: "service account", Name: email, Note: "trust " + spec.Trust}, setup, func(policy *crm.Policy) bool {
+	operation := sdk.Operation{Verb: sdk.VerbUpdate, Kind: "service account", Name: email, Note: "trust " + spec.Trust}
+	err = holder.edit(ctx, operation, setup, func(policy *crm.Policy) bool {
 		dropped := dropOthers(policy)
 		changed = grant(policy, spec.Trust, nil, tokenCreator) || dropped
 		return changed
-	}); err != nil || !spec.RemoveUser {
-		return changed && err == nil, err
+	})
+	if err != nil {
+		return false, err
+	}
+	if !spec.RemoveUser {
+		return changed, nil
 	}
 	keys, err := e.keys(ctx)
 	if err != nil {

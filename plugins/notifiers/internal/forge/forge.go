@@ -167,8 +167,12 @@ func (f Forge) find(ctx context.Context, api *API, routes Routes, marker string)
 		if !strings.HasPrefix(note.Body, marker) {
 			continue
 		}
-		if own, err := f.Wrote(ctx, api, note); own || err != nil {
-			return note.ID, err
+		own, err := f.Wrote(ctx, api, note)
+		if err != nil {
+			return 0, err
+		}
+		if own {
+			return note.ID, nil
 		}
 	}
 	return 0, nil

@@ -42,10 +42,14 @@ func (e *environment) SetAgent(ctx context.Context, spec sdk.AgentSpec, setup sd
 		return err
 	}
 	operation := sdk.Operation{Verb: sdk.VerbUpdate, Kind: "agent jobs", Name: agentKey}
-	if stored, err := e.read(ctx, agentKey); notFound(err) {
+	stored, err := e.read(ctx, agentKey)
+	switch {
+	case notFound(err):
 		operation.Verb = sdk.VerbCreate
-	} else if err != nil || bytes.Equal(stored, wanted) {
+	case err != nil:
 		return err
+	case bytes.Equal(stored, wanted):
+		return nil
 	}
 	return setup.Do(operation, func() error {
 		_, err := e.Put(ctx, agentKey, bytes.NewReader(wanted), sdk.Condition{})

@@ -76,8 +76,12 @@ func (e *environment) provideStateKey(ctx context.Context, iam *iam, setup sdk.S
 		return err
 	}
 	if user != nil {
-		if key, _, err := e.liveStateKey(ctx, iam, user.ID); key != nil || err != nil {
+		key, _, err := e.liveStateKey(ctx, iam, user.ID)
+		if err != nil {
 			return err
+		}
+		if key != nil {
+			return nil
 		}
 	}
 	return setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: "customer secret key", Name: e.stateKey(), Note: "kept in the vault"}, func() error {
