@@ -13,12 +13,14 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/terrace-iac/terrace/internal/archive"
 )
 
 // extract copies a program, or a folder of them, out of a package.
-func extract(archive, take, to string) error {
+func extract(pkg, take, to string) error {
 	found := false
-	err := walkPackage(archive, func(header *tar.Header, content io.Reader) error {
+	err := walkPackage(pkg, func(header *tar.Header, content io.Reader) error {
 		rest, below := strings.CutPrefix(header.Name, take)
 		wanted := below && (rest == "" || strings.HasSuffix(take, "/") && filepath.IsLocal(rest))
 		if !wanted || header.Typeflag != tar.TypeReg {
@@ -34,16 +36,17 @@ func extract(archive, take, to string) error {
 }
 
 // walkPackage reads a .tar.bz2, or a .conda: a zip that holds the files as pkg-NAME.tar.zst.
-func walkPackage(archive string, visit func(*tar.Header, io.Reader) error) error {
-	if strings.HasSuffix(archive, ".tar.bz2") {
-		file, err := os.Open(archive)
+// Its checksum is known to be right, so it needs no limits.
+func walkPackage(pkg string, visit archive.Visit) error {
+	if strings.HasSuffix(pkg, ".tar.bz2") {
+		file, err := os.Open(pkg)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		return walkTar(bzip2.NewReader(file), visit)
+		return archive.ReadTar(bzip2.NewReader(file), nil, visit)
 	}
-	outer, err := zip.OpenReader(archive)
+	outer, err := zip.OpenReader(pkg)
 	if err != nil {
 		return err
 	}
@@ -62,22 +65,7 @@ func walkPackage(archive string, visit func(*tar.Header, io.Reader) error) error
 		return err
 	}
 	defer unpacked.Close()
-	return walkTar(unpacked, visit)
-}
-
-func walkTar(stream io.Reader, visit func(*tar.Header, io.Reader) error) error {
-	for entries := tar.NewReader(stream); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = visit(header, entries)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return archive.ReadTar(unpacked, nil, visit)
 }
 
 // writeFile renames the file into place, since the old one may be running.

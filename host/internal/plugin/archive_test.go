@@ -13,9 +13,9 @@ import (
 // The members overstate their size, so reading one would be another error.
 func TestAnArchivePastTheLimitsIsRefusedBeforeItsContentIsRead(t *testing.T) {
 	for refusal, members := range map[string][]tar.Header{
-		"the plugin big is larger than 1024 MiB":           {{Name: "terrace-plugin-big", Size: largestPlugin + 1}},
-		`"notes.iso" takes it past the limit of 4 GiB`:     {{Name: "notes.iso", Size: largestUnpacked + 1}},
-		"takes it past the limit of 4 GiB and 10000 files": slices.Repeat([]tar.Header{{Name: "a"}}, mostMembers+1),
+		"the plugin big is larger than 1024 MiB":       {{Name: "terrace-plugin-big", Size: largestPlugin + 1}},
+		`"notes.iso" takes it past the limit of 4 GiB`: {{Name: "notes.iso", Size: largestUnpacked + 1}},
+		"takes it past the limit of 10000 files":       slices.Repeat([]tar.Header{{Name: "a"}}, mostMembers+1),
 	} {
 		var tarred, zipped bytes.Buffer
 		toTar, toZip := tar.NewWriter(&tarred), zip.NewWriter(&zipped)
@@ -34,7 +34,8 @@ func TestAnArchivePastTheLimitsIsRefusedBeforeItsContentIsRead(t *testing.T) {
 			t.Errorf("%s is unpacked", name)
 			return nil
 		}
-		for _, err := range []error{eachPluginInTar(&tarred, take), eachPluginInZip(io.NewSectionReader(bytes.NewReader(zipped.Bytes()), 0, int64(zipped.Len())), take)} {
+		for _, packed := range [][]byte{tarred.Bytes(), zipped.Bytes()} {
+			err := eachPluginIn(bytes.NewReader(packed), int64(len(packed)), take)
 			if err == nil || !strings.Contains(err.Error(), refusal) {
 				t.Errorf("got %v, want %s", err, refusal)
 			}

@@ -106,7 +106,11 @@ func (s *stage) unpack(path string) (binaries []staged, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	err = eachPluginIn(file, func(name string, content io.Reader) error {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	err = eachPluginIn(file, info.Size(), func(name string, content io.Reader) error {
 		if len(binaries) == mostBinaries {
 			return fmt.Errorf("it holds more than %d plugins", mostBinaries)
 		}

@@ -4,13 +4,13 @@ import (
 	"archive/tar"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"path"
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/internal/archive"
 )
 
 // Content hashes a tree's files. Unlike the tree's digest, which is made of its
@@ -20,7 +20,7 @@ func (s *Source) Content(ctx context.Context, revision string, tree Tree) (strin
 		reader, writer := io.Pipe()
 		defer reader.Close()
 		go func() { writer.CloseWithError(s.Archive(ctx, revision, tree, writer)) }()
-		files, err := sumFiles(tar.NewReader(reader))
+		files, err := sumFiles(reader)
 		if err == nil {
 			// The source may still fail after the end of the tar.
 			_, err = io.Copy(io.Discard, reader)
@@ -31,28 +31,26 @@ func (s *Source) Content(ctx context.Context, revision string, tree Tree) (strin
 }
 
 // sumFiles leaves out folders, since git has no empty ones.
-func sumFiles(archive *tar.Reader) (files []string, err error) {
+func sumFiles(stream io.Reader) (files []string, err error) {
 	buffer := make([]byte, 32<<10)
-	for {
-		member, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return files, nil
-		} else if err != nil {
-			return nil, err
-		}
-		switch name := path.Clean(member.Name); member.Typeflag {
+	// No content is kept, so the limits are left to the bundle.
+	err = archive.ReadTar(stream, nil, func(member *tar.Header, content io.Reader) error {
+		name := path.Clean(member.Name)
+		switch member.Typeflag {
 		case tar.TypeSymlink:
 			files = append(files, fmt.Sprintf("%q link %q", name, member.Linkname))
 		case tar.TypeReg:
-			content, err := bundle.CheckContent(name, member.Size, archive)
+			checked, err := bundle.CheckContent(name, member.Size, content)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			hash := sha256.New()
-			if _, err := io.CopyBuffer(hash, content, buffer); err != nil {
-				return nil, err
+			if _, err := io.CopyBuffer(hash, checked, buffer); err != nil {
+				return err
 			}
-			files = append(files, fmt.Sprintf("%q %t %x", name, member.Mode&0o100 != 0, hash.Sum(nil)))
+			files = append(files, fmt.Sprintf("%q %t %x", name, archive.Executable(member), hash.Sum(nil)))
 		}
-	}
+		return nil
+	})
+	return files, err
 }

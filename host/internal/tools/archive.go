@@ -1,11 +1,13 @@
 package tools
 
 import (
-	"archive/zip"
+	"archive/tar"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io"
+
+	"github.com/terrace-iac/terrace/internal/archive"
 )
 
 type counter int64
@@ -31,27 +33,22 @@ func copyMeasured(to io.Writer, from io.Reader) (sum string, err error) {
 }
 
 // extract writes only the executable, so no path in the archive is ever used. It returns its SHA-256.
-func extract(archive io.ReaderAt, size int64, kind Kind, to io.Writer) (sum string, err error) {
-	members, err := zip.NewReader(archive, size)
+func extract(zipped io.ReaderAt, size int64, kind Kind, to io.Writer) (sum string, err error) {
+	err = archive.ReadZip(io.NewSectionReader(zipped, 0, size), nil, func(member *tar.Header, content io.Reader) (err error) {
+		if sum != "" || member.Name != kind.Program() || member.Typeflag != tar.TypeReg {
+			return nil
+		}
+		if member.Size > largestArchive {
+			return fmt.Errorf("%s is larger than %d GiB", member.Name, largestArchive>>30)
+		}
+		sum, err = copyMeasured(to, content)
+		return err
+	})
 	if err != nil {
 		return "", fmt.Errorf("unpack the archive: %w", err)
 	}
-	for _, member := range members.File {
-		if member.Name != kind.Program() || !member.Mode().IsRegular() {
-			continue
-		}
-		if member.UncompressedSize64 > largestArchive {
-			return "", fmt.Errorf("%s in the archive is larger than %d GiB", member.Name, largestArchive>>30)
-		}
-		content, err := member.Open()
-		if err == nil {
-			sum, err = copyMeasured(to, content)
-			content.Close()
-		}
-		if err != nil {
-			return "", fmt.Errorf("unpack %s: %w", member.Name, err)
-		}
-		return sum, nil
+	if sum == "" {
+		return "", fmt.Errorf("the archive holds no program called %s", kind.Program())
 	}
-	return "", fmt.Errorf("the archive holds no program called %s", kind.Program())
+	return sum, nil
 }

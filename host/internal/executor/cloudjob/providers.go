@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/terrace-iac/terrace/host/internal/base/archive"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/internal/archive"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -39,7 +39,7 @@ func (t *task) restoreProviders(ctx context.Context) {
 		reader, writer := io.Pipe()
 		defer reader.Close()
 		go func() { writer.CloseWithError(stored.Download(ctx, writer)) }()
-		err := archive.Unpack(reader, dir)
+		err := archive.UnpackFolder(reader, dir)
 		if err != nil {
 			os.RemoveAll(dir)
 		}
@@ -63,7 +63,7 @@ func (t *task) storeProviders(ctx context.Context, versions map[string]string) {
 		if found {
 			return nil
 		}
-		_, err = uploadWritten(ctx, t.env, stored, func(w io.Writer) error { return archive.Pack(w, dir, nil) })
+		_, err = uploadWritten(ctx, t.env, stored, func(w io.Writer) error { return archive.PackFolder(w, dir, nil) })
 		return err
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/terrace-iac/terrace/host/internal/base/archive"
+	"github.com/terrace-iac/terrace/internal/archive"
 )
 
 // Save writes the last plan for Resume on another machine. It takes the whole
@@ -28,7 +28,7 @@ func (s *Session) Save(w io.Writer) error {
 	for i, name := range left {
 		left[i] = s.folder.path(name)
 	}
-	return archive.Pack(w, s.folder.dir, func(name string) bool { return slices.Contains(left, filepath.Join(s.folder.dir, name)) })
+	return archive.PackFolder(w, s.folder.dir, func(name string) bool { return slices.Contains(left, filepath.Join(s.folder.dir, name)) })
 }
 
 // Resume is Open for a folder that Save wrote. The session is ready to Apply.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace-iac/terrace/host/internal/base/archive"
+	"github.com/terrace-iac/terrace/internal/archive"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/gittest"
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
@@ -62,7 +62,7 @@ func TestLoginsReachNestedModulesOnTheirServer(t *testing.T) {
 	expect.OK(t, session.Save(&saved))
 	expect.OK(t, session.Close())
 	handedOver := t.TempDir()
-	expect.OK(t, archive.Unpack(&saved, handedOver))
+	expect.OK(t, archive.UnpackFolder(&saved, handedOver))
 	for _, dir := range []string{s.job.Dir, handedOver} {
 		for _, secret := range []string{"planted", "PRIVATE KEY"} {
 			expect.Equal(t, "files that hold "+secret, strings.Join(filesHolding(t, dir, secret), " "), "")

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/terrace-iac/terrace/host/internal/base/archive"
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
+	"github.com/terrace-iac/terrace/internal/archive"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -173,7 +173,7 @@ func (s *Session) fill(saved io.Reader) (err error) {
 	if saved == nil {
 		err = s.folder.layOut(s.job.Bundle)
 	} else {
-		err = archive.Unpack(saved, s.folder.dir)
+		err = archive.UnpackFolder(saved, s.folder.dir)
 		s.folder.readRecord()
 	}
 	if err != nil {

@@ -20,6 +20,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/terrace-iac/terrace/internal/archive"
 )
 
 const (
@@ -27,6 +29,20 @@ const (
 	manifestName  = "manifest.json"
 	filesFolder   = "files/"
 )
+
+// The limits of one bundle, unpacked. They are far above real use.
+const (
+	maxBytes         = 1 << 30
+	maxEntries       = 200_000
+	maxManifestBytes = 64 << 20
+)
+
+func newBudget() *archive.Budget {
+	return &archive.Budget{
+		MaxBytes: maxBytes, MaxEntries: maxEntries,
+		Subject: "the step", Fix: "keep large files and generated folders out of modules and includes",
+	}
+}
 
 // Module is a module that a step's root calls.
 type Module struct {
@@ -106,7 +122,8 @@ func archiveFolder(modules []Module, module Module) string {
 // Open reads a bundle's manifest and digest.
 func Open(path string) (*Bundle, error) {
 	var m manifest
-	digest, err := scan(path, func(entries *tar.Reader) error {
+	digest, err := scan(path, func(stream io.Reader) error {
+		entries := tar.NewReader(stream)
 		header, err := entries.Next()
 		if err != nil {
 			return damaged(err)
@@ -142,8 +159,8 @@ func parseManifest(raw []byte) (manifest, error) {
 	return m, checkModules(m.Modules)
 }
 
-// scan hands a bundle's entries to read, and returns the digest of the whole file.
-func scan(path string, read func(*tar.Reader) error) (digest string, err error) {
+// scan hands a bundle's tar to read, and returns the digest of the whole file.
+func scan(path string, read func(io.Reader) error) (digest string, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", fmt.Errorf("open bundle: %w", err)
@@ -154,7 +171,7 @@ func scan(path string, read func(*tar.Reader) error) (digest string, err error) 
 	if err != nil {
 		return "", fmt.Errorf("bundle %s: %w", path, damaged(err))
 	}
-	if err := read(tar.NewReader(unzipped)); err != nil {
+	if err := read(unzipped); err != nil {
 		return "", fmt.Errorf("bundle %s: %w", path, err)
 	}
 	if _, err := io.Copy(hash, file); err != nil {
@@ -170,14 +187,14 @@ func damaged(cause error) error {
 func checkModules(modules []Module) error {
 	seen := map[string]bool{}
 	for _, module := range modules {
-		if checkFileName(module.Name) != nil || strings.Contains(module.Name, "/") {
+		if archive.CheckFileName(module.Name) != nil || strings.Contains(module.Name, "/") {
 			return fmt.Errorf("%q cannot be the name of a module", module.Name)
 		}
 		if seen[module.Name] {
 			return fmt.Errorf("two modules are called %q", module.Name)
 		}
 		seen[module.Name] = true
-		if err := checkPath(module.Dir); err != nil {
+		if err := archive.CheckPath(module.Dir); err != nil {
 			return fmt.Errorf("module %s: %w", module.Name, err)
 		}
 	}

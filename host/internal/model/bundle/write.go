@@ -19,6 +19,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/terrace-iac/terrace/internal/archive"
 )
 
 // Write makes a bundle at path, whole or not at all, readable by its owner only.
@@ -74,7 +76,7 @@ func newManifest(spec Spec) (manifest, error) {
 
 type packer struct {
 	out    *tar.Writer
-	budget budget
+	budget *archive.Budget
 	buffer []byte
 }
 
@@ -89,7 +91,7 @@ func pack(w io.Writer, m manifest, files Files) error {
 	zipped := zippers.Get().(*gzip.Writer)
 	defer zippers.Put(zipped)
 	zipped.Reset(buffered)
-	p := packer{out: tar.NewWriter(zipped), buffer: make([]byte, 32<<10)}
+	p := packer{out: tar.NewWriter(zipped), budget: newBudget(), buffer: make([]byte, 32<<10)}
 	raw, err := json.Marshal(m)
 	if err != nil {
 		return err
@@ -119,27 +121,28 @@ func pack(w io.Writer, m manifest, files Files) error {
 }
 
 func (p *packer) addFile(folder, name string, file File) error {
-	header := &tar.Header{Typeflag: tar.TypeReg, Size: int64(len(file.Content)), Mode: int64(fileMode(file.Executable))}
-	return p.add(folder, name, header, bytes.NewReader(file.Content))
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Size: int64(len(file.Content)), Mode: int64(archive.FileMode(file.Executable))}
+	return p.add(folder, header, bytes.NewReader(file.Content))
 }
 
-func (p *packer) addArchive(folder string, archive func(io.Writer) error) error {
+func (p *packer) addArchive(folder string, write func(io.Writer) error) error {
 	reader, writer := io.Pipe()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		writer.CloseWithError(archive(writer))
+		writer.CloseWithError(write(writer))
 	}()
 	defer func() {
 		reader.Close()
 		<-done
 	}()
-	err := eachEntry(tar.NewReader(reader), func(header *tar.Header, content io.Reader) error {
-		name := strings.TrimPrefix(strings.TrimSuffix(header.Name, "/"), "./")
-		if header.Typeflag == tar.TypeXGlobalHeader || name == "." {
+	// add spends the budget, which all of the bundle shares.
+	err := archive.ReadTar(reader, nil, func(header *tar.Header, content io.Reader) error {
+		header.Name = strings.TrimPrefix(strings.TrimSuffix(header.Name, "/"), "./")
+		if header.Typeflag == tar.TypeXGlobalHeader || header.Name == "." {
 			return nil
 		}
-		return p.add(folder, name, header, content)
+		return p.add(folder, header, content)
 	})
 	if err != nil {
 		return err
@@ -150,14 +153,14 @@ func (p *packer) addArchive(folder string, archive func(io.Writer) error) error 
 }
 
 // add leaves out times, owners and all of the mode but the executable bit.
-func (p *packer) add(folder, name string, from *tar.Header, content io.Reader) error {
-	if err := cmp.Or(checkEntry(name, from), p.budget.spend(name, from.Size)); err != nil {
+func (p *packer) add(folder string, from *tar.Header, content io.Reader) error {
+	if err := cmp.Or(archive.CheckEntry(from), p.budget.Spend(from.Name, from.Size)); err != nil {
 		return err
 	}
-	header := &tar.Header{Typeflag: from.Typeflag, Name: folder + name, Linkname: from.Linkname, Mode: 0o755}
+	header := &tar.Header{Typeflag: from.Typeflag, Name: folder + from.Name, Linkname: from.Linkname, Mode: 0o755}
 	if from.Typeflag == tar.TypeReg {
-		header.Size, header.Mode = from.Size, int64(fileMode(executable(from)))
-		checked, err := CheckContent(name, from.Size, content)
+		header.Size, header.Mode = from.Size, int64(archive.FileMode(archive.Executable(from)))
+		checked, err := CheckContent(from.Name, from.Size, content)
 		if err != nil {
 			return err
 		}
@@ -168,21 +171,4 @@ func (p *packer) add(folder, name string, from *tar.Header, content io.Reader) e
 	}
 	_, err := io.CopyBuffer(p.out, content, p.buffer)
 	return err
-}
-
-func executable(header *tar.Header) bool { return header.Mode&0o100 != 0 }
-
-func eachEntry(entries *tar.Reader, visit func(*tar.Header, io.Reader) error) error {
-	for {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		if err := visit(header, entries); err != nil {
-			return err
-		}
-	}
 }

@@ -1,61 +1,48 @@
 package tree
 
 import (
+	"archive/tar"
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/internal/archive"
 	"github.com/terrace-iac/terrace/plugins/internal/ignore"
-	"github.com/terrace-iac/terrace/plugins/internal/sourcetar"
 	"github.com/terrace-iac/terrace/plugins/internal/spool"
 )
-
-const maxPathBytes = 4096
-
-// member is an entry of an archive, as written there.
-type member struct {
-	name    string
-	mode    fs.FileMode
-	size    int64
-	content io.Reader
-	target  string
-	// hardLink makes the member a copy of the earlier file that target names.
-	hardLink bool
-}
 
 type builder struct {
 	store   *Store
 	ignored ignore.Rules
 	root    *node
 	// files has ignored ones too, which a hard link may name.
-	files            map[string]node
-	bytes            int64
-	members, folders int
+	files map[string]node
+	// members counts what is ignored too, because it is read. folders counts those that paths imply.
+	members, folders *archive.Budget
 }
 
 func newFolder(name string) *node {
 	return &node{path: name, mode: modeDir, children: map[string]*node{}}
 }
 
-func (b *builder) add(ctx context.Context, m member) error {
+func (b *builder) add(ctx context.Context, m *tar.Header, content io.Reader) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := b.checkLimits(m); err != nil {
+	if err := checkPaths(m); err != nil {
 		return err
 	}
-	if m.mode.IsDir() {
+	if m.Typeflag == tar.TypeDir || m.Typeflag == tar.TypeXGlobalHeader {
 		return nil
 	}
-	leaf, err := b.leaf(ctx, m)
+	leaf, err := b.leaf(ctx, m, content)
 	if err != nil {
 		return err
 	}
-	leaf.path = path.Clean(m.name)
+	leaf.path = path.Clean(m.Name)
 	if leaf.isFile() {
 		b.files[leaf.path] = leaf
 	}
@@ -63,48 +50,46 @@ func (b *builder) add(ctx context.Context, m member) error {
 		return nil
 	}
 	if !leaf.isFile() && leaf.mode != modeLink {
-		return fmt.Errorf("%q is no file, folder or link; leave it out of the artifact", m.name)
+		return fmt.Errorf("%q is no file, folder or link; leave it out of the artifact", m.Name)
 	}
 	return b.place(&leaf)
 }
 
-// checkLimits comes before any content is read. What is ignored counts too, because it is read.
-func (b *builder) checkLimits(m member) error {
-	b.members++
+// checkPaths is laxer than [archive.CheckPath], since people pack paths such as ./a.
+func checkPaths(m *tar.Header) error {
 	switch {
-	case len(m.name) > maxPathBytes || len(m.target) > maxPathBytes:
-		return fmt.Errorf("%.80q has a path or a target past the limit of %d bytes; shorten it", m.name, maxPathBytes)
-	case path.IsAbs(m.name) || slices.Contains(strings.Split(m.name, "/"), "..") || strings.ContainsRune(m.name, 0):
-		return fmt.Errorf("the path %q leaves the artifact's tree; pack it from inside its folder", m.name)
-	case m.size > sourcetar.MaxBytes-b.bytes:
-		return fmt.Errorf("%q takes the artifact past the limit of %d GiB unpacked; leave large files out of it", m.name, sourcetar.MaxBytes>>30)
-	case max(b.members, b.folders) > sourcetar.MaxEntries:
-		return fmt.Errorf("%q takes the artifact past the limit of %d files; leave generated folders out of it", m.name, sourcetar.MaxEntries)
+	case len(m.Name) > archive.MaxPathBytes || len(m.Linkname) > archive.MaxPathBytes:
+		return fmt.Errorf("%.80q has a path or a target past the limit of %d bytes; shorten it", m.Name, archive.MaxPathBytes)
+	case path.IsAbs(m.Name) || slices.Contains(strings.Split(m.Name, "/"), "..") || strings.ContainsRune(m.Name, 0):
+		return fmt.Errorf("the path %q leaves the artifact's tree; pack it from inside its folder", m.Name)
 	}
-	b.bytes += m.size
 	return nil
 }
 
 // leaf gives no mode to a device or a pipe.
-func (b *builder) leaf(ctx context.Context, m member) (node, error) {
-	switch {
-	case m.hardLink:
-		original, found := b.files[path.Clean(m.target)]
+func (b *builder) leaf(ctx context.Context, m *tar.Header, content io.Reader) (node, error) {
+	switch m.Typeflag {
+	case tar.TypeLink:
+		original, found := b.files[path.Clean(m.Linkname)]
 		if !found {
-			return node{}, fmt.Errorf("the hard link %q -> %q names no earlier file of the artifact; replace it with a copy", m.name, m.target)
+			return node{}, fmt.Errorf("the hard link %q -> %q names no earlier file of the artifact; replace it with a copy", m.Name, m.Linkname)
 		}
-		return original, b.checkLimits(member{name: m.name, size: original.size})
-	case m.mode.Type() == fs.ModeSymlink:
-		return node{mode: modeLink, target: m.target, id: objectIDOf("blob", []byte(m.target))}, nil
-	case !m.mode.IsRegular():
-		return node{}, nil
+		return original, b.members.Spend(m.Name, original.size)
+	case tar.TypeSymlink:
+		return node{mode: modeLink, target: m.Linkname, id: objectIDOf("blob", []byte(m.Linkname))}, nil
+	case tar.TypeReg, tar.TypeGNUSparse:
+		return b.file(ctx, m, content)
 	}
-	id, offset, err := b.store.add(spool.Beating(ctx, m.content), m.size)
+	return node{}, nil
+}
+
+func (b *builder) file(ctx context.Context, m *tar.Header, content io.Reader) (node, error) {
+	id, offset, err := b.store.add(spool.Beating(ctx, content), m.Size)
 	if err != nil {
-		return node{}, unreadable(m.name, err)
+		return node{}, archive.Unreadable(m.Name, err)
 	}
-	file := node{mode: modeFile, id: id, offset: offset, size: m.size}
-	if m.mode&0o100 != 0 {
+	file := node{mode: modeFile, id: id, offset: offset, size: m.Size}
+	if archive.Executable(m) {
 		file.mode = modeExecutable
 	}
 	return file, nil
@@ -127,8 +112,10 @@ func (b *builder) place(leaf *node) error {
 	for segment := range strings.FieldsFuncSeq(dir, func(r rune) bool { return r == '/' }) {
 		end += len(segment) + 1
 		if parent.children[segment] == nil {
+			if err := b.folders.Spend(leaf.path, 0); err != nil {
+				return err
+			}
 			parent.children[segment] = newFolder(dir[:end-1])
-			b.folders++
 		}
 		parent = parent.children[segment]
 		if parent.mode != modeDir {

@@ -145,7 +145,7 @@ func TestRefusals(t *testing.T) {
 		{tarOf(t, tar.Header{Typeflag: tar.TypeFifo, Name: "pipe"}), `"pipe" is no file`},
 		{tarOf(t, file("small"), tar.Header{Name: "huge", Size: sourcetar.MaxBytes}), `"huge" takes the artifact past the limit of 1 GiB`},
 		{tarOf(t, deep...), "past the limit of 200000 files"},
-		{tarOf(t, file(strings.Repeat("n", maxPathBytes+1))), "past the limit of 4096 bytes"},
+		{tarOf(t, file(strings.Repeat("n", 4097))), "past the limit of 4096 bytes"},
 		{tarOf(t, tar.Header{Name: "cut", Size: 10}), `unpack "cut"`},
 		{understated.Bytes(), `unpack "more"`},
 		{[]byte("resource {}\n"), "no whole tar"},

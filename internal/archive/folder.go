@@ -1,4 +1,3 @@
-// Package archive moves a folder as it is from one job to another.
 package archive
 
 import (
@@ -13,32 +12,21 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// The limits of an archive, unpacked. A folder holds a step's providers, of up to 1 GiB each.
+// The limits of a packed folder, unpacked. It holds a step's providers, of up to 1 GiB each.
 const (
-	maxBytes   = 16 << 30
-	maxEntries = 500_000
-	// maxWindow is the most memory that an archive may ask for. Pack asks for 4 MiB.
+	maxFolderBytes   = 16 << 30
+	maxFolderEntries = 500_000
+	// maxWindow is the most memory that an archive may ask for. PackFolder asks for 4 MiB.
 	maxWindow = 32 << 20
 )
 
-// budget counts entries against the limits, before their content is read.
-type budget struct {
-	bytes   int64
-	entries int
+func folderBudget() *Budget {
+	return &Budget{MaxBytes: maxFolderBytes, MaxEntries: maxFolderEntries, Subject: "the folder", Fix: "keep large files out of the step's folder"}
 }
 
-func (b *budget) spend(header *tar.Header) error {
-	b.entries++
-	if b.entries > maxEntries || header.Size > maxBytes-b.bytes {
-		return fmt.Errorf("%q takes the folder past the limit of %d GiB and %d files; keep large files out of the step's folder", header.Name, maxBytes>>30, maxEntries)
-	}
-	b.bytes += header.Size
-	return nil
-}
-
-// Pack writes the files, folders and links below dir as a tar.zst. It leaves
-// out those for which skip, which may be nil, is true.
-func Pack(w io.Writer, dir string, skip func(name string) bool) error {
+// PackFolder writes the files, folders and links below dir as a tar.zst, to move them from
+// one job to another. It leaves out those for which skip, which may be nil, is true.
+func PackFolder(w io.Writer, dir string, skip func(name string) bool) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -48,13 +36,13 @@ func Pack(w io.Writer, dir string, skip func(name string) bool) error {
 	if err != nil {
 		return err
 	}
-	entries, spent := tar.NewWriter(zipped), &budget{}
+	entries, budget := tar.NewWriter(zipped), folderBudget()
 	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
 			return err
 		case skip == nil || !skip(name):
-			return add(entries, spent, root, name)
+			return add(entries, budget, root, name)
 		case entry.IsDir():
 			return fs.SkipDir
 		}
@@ -63,7 +51,7 @@ func Pack(w io.Writer, dir string, skip func(name string) bool) error {
 	return errors.Join(err, entries.Close(), zipped.Close())
 }
 
-func add(entries *tar.Writer, spent *budget, root *os.Root, name string) error {
+func add(entries *tar.Writer, budget *Budget, root *os.Root, name string) error {
 	info, err := root.Lstat(name)
 	if err != nil {
 		return err
@@ -82,7 +70,7 @@ func add(entries *tar.Writer, spent *budget, root *os.Root, name string) error {
 	default:
 		return nil
 	}
-	if err := spent.spend(header); err != nil {
+	if err := budget.Spend(name, header.Size); err != nil {
 		return err
 	}
 	if err := entries.WriteHeader(header); err != nil {
@@ -100,12 +88,10 @@ func add(entries *tar.Writer, spent *budget, root *os.Root, name string) error {
 	return err
 }
 
-// Unpack writes what Pack wrote into dir. Nothing lands outside of it.
-func Unpack(r io.Reader, dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
+// UnpackFolder writes what [PackFolder] wrote into dir. Nothing lands outside of it.
+// Unlike [Extract], it keeps modes, and links that lead to a cache of providers.
+func UnpackFolder(r io.Reader, dir string) error {
+	root, err := OpenRoot(dir)
 	if err != nil {
 		return err
 	}
@@ -115,25 +101,16 @@ func Unpack(r io.Reader, dir string) error {
 		return err
 	}
 	defer unzipped.Close()
-	var spent budget
-	for entries := tar.NewReader(unzipped); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = spent.spend(header)
-		}
-		if err == nil {
-			err = extract(root, header, entries)
-		}
-		if err != nil {
-			return fmt.Errorf("unpack into %s: %w", dir, err)
-		}
+	err = ReadTar(unzipped, folderBudget(), func(header *tar.Header, content io.Reader) error {
+		return restore(root, header, content)
+	})
+	if err != nil {
+		return fmt.Errorf("unpack into %s: %w", dir, err)
 	}
+	return nil
 }
 
-func extract(root *os.Root, header *tar.Header, content io.Reader) error {
+func restore(root *os.Root, header *tar.Header, content io.Reader) error {
 	if header.Typeflag == tar.TypeDir {
 		return root.MkdirAll(header.Name, 0o700)
 	}
