@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
@@ -54,7 +53,7 @@ func canonical(v *value.Value) string {
 // EmptyVariableFiles names the step's included variable files that set nothing.
 func (s *Step) EmptyVariableFiles() (names []string) {
 	for name, file := range s.Includes {
-		if strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars") && hclfile.SetsNothing(file.Content) {
+		if hclfile.IsVariables(name) && hclfile.SetsNothing(file.Content) {
 			names = append(names, name)
 		}
 	}

@@ -43,7 +43,7 @@ func (s *Source) reachesOf(ctx context.Context, revision string, entry sdk.Entry
 		if entry.Kind != sdk.EntryFile {
 			return s.scanFolder(ctx, revision, entry)
 		}
-		if !isCode(name) && !isScript(name) && !isData(name) {
+		if !hclfile.IsCode(name) && !isScript(name) && !isData(name) {
 			return nil, nil
 		}
 		reaches, _, err := s.scan(ctx, revision, entry, name, "..")
@@ -65,7 +65,7 @@ func (s *Source) scanFolder(ctx context.Context, revision string, folder sdk.Ent
 		case child.Kind == sdk.EntryLink:
 			reaches = append(reaches, reach{path: relative(child), link: true})
 		case child.Kind != sdk.EntryFile || slices.Contains(sampleDirs, top):
-		case isCode(child.Path):
+		case hclfile.IsCode(child.Path):
 			named = append(named, child)
 		case isScript(child.Path) || isData(child.Path):
 			others = append(others, child)
@@ -114,7 +114,7 @@ func (s *Source) scan(ctx context.Context, revision string, file sdk.Entry, name
 	if err != nil {
 		return nil, nil, err
 	}
-	inCode := isCode(name)
+	inCode := hclfile.IsCode(name)
 	if inCode {
 		if err := hclfile.Check(file.Path, content); err != nil {
 			return nil, nil, err
@@ -133,15 +133,13 @@ func (s *Source) scan(ctx context.Context, revision string, file sdk.Entry, name
 	return reaches, content, nil
 }
 
-func isCode(name string) bool { return isHCL(strings.TrimSuffix(name, ".json")) }
-
 func isData(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json", ".toml", ".csv", ".txt"}, path.Ext(name))
 }
 
 // pathsIn finds the upward paths in a file of any kind.
 func pathsIn(name string, content []byte) []string {
-	if isHCL(name) || path.Ext(name) == ".tfvars" {
+	if hclfile.IsNative(name) || path.Ext(name) == ".tfvars" {
 		return pathsInHCL(content)
 	}
 	return pathsInText(string(content), false)
@@ -154,8 +152,6 @@ func parentsNamed(pattern *regexp.Regexp, content []byte) (paths []string) {
 	}
 	return paths
 }
-
-func isHCL(name string) bool { return path.Ext(name) == ".tf" || path.Ext(name) == ".tofu" }
 
 func isScript(name string) bool {
 	return slices.ContainsFunc([]string{".sh", ".bash", ".py", "Chart.yaml"},

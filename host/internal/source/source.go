@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/sdk"
@@ -89,7 +90,7 @@ func (s *Source) Modules(ctx context.Context, ref string) ([]string, error) {
 	var dirs []string
 	for _, entry := range entries {
 		dir := path.Dir(entry.Path)
-		if defines := isHCL(entry.Path) || path.Base(entry.Path) == "Chart.yaml"; defines && strings.Count(dir, "/") <= deepest {
+		if defines := hclfile.IsNative(entry.Path) || path.Base(entry.Path) == "Chart.yaml"; defines && strings.Count(dir, "/") <= deepest {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package hclfile parses HCL within the limits that keep its parser from
-// exhausting the stack or the memory.
+// exhausting the stack or the memory, and reads what a module's files declare.
 package hclfile
 
 import (

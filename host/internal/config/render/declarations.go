@@ -2,15 +2,14 @@ package render
 
 import (
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/host/internal/config/tags"
 )
@@ -31,11 +30,6 @@ type variable struct {
 	hasDefault bool
 }
 
-func isTofuFile(name string) bool {
-	extension := path.Ext(strings.TrimSuffix(name, ".json"))
-	return extension == ".tf" || extension == ".tofu"
-}
-
 func isIdentifier(name string) bool {
 	return hclsyntax.ValidIdentifier(name)
 }
@@ -49,7 +43,7 @@ func (m *moduleFiles) declarations() *declarations {
 
 // declarationsOf passes over a file that it cannot parse, which is for OpenTofu to judge.
 func declarationsOf(m Module) *declarations {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(m.Files)), func(name string) bool { return !isTofuFile(name) })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(m.Files)), func(name string) bool { return !hclfile.IsCode(name) })
 	declared := &declarations{complete: len(names) > 0, outputFiles: map[string]string{}, variables: map[string]variable{}}
 	for _, name := range names {
 		body, mistakes := parseHCL(m.Files[name])
@@ -61,7 +55,7 @@ func declarationsOf(m Module) *declarations {
 		for _, block := range labelled(body, "variable") {
 			// An override file declares a variable again, in part.
 			v := declared.variables[block.Labels[0]]
-			if kind := block.Body.Attributes["type"]; kind != nil && (v.shape.word == "" || isOverride(name)) {
+			if kind := block.Body.Attributes["type"]; kind != nil && (v.shape.word == "" || hclfile.IsOverride(name)) {
 				v.shape = shapeOf(kind.Expr)
 			}
 			v.hasDefault = v.hasDefault || block.Body.Attributes["default"] != nil
@@ -69,10 +63,6 @@ func declarationsOf(m Module) *declarations {
 		}
 	}
 	return declared
-}
-
-func isOverride(name string) bool {
-	return strings.HasSuffix("_"+strings.TrimSuffix(name, path.Ext(name)), "_override")
 }
 
 // exports returns the outputs of a module that its step stores.

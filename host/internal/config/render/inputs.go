@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/config/tags"
@@ -31,7 +32,7 @@ func Reads(name string, step *config.Step) bool {
 	}
 	switch step.Type.Value {
 	case config.TypeTerraform:
-		return isYAML(inputsStem, "_") || isTofuFile(name)
+		return isYAML(inputsStem, "_") || hclfile.IsCode(name)
 	case config.TypeArgoCD:
 		return isYAML(inputsStem, "_") || isYAML(valuesStem, "-") || name == applicationFile
 	default:

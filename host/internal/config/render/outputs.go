@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/config/tags"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
@@ -52,7 +53,7 @@ func (r *renderer) whyUnexported(target config.Target, key string) *unexported {
 	}
 	for file, included := range target.Step.Includes {
 		// An included file can add outputs to the step.
-		if isTofuFile(file) && bytes.Contains(included.Content, []byte(storedName(target.Module, key))) {
+		if hclfile.IsCode(file) && bytes.Contains(included.Content, []byte(storedName(target.Module, key))) {
 			return nil
 		}
 	}

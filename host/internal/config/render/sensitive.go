@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/host/internal/config"
@@ -21,7 +22,7 @@ import (
 func (m Module) SensitiveVariables() (names []string) {
 	for name, file := range m.Files {
 		// Most files have neither word, and need no parsing.
-		if !isTofuFile(name) || !bytes.Contains(file.Content, []byte("sensitive")) && !bytes.Contains(file.Content, []byte("ephemeral")) {
+		if !hclfile.IsCode(name) || !bytes.Contains(file.Content, []byte("sensitive")) && !bytes.Contains(file.Content, []byte("ephemeral")) {
 			continue
 		}
 		if strings.HasSuffix(name, ".json") {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 )
 
 const (
@@ -34,7 +36,7 @@ func (b backend) namesWorkspaces() bool { return b.kind == cloudBlock || b.kind 
 
 // ensureBackend adds a missing backend block to the root, and refuses one that
 // would put the state anywhere else than the job says.
-func (t *tofu) ensureBackend(root moduleConfig) error {
+func (t *tofu) ensureBackend(root hclfile.Module) error {
 	if own := t.job.Checkout; own != nil && own.Backend != "" {
 		t.backend = backend{kind: own.Backend, written: own.BackendConfig}
 		return nil
@@ -43,7 +45,7 @@ func (t *tofu) ensureBackend(root moduleConfig) error {
 	if b.kind == "" && b.config["path"] != "" {
 		b.kind = localBackend
 	}
-	for _, written := range root.backends {
+	for _, written := range root.Backends {
 		b.kind = cmp.Or(b.kind, written)
 		if written == cloudBlock || written != b.kind {
 			return fmt.Errorf("the step's files keep its state in %q, which is not the environment's backend; remove that block from the included files or providers/base.tf", written)
@@ -59,7 +61,7 @@ func (t *tofu) ensureBackend(root moduleConfig) error {
 		}
 	}
 	t.backend = b
-	if len(root.backends) > 0 || root.broken {
+	if len(root.Backends) > 0 || root.Broken {
 		return nil
 	}
 	if b.kind == "" {

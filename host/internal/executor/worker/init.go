@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 )
 
 // prepare brings the folder to where a plan can start.
@@ -15,8 +17,8 @@ func (t *tofu) prepare(ctx context.Context) error {
 	if err := os.RemoveAll(t.folder.path(workspaceFile)); err != nil {
 		return err
 	}
-	t.root = scanModule(t.folder.root, t.job.Terraform)
-	if err := cmp.Or(t.root.refusal, t.ensureBackend(t.root)); err != nil {
+	t.root = hclfile.ScanFolder(t.folder.root, t.job.Terraform)
+	if err := cmp.Or(t.root.Refusal, t.ensureBackend(t.root)); err != nil {
 		return err
 	}
 	if err := t.refetchMovable(ctx); err != nil {
@@ -26,7 +28,7 @@ func (t *tofu) prepare(ctx context.Context) error {
 	if t.key, err = t.initKey(); err != nil {
 		return err
 	}
-	if t.folder.record.InitKey != t.key || t.root.broken || !t.backendReady() {
+	if t.folder.record.InitKey != t.key || t.root.Broken || !t.backendReady() {
 		return t.init(ctx)
 	}
 	if err := t.placeLock(t.folder.record.Constraints); err != nil {
@@ -49,14 +51,14 @@ func (t *tofu) initKey() (string, error) {
 	key := fmt.Appendf(nil, "%q %d %d %q %q %t\n",
 		t.path, binary.Size(), binary.ModTime().UnixNano(), t.backend.kind, t.backend.file(), t.folder.hasUserLock())
 	for i, module := range t.findNeeds(t.root, nil).modules {
-		calls := slices.Clone(module.calls)
+		calls := slices.Clone(module.Calls)
 		for j, call := range calls {
-			if _, bundled := t.folder.record.Modules[call.name]; bundled && i == 0 {
+			if _, bundled := t.folder.record.Modules[call.Name]; bundled && i == 0 {
 				// Its ref may change while its files stay the same.
-				calls[j].source = ""
+				calls[j].Source = ""
 			}
 		}
-		key = fmt.Appendf(key, "%q %q %q %q\n", calls, module.providers, slices.Sorted(slices.Values(module.constraints)), module.settings)
+		key = fmt.Appendf(key, "%q %q %q %q\n", calls, module.Providers, slices.Sorted(slices.Values(module.Constraints)), module.Settings)
 	}
 	return digest(key), nil
 }

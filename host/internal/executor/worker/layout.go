@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 )
 
@@ -45,7 +46,7 @@ func (f *folder) placeFiles(files bundle.Files) error {
 	old := slices.Clone(f.record.Files)
 	// Whoever put these here, OpenTofu would load them.
 	for _, entry := range entries {
-		if !entry.IsDir() && (IsConfig(entry.Name()) || isVariables(entry.Name())) {
+		if !entry.IsDir() && (hclfile.IsLoaded(entry.Name()) || hclfile.IsVariables(entry.Name())) {
 			old = append(old, entry.Name())
 		}
 	}
@@ -88,10 +89,6 @@ func (f *folder) discardFile(name string) error {
 }
 
 func (f *folder) hasUserLock() bool { return slices.Contains(f.record.Files, ProviderLockFile) }
-
-func isVariables(name string) bool {
-	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
-}
 
 // IsLoadedVariables says whether the tool loads a root module's file of this name as variables.
 func IsLoadedVariables(name string) bool {

@@ -11,6 +11,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
@@ -173,7 +174,7 @@ func (t *transcript) warned(summary string) bool {
 
 // holdsVariables is true for a variable file, and for what the tool calls the value of a TF_VAR_ variable.
 func holdsVariables(file string) bool {
-	return isVariables(file) || strings.HasPrefix(file, "<value for var.")
+	return hclfile.IsVariables(file) || strings.HasPrefix(file, "<value for var.")
 }
 
 // inOneLine masks first, since a secret with line breaks would not be found afterwards.

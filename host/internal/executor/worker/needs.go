@@ -4,11 +4,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 )
 
 // needs is what a tree of modules asks of init.
 type needs struct {
-	modules []moduleConfig
+	modules []hclfile.Module
 	// remote says that some module has to be fetched by OpenTofu.
 	remote bool
 	// movable are the keys of those whose source can give other files tomorrow.
@@ -17,30 +19,30 @@ type needs struct {
 
 // findNeeds reads the root and the modules that it calls. dirs gives the folders
 // of installed modules by key; an installed module that it lacks is passed over.
-func (t *tofu) findNeeds(root moduleConfig, dirs map[string]string) needs {
+func (t *tofu) findNeeds(root hclfile.Module, dirs map[string]string) needs {
 	var found needs
 	// A folder is visited for each call of it, since what it calls is fetched for each.
 	open := map[string]bool{".": true}
-	scanned := map[string]moduleConfig{}
-	scan := func(dir string) moduleConfig {
+	scanned := map[string]hclfile.Module{}
+	scan := func(dir string) hclfile.Module {
 		if _, known := scanned[dir]; !known {
-			scanned[dir] = scanModule(t.folder.resolve(dir), t.job.Terraform)
+			scanned[dir] = hclfile.ScanFolder(t.folder.resolve(dir), t.job.Terraform)
 		}
 		return scanned[dir]
 	}
-	var visit func(keyPrefix, dir string, config moduleConfig)
-	visit = func(keyPrefix, dir string, config moduleConfig) {
+	var visit func(keyPrefix, dir string, config hclfile.Module)
+	visit = func(keyPrefix, dir string, config hclfile.Module) {
 		found.modules = append(found.modules, config)
-		for _, call := range config.calls {
-			key := keyPrefix + call.name
+		for _, call := range config.Calls {
+			key := keyPrefix + call.Name
 			target := dirs[key]
 			if _, bundled := t.folder.record.Modules[key]; !bundled {
-				if call.isLocal() {
-					target = path.Join(dir, call.source)
+				if call.IsLocal() {
+					target = path.Join(dir, call.Source)
 				} else {
 					found.remote = true
 				}
-				if !call.isLocal() && !call.isImmutable() {
+				if !call.IsLocal() && !isImmutable(call) {
 					found.movable = append(found.movable, key)
 				}
 			}
@@ -80,7 +82,7 @@ func (f *folder) installedModules() map[string]string {
 func (n needs) constraints() string {
 	var all []string
 	for _, module := range n.modules {
-		all = append(all, module.constraints...)
+		all = append(all, module.Constraints...)
 	}
 	slices.Sort(all)
 	return strings.Join(slices.Compact(all), "; ")
@@ -90,7 +92,7 @@ func (n needs) usesProviders() bool { return len(n.providers()) > 0 }
 
 func (n needs) providers() (all []string) {
 	for _, module := range n.modules {
-		all = append(all, module.providers...)
+		all = append(all, module.Providers...)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
@@ -99,8 +101,8 @@ func (n needs) providers() (all []string) {
 // refusal is that of a module with a file past HCL's limits.
 func (n needs) refusal() error {
 	for _, module := range n.modules {
-		if module.refusal != nil {
-			return module.refusal
+		if module.Refusal != nil {
+			return module.Refusal
 		}
 	}
 	return nil

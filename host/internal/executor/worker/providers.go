@@ -71,7 +71,7 @@ func lockedVersions(lock []byte) map[string]string {
 	})
 	versions := map[string]string{}
 	for _, provider := range content.Blocks {
-		versions[provider.Labels[0]] = argument(provider, "version", lock)
+		versions[provider.Labels[0]] = hclfile.Argument(provider, "version", lock)
 	}
 	return versions
 }

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 )
 
 var (
@@ -21,8 +23,8 @@ var (
 )
 
 // isImmutable says whether a remote module is the same on every machine and on every day. A tag can move.
-func (c moduleCall) isImmutable() bool {
-	return pinnedSource.MatchString(c.source) || exactVersion.MatchString(strings.TrimSpace(c.version))
+func isImmutable(call hclfile.Call) bool {
+	return pinnedSource.MatchString(call.Source) || exactVersion.MatchString(strings.TrimSpace(call.Version))
 }
 
 // refetchMovable fetches the modules again that the tool would take as installed

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
 
@@ -32,7 +33,7 @@ type tofu struct {
 	learnSecrets func(context.Context)
 
 	// prepare sets these.
-	root        moduleConfig
+	root        hclfile.Module
 	backend     backend
 	key         string
 	lock        ProviderLock

@@ -3,9 +3,6 @@ package bundle
 import (
 	"bytes"
 	"io"
-	"path"
-	"slices"
-	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
@@ -22,7 +19,7 @@ const (
 // stands where the real content belongs, and HCL past the limits. It reads as
 // little as it must, and returns a reader of the whole content.
 func CheckContent(name string, size int64, content io.Reader) (io.Reader, error) {
-	isCode := isHCL(name)
+	isCode := hclfile.IsCode(name) || hclfile.IsVariables(name)
 	if size > LargestPointer && !isCode {
 		return content, nil
 	}
@@ -42,10 +39,6 @@ func CheckContent(name string, size int64, content io.Reader) (io.Reader, error)
 		}
 	}
 	return io.MultiReader(bytes.NewReader(text), content), nil
-}
-
-func isHCL(name string) bool {
-	return slices.Contains([]string{".tf", ".tofu", ".tfvars"}, path.Ext(strings.TrimSuffix(name, ".json")))
 }
 
 // IsPointer says whether a file's content is a Git LFS pointer.

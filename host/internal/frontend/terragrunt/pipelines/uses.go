@@ -15,7 +15,6 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
-	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 )
 
 // anything stands for a part of a path that only Terragrunt or OpenTofu can work out.
@@ -83,7 +82,7 @@ func (s *scanner) scan(u *unit) (found uses) {
 		file := filepath.Join(s.root, name)
 		found.addLink(file)
 		if filepath.Ext(file) != ".hcl" {
-			if worker.IsConfig(filepath.Base(file)) {
+			if hclfile.IsLoaded(filepath.Base(file)) {
 				s.scanModule(filepath.Dir(file), &found)
 			}
 			continue
@@ -118,7 +117,7 @@ func (s *scanner) scanModule(dir string, found *uses) {
 		if entry.Type()&os.ModeSymlink != 0 {
 			found.addLink(file)
 		}
-		if worker.IsConfig(entry.Name()) {
+		if hclfile.IsLoaded(entry.Name()) {
 			place{scanner: s, file: file, dir: dir}.collect(found)
 		}
 	}

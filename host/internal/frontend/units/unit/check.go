@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/executor"
-	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 )
 
@@ -103,7 +103,7 @@ func (s *Set) checkOtherEnvironments(ctx context.Context, f *folder) (diags diag
 }
 
 // addressIn is zero for a unit whose own environment will refuse it.
-func (s *Set) addressIn(u *project.Unit, outline worker.Outline) stateAddress {
+func (s *Set) addressIn(u *project.Unit, outline hclfile.Module) stateAddress {
 	config, err := s.backendConfig(u, outline)
 	if err != nil {
 		return stateAddress{}
@@ -112,12 +112,12 @@ func (s *Set) addressIn(u *project.Unit, outline worker.Outline) stateAddress {
 }
 
 // outlineOnDisk is empty for a source that would have to be fetched.
-func (s *Set) outlineOnDisk(ctx context.Context, u *project.Unit) worker.Outline {
+func (s *Set) outlineOnDisk(ctx context.Context, u *project.Unit) hclfile.Module {
 	var code map[string][]byte
 	if inWorktree(u.Source) {
 		if worktree, err := s.origin(ctx, u.Source); err == nil {
-			code, _ = worktree.ReadTop(ctx, "", u.Source.Path.Value, worker.IsConfig) // Its own environment reports a failure.
+			code, _ = worktree.ReadTop(ctx, "", u.Source.Path.Value, hclfile.IsLoaded) // Its own environment reports a failure.
 		}
 	}
-	return worker.OutlineOf(code, false)
+	return hclfile.ScanFiles("", code, false)
 }

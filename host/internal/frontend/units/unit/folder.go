@@ -34,7 +34,7 @@ type folder struct {
 	tree, keyed source.Tree
 	// files are laid over its folder.
 	files   bundle.Files
-	outline worker.Outline
+	outline hclfile.Module
 	// code holds the files of the root module and of the local modules that it calls, by path.
 	code map[string][]byte
 	// variables is a map that still holds the unit's references.
@@ -89,7 +89,7 @@ func (f *folder) terraform() bool { return f.unit.Tool.Kind == tools.Terraform }
 // readRoot outlines the root module, with the main.tf that its template makes.
 func (s *Set) readRoot(ctx context.Context, f *folder) error {
 	code, err := f.ReadTop(ctx, f.revision.ID, f.dir(), func(name string) bool {
-		return worker.IsConfig(name) || f.unit.Controller && name == templateFile
+		return hclfile.IsLoaded(name) || f.unit.Controller && name == templateFile
 	})
 	if errors.Is(err, sdk.ErrNotFound) || err == nil && len(code) == 0 {
 		return diag.Errorf(f.unit.Source.Path.Pos, "name the folder that holds the root module", "%s has no .tf files in %s", f.Config().URL.Value, f.dir())
@@ -105,7 +105,7 @@ func (s *Set) readRoot(ctx context.Context, f *folder) error {
 	if err := f.addCode(f.dir(), code); err != nil {
 		return err
 	}
-	f.outline = worker.OutlineOf(code, f.terraform())
+	f.outline = hclfile.ScanFiles("", code, f.terraform())
 	return f.readModules(ctx, f.dir(), f.outline, map[string]bool{f.dir(): true})
 }
 
@@ -120,26 +120,29 @@ func (f *folder) addCode(dir string, files map[string][]byte) error {
 }
 
 // readModules adds the code of the local modules that a folder calls, and so on from each of them.
-func (f *folder) readModules(ctx context.Context, dir string, caller worker.Outline, seen map[string]bool) error {
-	for _, written := range caller.LocalModules {
-		module := path.Join(dir, written)
+func (f *folder) readModules(ctx context.Context, dir string, caller hclfile.Module, seen map[string]bool) error {
+	for _, call := range caller.Calls {
+		if !call.IsLocal() {
+			continue
+		}
+		module := path.Join(dir, call.Source)
 		if !filepath.IsLocal(module) {
-			return diag.Errorf(f.unit.Source.Path.Pos, "move the module into it", "%s calls the module %s, which leaves the source", dir, written)
+			return diag.Errorf(f.unit.Source.Path.Pos, "move the module into it", "%s calls the module %s, which leaves the source", dir, call.Source)
 		}
 		if seen[module] {
 			continue
 		}
 		seen[module] = true
-		code, err := f.ReadTop(ctx, f.revision.ID, module, worker.IsConfig)
+		code, err := f.ReadTop(ctx, f.revision.ID, module, hclfile.IsLoaded)
 		if errors.Is(err, sdk.ErrNotFound) {
-			return diag.Errorf(f.unit.Source.Path.Pos, "correct its source", "%s calls the module %s, and there is no such folder", dir, written)
+			return diag.Errorf(f.unit.Source.Path.Pos, "correct its source", "%s calls the module %s, and there is no such folder", dir, call.Source)
 		} else if err != nil {
 			return err
 		}
 		if err := f.addCode(module, code); err != nil {
 			return err
 		}
-		if err := f.readModules(ctx, module, worker.OutlineOf(code, f.terraform()), seen); err != nil {
+		if err := f.readModules(ctx, module, hclfile.ScanFiles("", code, f.terraform()), seen); err != nil {
 			return err
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/identity"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
-	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 )
 
@@ -37,7 +37,7 @@ func contentOf(p *project.Project, doc *project.Environment) string {
 		dir := filepath.Join(p.Worktree, u.Source.Path.Value)
 		entries, _ := os.ReadDir(dir) // The unit's own check reports a folder that cannot be read.
 		for _, entry := range entries {
-			if worker.IsConfig(entry.Name()) {
+			if hclfile.IsLoaded(entry.Name()) {
 				code, _ := value.ReadFile(filepath.Join(dir, entry.Name()))
 				fmt.Fprintf(hash, "%q %q\n", entry.Name(), code)
 			}

@@ -174,7 +174,7 @@ func (s *Set) leftOut(ctx context.Context, f *folder, name string) (bool, error)
 // isOwnState is true for a state that the tool keeps for this folder, in any workspace.
 func (s *Set) isOwnState(f *folder, name string) bool {
 	places := []string{localStateFile, worker.UnsavedStateFile}
-	if f.outline.Backend == localBackend {
+	if f.outline.Backend() == localBackend {
 		places = append(places, backendArg(f.outline, f.unit.Backend, "path"), backendArg(f.outline, f.unit.Backend, "workspace_dir"))
 	}
 	worktree := s.environments.project.Worktree

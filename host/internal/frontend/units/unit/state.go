@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
-	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 )
 
@@ -45,7 +45,7 @@ type stateAddress struct {
 
 // chooseBackend completes the folder's own backend block, if it has one.
 func (s *Set) chooseBackend(ctx context.Context, f *folder) error {
-	u, kind := f.unit, f.outline.Backend
+	u, kind := f.unit, f.outline.Backend()
 	switch configured := len(u.Backend.Keys()) > 0; {
 	case f.outline.Broken && kind == "":
 		return nil // The tool says where, before it touches any state.
@@ -82,9 +82,9 @@ func (f *folder) checkNoLocalState(ctx context.Context, environment string) erro
 }
 
 // backendConfig anchors a local backend's paths in the unit's folder, since the tool runs in a copy of it.
-func (s *Set) backendConfig(u *project.Unit, outline worker.Outline) (*value.Value, error) {
+func (s *Set) backendConfig(u *project.Unit, outline hclfile.Module) (*value.Value, error) {
 	config := u.Backend
-	if outline.Backend != localBackend {
+	if outline.Backend() != localBackend {
 		return config, nil
 	}
 	for _, name := range []string{"path", "workspace_dir"} {
@@ -105,17 +105,17 @@ func (s *Set) backendConfig(u *project.Unit, outline worker.Outline) (*value.Val
 	return config, nil
 }
 
-func backendArg(outline worker.Outline, config *value.Value, name string) string {
+func backendArg(outline hclfile.Module, config *value.Value, name string) string {
 	if given := config.Get(name); given != nil {
 		return given.AsText()
 	}
 	return outline.BackendArgs[name]
 }
 
-func addressOf(u *project.Unit, outline worker.Outline, config *value.Value) stateAddress {
+func addressOf(u *project.Unit, outline hclfile.Module, config *value.Value) stateAddress {
 	workspace := cmp.Or(u.Workspace, "default")
-	names, global := locators[outline.Backend]
-	parts := []string{outline.Backend, workspace}
+	names, global := locators[outline.Backend()]
+	parts := []string{outline.Backend(), workspace}
 	switch {
 	case !global:
 		names = slices.Compact(slices.Sorted(slices.Values(append(config.Keys(), slices.Collect(maps.Keys(outline.BackendArgs))...))))
@@ -126,7 +126,7 @@ func addressOf(u *project.Unit, outline worker.Outline, config *value.Value) sta
 				parts = append(parts, name, u.Secrets[name].Value)
 			}
 		}
-	case workspace != "default" && outline.Backend == localBackend:
+	case workspace != "default" && outline.Backend() == localBackend:
 		names = []string{"workspace_dir"}
 	case workspace != "default":
 		names = append(slices.Clone(names), "workspace_key_prefix")

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
-	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
@@ -57,7 +57,7 @@ func TestATemplateIsRepeatableAndStrict(t *testing.T) {
 
 func TestStatesAreToldApartByWhatLocatesThem(t *testing.T) {
 	address := func(name, block, config, workspace string) stateAddress {
-		outline := worker.OutlineOf(map[string][]byte{"main.tf": []byte("terraform {\n" + block + "\n}")}, false)
+		outline := hclfile.ScanFiles("", map[string][]byte{"main.tf": []byte("terraform {\n" + block + "\n}")}, false)
 		return addressOf(&project.Unit{Name: name, Workspace: workspace}, outline, parse(t, config))
 	}
 	const partial, cloud = `backend "s3" { bucket = "b" }`, "cloud {\n workspaces { name = \"one\" }\n}"
