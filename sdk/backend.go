@@ -35,6 +35,26 @@ type BackendDescription struct {
 	EncryptionModule string
 	// RegistryProxy is zero for a cloud that has none.
 	RegistryProxy RegistryProxy
+	// SignIn is zero for a backend without roles.
+	SignIn SignIn
+}
+
+// SignIn names the settings and the environment variables that say who acts.
+// All but RoleSetting serve [Roles].
+type SignIn struct {
+	// RoleSetting is the setting that an Environment's role becomes, such as "role_arn".
+	RoleSetting string
+	// RegionSetting is the setting that takes a [RoleRequest]'s region.
+	RegionSetting string
+	// AccountVariable is where a role's [Credentials] name their account.
+	AccountVariable string
+	// RegionVariables each tell OpenTofu the region.
+	RegionVariables []string
+	// CredentialVariables and SecretVariables hold or choose the caller's own
+	// credentials, and are kept from a unit that runs under a role. The values
+	// of SecretVariables are masked too.
+	CredentialVariables []string
+	SecretVariables     []string
 }
 
 // RegistryProxy is the module that sets up pull-through caches of OCI registries.

@@ -26,6 +26,14 @@ func (s *backendServer) Describe(ctx context.Context, _ *pb.DescribeRequest) (*p
 		JobPlatform:      description.JobPlatform,
 		EncryptionModule: description.EncryptionModule,
 		RegistryProxy:    &pb.RegistryProxy{Module: description.RegistryProxy.Module, Outputs: description.RegistryProxy.Outputs},
+		SignIn: &pb.SignIn{
+			RoleSetting:         description.SignIn.RoleSetting,
+			RegionSetting:       description.SignIn.RegionSetting,
+			AccountVariable:     description.SignIn.AccountVariable,
+			RegionVariables:     description.SignIn.RegionVariables,
+			CredentialVariables: description.SignIn.CredentialVariables,
+			SecretVariables:     description.SignIn.SecretVariables,
+		},
 	}
 	for _, capability := range description.Capabilities {
 		response.Capabilities = append(response.Capabilities, string(capability))

@@ -26,6 +26,7 @@ func (b backend) Describe(ctx context.Context) (sdk.BackendDescription, error) {
 		JobPlatform:      response.GetJobPlatform(),
 		EncryptionModule: response.GetEncryptionModule(),
 		RegistryProxy:    sdk.RegistryProxy{Module: response.GetRegistryProxy().GetModule(), Outputs: response.GetRegistryProxy().GetOutputs()},
+		SignIn:           decodeSignIn(response.GetSignIn()),
 	}
 	for _, capability := range response.GetCapabilities() {
 		description.Capabilities = append(description.Capabilities, sdk.Capability(capability))

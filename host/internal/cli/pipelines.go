@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
@@ -65,7 +64,11 @@ func showPipelinesConfig(_ context.Context, c *invocation) error {
 }
 
 func showPipelinesChanges(ctx context.Context, c *invocation) error {
-	return c.withRepository(ctx, func(project *pipelines.Project, _ pipelines.Request) error {
+	request, err := c.pipelineRequest()
+	if err != nil {
+		return err
+	}
+	return c.withRepository(ctx, request, func(project *pipelines.Project) error {
 		base, err := project.Base(ctx)
 		if err != nil {
 			return err
@@ -89,29 +92,23 @@ func (c *invocation) oidcTokens() pipelines.Tokens {
 	return pipelines.Tokens{Getenv: c.app.Getenv, Variable: c.text("oidc-token-variable"), Audience: c.text("oidc-audience")}
 }
 
-// signsInToAWS finds the job's own credentials. They are for the backend, and a profile would win over a unit's keys.
-func signsInToAWS(pair string) bool {
-	name, _, _ := strings.Cut(pair, "=")
-	return slices.Contains([]string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"}, name)
-}
-
-// withRepository opens the clone around the current folder, for the length of work.
-func (c *invocation) withRepository(ctx context.Context, work func(*pipelines.Project, pipelines.Request) error) (err error) {
+// pipelineRequest reads what the flags and the CI ask for, and masks the CI's tokens.
+func (c *invocation) pipelineRequest() (request pipelines.Request, err error) {
 	c.secrets.Add(c.oidcTokens().Secrets()...)
 	c.maskCITokens()
-	request := pipelines.Request{Dir: ".", Home: c.home, Base: c.text("base"), Head: c.text("head"), Env: c.oidcTokens().Withhold(os.Environ())}
-	if c.command.backend && !c.on("own-credentials") {
-		request.Env = slices.DeleteFunc(request.Env, signsInToAWS)
-	}
+	request = pipelines.Request{Dir: ".", Home: c.home, Base: c.text("base"), Head: c.text("head"), Env: c.oidcTokens().Withhold(os.Environ())}
 	if c.chosen("base") && request.Base == "" || c.chosen("head") && request.Head == "" {
-		return errors.New("--base and --head cannot be empty; name a commit, or leave the flag out")
+		return request, errors.New("--base and --head cannot be empty; name a commit, or leave the flag out")
 	}
 	if c.chosen("apply") {
 		request.Apply = new(c.on("apply"))
 	}
-	if request.Trigger, err = pipelines.ReadTrigger(c.app.Getenv); err != nil {
-		return err
-	}
+	request.Trigger, err = pipelines.ReadTrigger(c.app.Getenv)
+	return request, err
+}
+
+// withRepository opens the clone around the current folder, for the length of work.
+func (c *invocation) withRepository(ctx context.Context, request pipelines.Request, work func(*pipelines.Project) error) error {
 	project, err := pipelines.Open(ctx, request)
 	if err != nil {
 		return err
@@ -121,5 +118,5 @@ func (c *invocation) withRepository(ctx context.Context, work func(*pipelines.Pr
 			c.warn(err.Error())
 		}
 	}()
-	return work(project, request)
+	return work(project)
 }

@@ -18,9 +18,6 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// oidcPlugin serves aws_oidc blocks.
-const oidcPlugin = "aws"
-
 func pipelinesRunCommand() *command {
 	flags := slices.Concat(commitFlags, []flag{
 		{name: "apply", kind: switchFlag, usage: "apply, or with =false only plan (default: true for a push to the deploy branch)"},
@@ -34,20 +31,35 @@ func pipelinesRunCommand() *command {
 		name: "run", summary: "plan a pull request, or apply a push to the deploy branch", flags: flags, backend: true,
 		examples: []string{"terrace pipelines run", "terrace pipelines run --base HEAD~1 --own-credentials --apply"},
 		run: func(ctx context.Context, c *invocation) error {
-			var summary *event.Summary
 			began := time.Now().UTC()
-			err := c.withRepository(ctx, func(project *pipelines.Project, request pipelines.Request) error {
-				return withPipelineEnvironment(ctx, c, func(env *environment.Environment) (err error) {
-					summary, err = runPipeline(ctx, c, env, project, request)
-					return err
-				})
-			})
+			summary, err := openAndRunPipeline(ctx, c)
 			if err != nil && summary == nil && ctx.Err() == nil {
 				commentOnFailure(ctx, c, began, err)
 			}
 			return err
 		},
 	}
+}
+
+// openAndRunPipeline starts the plugin before it opens the repository, since
+// the plugin names the variables that git and Terragrunt must not get.
+func openAndRunPipeline(ctx context.Context, c *invocation) (summary *event.Summary, err error) {
+	request, err := c.pipelineRequest()
+	if err != nil {
+		return nil, err
+	}
+	err = withPipelineEnvironment(ctx, c, func(env *environment.Environment) error {
+		access, err := pipelineAccess(ctx, c, env)
+		if err != nil {
+			return err
+		}
+		request.Env = access.Withhold(request.Env)
+		return c.withRepository(ctx, request, func(project *pipelines.Project) (err error) {
+			summary, err = runPipeline(ctx, c, env, terragrunt.Pipeline{Project: project, Access: access, Env: slices.Clone(request.Env)})
+			return err
+		})
+	})
+	return summary, err
 }
 
 // commentOnFailure replaces an older commit's plan with the reason why this one's run did not start.
@@ -76,7 +88,7 @@ func withPipelineEnvironment(ctx context.Context, c *invocation, work func(*envi
 
 func withoutBackend(c *invocation, work func(*environment.Environment) error) error {
 	options := c.environmentOptions(environment.NeedAccount)
-	options.ConfigPath, options.Prefix, options.Cloud.Name = "", "", oidcPlugin
+	options.ConfigPath, options.Prefix, options.Cloud.Name = "", "", pipelines.OIDCPlugin()
 	env, err := environment.OpenPlugins(options, false)
 	if err != nil {
 		return err
@@ -89,16 +101,15 @@ func withoutBackend(c *invocation, work func(*environment.Environment) error) er
 	return work(env)
 }
 
-func runPipeline(ctx context.Context, c *invocation, env *environment.Environment, project *pipelines.Project, request pipelines.Request) (*event.Summary, error) {
+func runPipeline(ctx context.Context, c *invocation, env *environment.Environment, what terragrunt.Pipeline) (*event.Summary, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	what := terragrunt.Pipeline{Project: project, Access: pipelineAccess(c, env), Env: slices.Clone(request.Env)}
 	what.Env = append(what.Env, "TG_AUTH_PROVIDER_CMD="+words.Shell(self)+" "+credentialsCommand().name)
 	var summary *event.Summary
 	err = c.perform(ctx, env, rolloutUse{
-		request: rollout.Request{Kind: rollout.PipelinesRun, Commit: project.Head()}, work: what.Run, reads: !project.Apply && !c.on("json"),
+		request: rollout.Request{Kind: rollout.PipelinesRun, Commit: what.Project.Head()}, work: what.Run, reads: !what.Project.Apply && !c.on("json"),
 		useSummary: func(finished *event.Summary) error {
 			summary = finished
 			return nil
@@ -111,24 +122,24 @@ func runPipeline(ctx context.Context, c *invocation, env *environment.Environmen
 	return summary, err
 }
 
-func pipelineAccess(c *invocation, env *environment.Environment) pipelines.Access {
-	access := pipelines.Access{Tokens: c.oidcTokens(), Secrets: c.secrets, Roles: func(ctx context.Context) (sdk.Roles, error) {
-		backend, err := env.Plugins.Backend(ctx, oidcPlugin)
-		if err != nil {
-			return nil, err
-		}
-		return backend.(sdk.Roles), nil
-	}}
-	if !c.on("own-credentials") {
-		return access
+func pipelineAccess(ctx context.Context, c *invocation, env *environment.Environment) (pipelines.Access, error) {
+	backend, err := env.Plugins.Backend(ctx, pipelines.OIDCPlugin())
+	if err != nil {
+		return pipelines.Access{}, err
 	}
-	c.secrets.Add(c.app.Getenv("AWS_SECRET_ACCESS_KEY"), c.app.Getenv("AWS_SESSION_TOKEN"))
+	description, err := backend.Describe(ctx)
+	if err != nil {
+		return pipelines.Access{}, err
+	}
+	access := pipelines.Access{Tokens: c.oidcTokens(), Secrets: c.secrets, Roles: backend.(sdk.Roles), SignIn: description.SignIn}
+	if !c.on("own-credentials") {
+		return access, nil
+	}
+	for _, name := range access.SignIn.SecretVariables {
+		c.secrets.Add(c.app.Getenv(name))
+	}
 	access.OwnAccount = func(ctx context.Context, region string) (string, error) {
-		backend, err := env.Plugins.Backend(ctx, oidcPlugin)
-		if err != nil {
-			return "", err
-		}
-		settings, _ := json.Marshal(map[string]string{"aws_region": region}) // Text always has a JSON form.
+		settings, _ := json.Marshal(map[string]string{access.SignIn.RegionSetting: region}) // Text always has a JSON form.
 		account, err := backend.Open(ctx, sdk.BackendConfig{Settings: settings, Home: c.home})
 		if err != nil {
 			return "", err
@@ -136,5 +147,5 @@ func pipelineAccess(c *invocation, env *environment.Environment) pipelines.Acces
 		identity, err := account.Identity(ctx)
 		return identity.Account, err
 	}
-	return access
+	return access, nil
 }

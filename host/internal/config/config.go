@@ -74,6 +74,8 @@ type Config struct {
 
 	Cloud         Text
 	CloudSettings Settings
+	// Role is an Environment's. The backend says which of its settings that stands for.
+	Role Text
 	// Plugins maps a plugin's name to a version constraint.
 	Plugins map[string]Text
 	// Graph says that tags and depends_on name everything that a step needs.

@@ -12,9 +12,6 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 )
 
-// roleSetting is the backend's setting that an Environment's role stands for.
-const roleSetting = "role_arn"
-
 // ReadBeside loads the lock file and the certificates beside a project's
 // marker file, which need not exist. The tree has no MainFile.
 func ReadBeside(marker string) (Tree, error) {
@@ -45,7 +42,7 @@ func ParseEnvironment(tree Tree, name Text, spec *value.Value, others func(Objec
 		o.readPrefix("")
 		o.readCloud()
 		c.CloudSettings = o.settings("cloudSettings", tags.Static)
-		o.readRole()
+		c.Role = o.word("role")
 		c.Account = o.word("account")
 		o.readPlugins()
 		o.readNotifications()
@@ -53,15 +50,4 @@ func ParseEnvironment(tree Tree, name Text, spec *value.Value, others func(Objec
 	})
 	p.checkUses()
 	return c, p.mistakes.Sorted()
-}
-
-func (o *object) readRole() {
-	role, settings := o.word("role"), &o.config.CloudSettings
-	switch {
-	case role.Value == "":
-	case !settings.Value.Get(roleSetting).Absent():
-		o.mistakes.Add(role.Pos, "role cannot stand beside "+roleSetting+" in cloudSettings", "keep one of the two")
-	default:
-		settings.Value = value.Merge(settings.Value, value.Nest(role.Scalar(), roleSetting))
-	}
 }

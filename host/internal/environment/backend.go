@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/config/render"
 	"github.com/terrace-iac/terrace/internal/words"
@@ -113,14 +114,22 @@ func (e *Environment) CheckFlags() error {
 
 // configuredSettings is empty when a flag chose another backend than the config's.
 func (e *Environment) configuredSettings() config.Settings {
-	if cfg := e.Config; cfg != nil && (cfg.Cloud.Value == "" || cfg.Cloud.Value == e.Cloud) {
-		return cfg.CloudSettings
+	cfg := e.Config
+	if cfg == nil || cfg.Cloud.Value != "" && cfg.Cloud.Value != e.Cloud {
+		return config.Settings{}
 	}
-	return config.Settings{}
+	settings := cfg.CloudSettings
+	if cfg.Role.Value != "" {
+		settings.Value = value.Merge(settings.Value, value.Nest(cfg.Role.Scalar(), e.Description.SignIn.RoleSetting))
+	}
+	return settings
 }
 
 // backendSettings lays flags and variables over the config's cloud_settings.
 func (e *Environment) backendSettings() (sdk.Settings, error) {
+	if err := e.checkRole(); err != nil {
+		return nil, err
+	}
 	yields := e.options.Cloud.Yields
 	if err := e.CheckFlags(); err != nil && !yields {
 		return nil, err

@@ -7,15 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/identity"
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment/store"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/sdk"
 )
-
-// roleSetting is the backend's setting that an Environment's role becomes.
-const roleSetting = "role_arn"
 
 // Units stands in for config.yaml in an environment of units.
 type Units struct {
@@ -66,4 +64,21 @@ func (e *Environment) SecretKey(ctx context.Context, place store.Config, object 
 }
 
 // AssumesRole says whether the backend acts under a role, which a unit then does too.
-func (e *Environment) AssumesRole() bool { return e.settings[roleSetting] != nil }
+func (e *Environment) AssumesRole() bool {
+	return e.settings[e.Description.SignIn.RoleSetting] != nil
+}
+
+// checkRole refuses an Environment's role that cannot become a setting of the backend.
+func (e *Environment) checkRole() error {
+	if e.Config == nil || e.Config.Role.Value == "" {
+		return nil
+	}
+	role, setting := e.Config.Role, e.Description.SignIn.RoleSetting
+	if setting == "" {
+		return diag.Errorf(role.Pos, "remove it", "the %s backend takes no role", e.Cloud)
+	}
+	if !e.Config.CloudSettings.Value.Get(setting).Absent() {
+		return diag.Errorf(role.Pos, "keep one of the two", "role cannot stand beside %s in cloudSettings", setting)
+	}
+	return nil
+}

@@ -68,8 +68,10 @@ type DescribeResponse struct {
 	JobPlatform      string                 `protobuf:"bytes,6,opt,name=job_platform,json=jobPlatform,proto3" json:"job_platform,omitempty"`
 	EncryptionModule string                 `protobuf:"bytes,7,opt,name=encryption_module,json=encryptionModule,proto3" json:"encryption_module,omitempty"`
 	RegistryProxy    *RegistryProxy         `protobuf:"bytes,8,opt,name=registry_proxy,json=registryProxy,proto3" json:"registry_proxy,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Empty for a backend without roles. Absent only from a plugin that is older than the field.
+	SignIn        *SignIn `protobuf:"bytes,9,opt,name=sign_in,json=signIn,proto3" json:"sign_in,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -158,6 +160,98 @@ func (x *DescribeResponse) GetRegistryProxy() *RegistryProxy {
 	return nil
 }
 
+func (x *DescribeResponse) GetSignIn() *SignIn {
+	if x != nil {
+		return x.SignIn
+	}
+	return nil
+}
+
+// Names of the settings and the environment variables that say who acts.
+type SignIn struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	RoleSetting         string                 `protobuf:"bytes,1,opt,name=role_setting,json=roleSetting,proto3" json:"role_setting,omitempty"`
+	RegionSetting       string                 `protobuf:"bytes,2,opt,name=region_setting,json=regionSetting,proto3" json:"region_setting,omitempty"`
+	AccountVariable     string                 `protobuf:"bytes,3,opt,name=account_variable,json=accountVariable,proto3" json:"account_variable,omitempty"`
+	RegionVariables     []string               `protobuf:"bytes,4,rep,name=region_variables,json=regionVariables,proto3" json:"region_variables,omitempty"`
+	CredentialVariables []string               `protobuf:"bytes,5,rep,name=credential_variables,json=credentialVariables,proto3" json:"credential_variables,omitempty"`
+	SecretVariables     []string               `protobuf:"bytes,6,rep,name=secret_variables,json=secretVariables,proto3" json:"secret_variables,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *SignIn) Reset() {
+	*x = SignIn{}
+	mi := &file_terrace_v1_backend_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignIn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignIn) ProtoMessage() {}
+
+func (x *SignIn) ProtoReflect() protoreflect.Message {
+	mi := &file_terrace_v1_backend_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignIn.ProtoReflect.Descriptor instead.
+func (*SignIn) Descriptor() ([]byte, []int) {
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SignIn) GetRoleSetting() string {
+	if x != nil {
+		return x.RoleSetting
+	}
+	return ""
+}
+
+func (x *SignIn) GetRegionSetting() string {
+	if x != nil {
+		return x.RegionSetting
+	}
+	return ""
+}
+
+func (x *SignIn) GetAccountVariable() string {
+	if x != nil {
+		return x.AccountVariable
+	}
+	return ""
+}
+
+func (x *SignIn) GetRegionVariables() []string {
+	if x != nil {
+		return x.RegionVariables
+	}
+	return nil
+}
+
+func (x *SignIn) GetCredentialVariables() []string {
+	if x != nil {
+		return x.CredentialVariables
+	}
+	return nil
+}
+
+func (x *SignIn) GetSecretVariables() []string {
+	if x != nil {
+		return x.SecretVariables
+	}
+	return nil
+}
+
 type RegistryProxy struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Module string                 `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
@@ -169,7 +263,7 @@ type RegistryProxy struct {
 
 func (x *RegistryProxy) Reset() {
 	*x = RegistryProxy{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[2]
+	mi := &file_terrace_v1_backend_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -181,7 +275,7 @@ func (x *RegistryProxy) String() string {
 func (*RegistryProxy) ProtoMessage() {}
 
 func (x *RegistryProxy) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[2]
+	mi := &file_terrace_v1_backend_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -194,7 +288,7 @@ func (x *RegistryProxy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegistryProxy.ProtoReflect.Descriptor instead.
 func (*RegistryProxy) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{2}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RegistryProxy) GetModule() string {
@@ -222,7 +316,7 @@ type Flag struct {
 
 func (x *Flag) Reset() {
 	*x = Flag{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[3]
+	mi := &file_terrace_v1_backend_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -234,7 +328,7 @@ func (x *Flag) String() string {
 func (*Flag) ProtoMessage() {}
 
 func (x *Flag) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[3]
+	mi := &file_terrace_v1_backend_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -247,7 +341,7 @@ func (x *Flag) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flag.ProtoReflect.Descriptor instead.
 func (*Flag) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{3}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Flag) GetName() string {
@@ -283,7 +377,7 @@ type OpenEnvironmentRequest struct {
 
 func (x *OpenEnvironmentRequest) Reset() {
 	*x = OpenEnvironmentRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[4]
+	mi := &file_terrace_v1_backend_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -295,7 +389,7 @@ func (x *OpenEnvironmentRequest) String() string {
 func (*OpenEnvironmentRequest) ProtoMessage() {}
 
 func (x *OpenEnvironmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[4]
+	mi := &file_terrace_v1_backend_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -308,7 +402,7 @@ func (x *OpenEnvironmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenEnvironmentRequest.ProtoReflect.Descriptor instead.
 func (*OpenEnvironmentRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{4}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *OpenEnvironmentRequest) GetPrefix() string {
@@ -341,7 +435,7 @@ type OpenEnvironmentResponse struct {
 
 func (x *OpenEnvironmentResponse) Reset() {
 	*x = OpenEnvironmentResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[5]
+	mi := &file_terrace_v1_backend_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +447,7 @@ func (x *OpenEnvironmentResponse) String() string {
 func (*OpenEnvironmentResponse) ProtoMessage() {}
 
 func (x *OpenEnvironmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[5]
+	mi := &file_terrace_v1_backend_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +460,7 @@ func (x *OpenEnvironmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenEnvironmentResponse.ProtoReflect.Descriptor instead.
 func (*OpenEnvironmentResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{5}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OpenEnvironmentResponse) GetHandle() uint64 {
@@ -385,7 +479,7 @@ type GetIdentityRequest struct {
 
 func (x *GetIdentityRequest) Reset() {
 	*x = GetIdentityRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[6]
+	mi := &file_terrace_v1_backend_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +491,7 @@ func (x *GetIdentityRequest) String() string {
 func (*GetIdentityRequest) ProtoMessage() {}
 
 func (x *GetIdentityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[6]
+	mi := &file_terrace_v1_backend_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +504,7 @@ func (x *GetIdentityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIdentityRequest.ProtoReflect.Descriptor instead.
 func (*GetIdentityRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{6}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetIdentityRequest) GetHandle() uint64 {
@@ -435,7 +529,7 @@ type GetIdentityResponse struct {
 
 func (x *GetIdentityResponse) Reset() {
 	*x = GetIdentityResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[7]
+	mi := &file_terrace_v1_backend_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +541,7 @@ func (x *GetIdentityResponse) String() string {
 func (*GetIdentityResponse) ProtoMessage() {}
 
 func (x *GetIdentityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[7]
+	mi := &file_terrace_v1_backend_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +554,7 @@ func (x *GetIdentityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIdentityResponse.ProtoReflect.Descriptor instead.
 func (*GetIdentityResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{7}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetIdentityResponse) GetAccount() string {
@@ -522,7 +616,7 @@ type PrepareRequest struct {
 
 func (x *PrepareRequest) Reset() {
 	*x = PrepareRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[8]
+	mi := &file_terrace_v1_backend_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +628,7 @@ func (x *PrepareRequest) String() string {
 func (*PrepareRequest) ProtoMessage() {}
 
 func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[8]
+	mi := &file_terrace_v1_backend_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +641,7 @@ func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareRequest.ProtoReflect.Descriptor instead.
 func (*PrepareRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{8}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PrepareRequest) GetHandle() uint64 {
@@ -573,7 +667,7 @@ type PrepareResponse struct {
 
 func (x *PrepareResponse) Reset() {
 	*x = PrepareResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[9]
+	mi := &file_terrace_v1_backend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +679,7 @@ func (x *PrepareResponse) String() string {
 func (*PrepareResponse) ProtoMessage() {}
 
 func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[9]
+	mi := &file_terrace_v1_backend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +692,7 @@ func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareResponse.ProtoReflect.Descriptor instead.
 func (*PrepareResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{9}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PrepareResponse) GetOperation() *Operation {
@@ -618,7 +712,7 @@ type GetStateAccessRequest struct {
 
 func (x *GetStateAccessRequest) Reset() {
 	*x = GetStateAccessRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[10]
+	mi := &file_terrace_v1_backend_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +724,7 @@ func (x *GetStateAccessRequest) String() string {
 func (*GetStateAccessRequest) ProtoMessage() {}
 
 func (x *GetStateAccessRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[10]
+	mi := &file_terrace_v1_backend_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +737,7 @@ func (x *GetStateAccessRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStateAccessRequest.ProtoReflect.Descriptor instead.
 func (*GetStateAccessRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{10}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetStateAccessRequest) GetHandle() uint64 {
@@ -673,7 +767,7 @@ type GetStateAccessResponse struct {
 
 func (x *GetStateAccessResponse) Reset() {
 	*x = GetStateAccessResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[11]
+	mi := &file_terrace_v1_backend_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +779,7 @@ func (x *GetStateAccessResponse) String() string {
 func (*GetStateAccessResponse) ProtoMessage() {}
 
 func (x *GetStateAccessResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[11]
+	mi := &file_terrace_v1_backend_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +792,7 @@ func (x *GetStateAccessResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStateAccessResponse.ProtoReflect.Descriptor instead.
 func (*GetStateAccessResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{11}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetStateAccessResponse) GetConfig() map[string]string {
@@ -748,7 +842,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[12]
+	mi := &file_terrace_v1_backend_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +854,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[12]
+	mi := &file_terrace_v1_backend_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +867,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{12}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Object) GetKey() string {
@@ -814,7 +908,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[13]
+	mi := &file_terrace_v1_backend_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +920,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[13]
+	mi := &file_terrace_v1_backend_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +933,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{13}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Condition) GetAbsent() bool {
@@ -866,7 +960,7 @@ type GetObjectRequest struct {
 
 func (x *GetObjectRequest) Reset() {
 	*x = GetObjectRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[14]
+	mi := &file_terrace_v1_backend_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +972,7 @@ func (x *GetObjectRequest) String() string {
 func (*GetObjectRequest) ProtoMessage() {}
 
 func (x *GetObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[14]
+	mi := &file_terrace_v1_backend_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +985,7 @@ func (x *GetObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetObjectRequest.ProtoReflect.Descriptor instead.
 func (*GetObjectRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{14}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetObjectRequest) GetHandle() uint64 {
@@ -919,7 +1013,7 @@ type GetObjectResponse struct {
 
 func (x *GetObjectResponse) Reset() {
 	*x = GetObjectResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[15]
+	mi := &file_terrace_v1_backend_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1025,7 @@ func (x *GetObjectResponse) String() string {
 func (*GetObjectResponse) ProtoMessage() {}
 
 func (x *GetObjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[15]
+	mi := &file_terrace_v1_backend_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1038,7 @@ func (x *GetObjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetObjectResponse.ProtoReflect.Descriptor instead.
 func (*GetObjectResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{15}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetObjectResponse) GetObject() *Object {
@@ -971,7 +1065,7 @@ type StatObjectRequest struct {
 
 func (x *StatObjectRequest) Reset() {
 	*x = StatObjectRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[16]
+	mi := &file_terrace_v1_backend_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1077,7 @@ func (x *StatObjectRequest) String() string {
 func (*StatObjectRequest) ProtoMessage() {}
 
 func (x *StatObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[16]
+	mi := &file_terrace_v1_backend_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1090,7 @@ func (x *StatObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatObjectRequest.ProtoReflect.Descriptor instead.
 func (*StatObjectRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{16}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StatObjectRequest) GetHandle() uint64 {
@@ -1022,7 +1116,7 @@ type StatObjectResponse struct {
 
 func (x *StatObjectResponse) Reset() {
 	*x = StatObjectResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[17]
+	mi := &file_terrace_v1_backend_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1128,7 @@ func (x *StatObjectResponse) String() string {
 func (*StatObjectResponse) ProtoMessage() {}
 
 func (x *StatObjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[17]
+	mi := &file_terrace_v1_backend_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1141,7 @@ func (x *StatObjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatObjectResponse.ProtoReflect.Descriptor instead.
 func (*StatObjectResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{17}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StatObjectResponse) GetObject() *Object {
@@ -1070,7 +1164,7 @@ type PutObjectRequest struct {
 
 func (x *PutObjectRequest) Reset() {
 	*x = PutObjectRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[18]
+	mi := &file_terrace_v1_backend_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1176,7 @@ func (x *PutObjectRequest) String() string {
 func (*PutObjectRequest) ProtoMessage() {}
 
 func (x *PutObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[18]
+	mi := &file_terrace_v1_backend_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1189,7 @@ func (x *PutObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutObjectRequest.ProtoReflect.Descriptor instead.
 func (*PutObjectRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{18}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PutObjectRequest) GetHandle() uint64 {
@@ -1135,7 +1229,7 @@ type PutObjectResponse struct {
 
 func (x *PutObjectResponse) Reset() {
 	*x = PutObjectResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[19]
+	mi := &file_terrace_v1_backend_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1241,7 @@ func (x *PutObjectResponse) String() string {
 func (*PutObjectResponse) ProtoMessage() {}
 
 func (x *PutObjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[19]
+	mi := &file_terrace_v1_backend_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1254,7 @@ func (x *PutObjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutObjectResponse.ProtoReflect.Descriptor instead.
 func (*PutObjectResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{19}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PutObjectResponse) GetObject() *Object {
@@ -1181,7 +1275,7 @@ type DeleteObjectRequest struct {
 
 func (x *DeleteObjectRequest) Reset() {
 	*x = DeleteObjectRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[20]
+	mi := &file_terrace_v1_backend_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1287,7 @@ func (x *DeleteObjectRequest) String() string {
 func (*DeleteObjectRequest) ProtoMessage() {}
 
 func (x *DeleteObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[20]
+	mi := &file_terrace_v1_backend_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1300,7 @@ func (x *DeleteObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteObjectRequest.ProtoReflect.Descriptor instead.
 func (*DeleteObjectRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{20}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeleteObjectRequest) GetHandle() uint64 {
@@ -1238,7 +1332,7 @@ type DeleteObjectResponse struct {
 
 func (x *DeleteObjectResponse) Reset() {
 	*x = DeleteObjectResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[21]
+	mi := &file_terrace_v1_backend_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1250,7 +1344,7 @@ func (x *DeleteObjectResponse) String() string {
 func (*DeleteObjectResponse) ProtoMessage() {}
 
 func (x *DeleteObjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[21]
+	mi := &file_terrace_v1_backend_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1263,7 +1357,7 @@ func (x *DeleteObjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteObjectResponse.ProtoReflect.Descriptor instead.
 func (*DeleteObjectResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{21}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{22}
 }
 
 type ListObjectsRequest struct {
@@ -1277,7 +1371,7 @@ type ListObjectsRequest struct {
 
 func (x *ListObjectsRequest) Reset() {
 	*x = ListObjectsRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[22]
+	mi := &file_terrace_v1_backend_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1383,7 @@ func (x *ListObjectsRequest) String() string {
 func (*ListObjectsRequest) ProtoMessage() {}
 
 func (x *ListObjectsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[22]
+	mi := &file_terrace_v1_backend_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1396,7 @@ func (x *ListObjectsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListObjectsRequest.ProtoReflect.Descriptor instead.
 func (*ListObjectsRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{22}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListObjectsRequest) GetHandle() uint64 {
@@ -1336,7 +1430,7 @@ type ListObjectsResponse struct {
 
 func (x *ListObjectsResponse) Reset() {
 	*x = ListObjectsResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[23]
+	mi := &file_terrace_v1_backend_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1442,7 @@ func (x *ListObjectsResponse) String() string {
 func (*ListObjectsResponse) ProtoMessage() {}
 
 func (x *ListObjectsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[23]
+	mi := &file_terrace_v1_backend_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1455,7 @@ func (x *ListObjectsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListObjectsResponse.ProtoReflect.Descriptor instead.
 func (*ListObjectsResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{23}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListObjectsResponse) GetObjects() []*Object {
@@ -1388,7 +1482,7 @@ type GetParameterRequest struct {
 
 func (x *GetParameterRequest) Reset() {
 	*x = GetParameterRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[24]
+	mi := &file_terrace_v1_backend_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1494,7 @@ func (x *GetParameterRequest) String() string {
 func (*GetParameterRequest) ProtoMessage() {}
 
 func (x *GetParameterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[24]
+	mi := &file_terrace_v1_backend_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1507,7 @@ func (x *GetParameterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetParameterRequest.ProtoReflect.Descriptor instead.
 func (*GetParameterRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{24}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetParameterRequest) GetHandle() uint64 {
@@ -1440,7 +1534,7 @@ type GetParameterResponse struct {
 
 func (x *GetParameterResponse) Reset() {
 	*x = GetParameterResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[25]
+	mi := &file_terrace_v1_backend_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1546,7 @@ func (x *GetParameterResponse) String() string {
 func (*GetParameterResponse) ProtoMessage() {}
 
 func (x *GetParameterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[25]
+	mi := &file_terrace_v1_backend_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1559,7 @@ func (x *GetParameterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetParameterResponse.ProtoReflect.Descriptor instead.
 func (*GetParameterResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{25}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetParameterResponse) GetValue() []byte {
@@ -1493,7 +1587,7 @@ type SetParameterRequest struct {
 
 func (x *SetParameterRequest) Reset() {
 	*x = SetParameterRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[26]
+	mi := &file_terrace_v1_backend_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1505,7 +1599,7 @@ func (x *SetParameterRequest) String() string {
 func (*SetParameterRequest) ProtoMessage() {}
 
 func (x *SetParameterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[26]
+	mi := &file_terrace_v1_backend_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1518,7 +1612,7 @@ func (x *SetParameterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetParameterRequest.ProtoReflect.Descriptor instead.
 func (*SetParameterRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{26}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SetParameterRequest) GetHandle() uint64 {
@@ -1550,7 +1644,7 @@ type SetParameterResponse struct {
 
 func (x *SetParameterResponse) Reset() {
 	*x = SetParameterResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[27]
+	mi := &file_terrace_v1_backend_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1656,7 @@ func (x *SetParameterResponse) String() string {
 func (*SetParameterResponse) ProtoMessage() {}
 
 func (x *SetParameterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[27]
+	mi := &file_terrace_v1_backend_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1669,7 @@ func (x *SetParameterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetParameterResponse.ProtoReflect.Descriptor instead.
 func (*SetParameterResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{27}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{28}
 }
 
 type DeleteParameterRequest struct {
@@ -1588,7 +1682,7 @@ type DeleteParameterRequest struct {
 
 func (x *DeleteParameterRequest) Reset() {
 	*x = DeleteParameterRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[28]
+	mi := &file_terrace_v1_backend_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1600,7 +1694,7 @@ func (x *DeleteParameterRequest) String() string {
 func (*DeleteParameterRequest) ProtoMessage() {}
 
 func (x *DeleteParameterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[28]
+	mi := &file_terrace_v1_backend_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1613,7 +1707,7 @@ func (x *DeleteParameterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteParameterRequest.ProtoReflect.Descriptor instead.
 func (*DeleteParameterRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{28}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *DeleteParameterRequest) GetHandle() uint64 {
@@ -1638,7 +1732,7 @@ type DeleteParameterResponse struct {
 
 func (x *DeleteParameterResponse) Reset() {
 	*x = DeleteParameterResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[29]
+	mi := &file_terrace_v1_backend_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1650,7 +1744,7 @@ func (x *DeleteParameterResponse) String() string {
 func (*DeleteParameterResponse) ProtoMessage() {}
 
 func (x *DeleteParameterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[29]
+	mi := &file_terrace_v1_backend_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1663,7 +1757,7 @@ func (x *DeleteParameterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteParameterResponse.ProtoReflect.Descriptor instead.
 func (*DeleteParameterResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{29}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{30}
 }
 
 type ListParametersRequest struct {
@@ -1675,7 +1769,7 @@ type ListParametersRequest struct {
 
 func (x *ListParametersRequest) Reset() {
 	*x = ListParametersRequest{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[30]
+	mi := &file_terrace_v1_backend_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1687,7 +1781,7 @@ func (x *ListParametersRequest) String() string {
 func (*ListParametersRequest) ProtoMessage() {}
 
 func (x *ListParametersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[30]
+	mi := &file_terrace_v1_backend_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1700,7 +1794,7 @@ func (x *ListParametersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParametersRequest.ProtoReflect.Descriptor instead.
 func (*ListParametersRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{30}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListParametersRequest) GetHandle() uint64 {
@@ -1719,7 +1813,7 @@ type ListParametersResponse struct {
 
 func (x *ListParametersResponse) Reset() {
 	*x = ListParametersResponse{}
-	mi := &file_terrace_v1_backend_proto_msgTypes[31]
+	mi := &file_terrace_v1_backend_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1731,7 +1825,7 @@ func (x *ListParametersResponse) String() string {
 func (*ListParametersResponse) ProtoMessage() {}
 
 func (x *ListParametersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_backend_proto_msgTypes[31]
+	mi := &file_terrace_v1_backend_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1744,7 +1838,7 @@ func (x *ListParametersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParametersResponse.ProtoReflect.Descriptor instead.
 func (*ListParametersResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{31}
+	return file_terrace_v1_backend_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListParametersResponse) GetNames() []string {
@@ -1760,7 +1854,7 @@ const file_terrace_v1_backend_proto_rawDesc = "" +
 	"\n" +
 	"\x18terrace/v1/backend.proto\x12\n" +
 	"terrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fterrace/v1/backend_access.proto\x1a\x1dterrace/v1/backend_jobs.proto\x1a\x1eterrace/v1/backend_setup.proto\"\x11\n" +
-	"\x0fDescribeRequest\"\xd0\x03\n" +
+	"\x0fDescribeRequest\"\xfd\x03\n" +
 	"\x10DescribeResponse\x12&\n" +
 	"\x05flags\x18\x01 \x03(\v2\x10.terrace.v1.FlagR\x05flags\x12#\n" +
 	"\rstate_backend\x18\x02 \x01(\tR\fstateBackend\x12#\n" +
@@ -1769,10 +1863,18 @@ const file_terrace_v1_backend_proto_rawDesc = "" +
 	"\fcapabilities\x18\x05 \x03(\tR\fcapabilities\x12!\n" +
 	"\fjob_platform\x18\x06 \x01(\tR\vjobPlatform\x12+\n" +
 	"\x11encryption_module\x18\a \x01(\tR\x10encryptionModule\x12@\n" +
-	"\x0eregistry_proxy\x18\b \x01(\v2\x19.terrace.v1.RegistryProxyR\rregistryProxy\x1a?\n" +
+	"\x0eregistry_proxy\x18\b \x01(\v2\x19.terrace.v1.RegistryProxyR\rregistryProxy\x12+\n" +
+	"\asign_in\x18\t \x01(\v2\x12.terrace.v1.SignInR\x06signIn\x1a?\n" +
 	"\x11StepDefaultsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x02\n" +
+	"\x06SignIn\x12!\n" +
+	"\frole_setting\x18\x01 \x01(\tR\vroleSetting\x12%\n" +
+	"\x0eregion_setting\x18\x02 \x01(\tR\rregionSetting\x12)\n" +
+	"\x10account_variable\x18\x03 \x01(\tR\x0faccountVariable\x12)\n" +
+	"\x10region_variables\x18\x04 \x03(\tR\x0fregionVariables\x121\n" +
+	"\x14credential_variables\x18\x05 \x03(\tR\x13credentialVariables\x12)\n" +
+	"\x10secret_variables\x18\x06 \x03(\tR\x0fsecretVariables\"\xa5\x01\n" +
 	"\rRegistryProxy\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12@\n" +
 	"\aoutputs\x18\x02 \x03(\v2&.terrace.v1.RegistryProxy.OutputsEntryR\aoutputs\x1a:\n" +
@@ -1936,169 +2038,171 @@ func file_terrace_v1_backend_proto_rawDescGZIP() []byte {
 	return file_terrace_v1_backend_proto_rawDescData
 }
 
-var file_terrace_v1_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_terrace_v1_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_terrace_v1_backend_proto_goTypes = []any{
 	(*DescribeRequest)(nil),           // 0: terrace.v1.DescribeRequest
 	(*DescribeResponse)(nil),          // 1: terrace.v1.DescribeResponse
-	(*RegistryProxy)(nil),             // 2: terrace.v1.RegistryProxy
-	(*Flag)(nil),                      // 3: terrace.v1.Flag
-	(*OpenEnvironmentRequest)(nil),    // 4: terrace.v1.OpenEnvironmentRequest
-	(*OpenEnvironmentResponse)(nil),   // 5: terrace.v1.OpenEnvironmentResponse
-	(*GetIdentityRequest)(nil),        // 6: terrace.v1.GetIdentityRequest
-	(*GetIdentityResponse)(nil),       // 7: terrace.v1.GetIdentityResponse
-	(*PrepareRequest)(nil),            // 8: terrace.v1.PrepareRequest
-	(*PrepareResponse)(nil),           // 9: terrace.v1.PrepareResponse
-	(*GetStateAccessRequest)(nil),     // 10: terrace.v1.GetStateAccessRequest
-	(*GetStateAccessResponse)(nil),    // 11: terrace.v1.GetStateAccessResponse
-	(*Object)(nil),                    // 12: terrace.v1.Object
-	(*Condition)(nil),                 // 13: terrace.v1.Condition
-	(*GetObjectRequest)(nil),          // 14: terrace.v1.GetObjectRequest
-	(*GetObjectResponse)(nil),         // 15: terrace.v1.GetObjectResponse
-	(*StatObjectRequest)(nil),         // 16: terrace.v1.StatObjectRequest
-	(*StatObjectResponse)(nil),        // 17: terrace.v1.StatObjectResponse
-	(*PutObjectRequest)(nil),          // 18: terrace.v1.PutObjectRequest
-	(*PutObjectResponse)(nil),         // 19: terrace.v1.PutObjectResponse
-	(*DeleteObjectRequest)(nil),       // 20: terrace.v1.DeleteObjectRequest
-	(*DeleteObjectResponse)(nil),      // 21: terrace.v1.DeleteObjectResponse
-	(*ListObjectsRequest)(nil),        // 22: terrace.v1.ListObjectsRequest
-	(*ListObjectsResponse)(nil),       // 23: terrace.v1.ListObjectsResponse
-	(*GetParameterRequest)(nil),       // 24: terrace.v1.GetParameterRequest
-	(*GetParameterResponse)(nil),      // 25: terrace.v1.GetParameterResponse
-	(*SetParameterRequest)(nil),       // 26: terrace.v1.SetParameterRequest
-	(*SetParameterResponse)(nil),      // 27: terrace.v1.SetParameterResponse
-	(*DeleteParameterRequest)(nil),    // 28: terrace.v1.DeleteParameterRequest
-	(*DeleteParameterResponse)(nil),   // 29: terrace.v1.DeleteParameterResponse
-	(*ListParametersRequest)(nil),     // 30: terrace.v1.ListParametersRequest
-	(*ListParametersResponse)(nil),    // 31: terrace.v1.ListParametersResponse
-	nil,                               // 32: terrace.v1.DescribeResponse.StepDefaultsEntry
-	nil,                               // 33: terrace.v1.RegistryProxy.OutputsEntry
-	nil,                               // 34: terrace.v1.GetIdentityResponse.FactsEntry
-	nil,                               // 35: terrace.v1.GetIdentityResponse.WithheldEntry
-	nil,                               // 36: terrace.v1.GetStateAccessResponse.ConfigEntry
-	nil,                               // 37: terrace.v1.GetStateAccessResponse.EnvEntry
-	nil,                               // 38: terrace.v1.GetStateAccessResponse.SecretEnvEntry
-	(*Operation)(nil),                 // 39: terrace.v1.Operation
-	(*timestamppb.Timestamp)(nil),     // 40: google.protobuf.Timestamp
-	(*PrepareJobsRequest)(nil),        // 41: terrace.v1.PrepareJobsRequest
-	(*StartJobRequest)(nil),           // 42: terrace.v1.StartJobRequest
-	(*GetJobStatusRequest)(nil),       // 43: terrace.v1.GetJobStatusRequest
-	(*EndJobRequest)(nil),             // 44: terrace.v1.EndJobRequest
-	(*GetSecretRequest)(nil),          // 45: terrace.v1.GetSecretRequest
-	(*SetSecretRequest)(nil),          // 46: terrace.v1.SetSecretRequest
-	(*DeleteSecretRequest)(nil),       // 47: terrace.v1.DeleteSecretRequest
-	(*SetAgentRequest)(nil),           // 48: terrace.v1.SetAgentRequest
-	(*StartAgentRequest)(nil),         // 49: terrace.v1.StartAgentRequest
-	(*GetRivalRequest)(nil),           // 50: terrace.v1.GetRivalRequest
-	(*CheckCronRequest)(nil),          // 51: terrace.v1.CheckCronRequest
-	(*SetServiceAccountRequest)(nil),  // 52: terrace.v1.SetServiceAccountRequest
-	(*RemoveRequest)(nil),             // 53: terrace.v1.RemoveRequest
-	(*EncryptRequest)(nil),            // 54: terrace.v1.EncryptRequest
-	(*StopEncryptingRequest)(nil),     // 55: terrace.v1.StopEncryptingRequest
-	(*GetClusterRequest)(nil),         // 56: terrace.v1.GetClusterRequest
-	(*AssumeRoleRequest)(nil),         // 57: terrace.v1.AssumeRoleRequest
-	(*PrepareJobsResponse)(nil),       // 58: terrace.v1.PrepareJobsResponse
-	(*StartJobResponse)(nil),          // 59: terrace.v1.StartJobResponse
-	(*GetJobStatusResponse)(nil),      // 60: terrace.v1.GetJobStatusResponse
-	(*EndJobResponse)(nil),            // 61: terrace.v1.EndJobResponse
-	(*GetSecretResponse)(nil),         // 62: terrace.v1.GetSecretResponse
-	(*SetSecretResponse)(nil),         // 63: terrace.v1.SetSecretResponse
-	(*DeleteSecretResponse)(nil),      // 64: terrace.v1.DeleteSecretResponse
-	(*SetAgentResponse)(nil),          // 65: terrace.v1.SetAgentResponse
-	(*StartAgentResponse)(nil),        // 66: terrace.v1.StartAgentResponse
-	(*GetRivalResponse)(nil),          // 67: terrace.v1.GetRivalResponse
-	(*CheckCronResponse)(nil),         // 68: terrace.v1.CheckCronResponse
-	(*SetServiceAccountResponse)(nil), // 69: terrace.v1.SetServiceAccountResponse
-	(*RemoveResponse)(nil),            // 70: terrace.v1.RemoveResponse
-	(*EncryptResponse)(nil),           // 71: terrace.v1.EncryptResponse
-	(*StopEncryptingResponse)(nil),    // 72: terrace.v1.StopEncryptingResponse
-	(*GetClusterResponse)(nil),        // 73: terrace.v1.GetClusterResponse
-	(*AssumeRoleResponse)(nil),        // 74: terrace.v1.AssumeRoleResponse
+	(*SignIn)(nil),                    // 2: terrace.v1.SignIn
+	(*RegistryProxy)(nil),             // 3: terrace.v1.RegistryProxy
+	(*Flag)(nil),                      // 4: terrace.v1.Flag
+	(*OpenEnvironmentRequest)(nil),    // 5: terrace.v1.OpenEnvironmentRequest
+	(*OpenEnvironmentResponse)(nil),   // 6: terrace.v1.OpenEnvironmentResponse
+	(*GetIdentityRequest)(nil),        // 7: terrace.v1.GetIdentityRequest
+	(*GetIdentityResponse)(nil),       // 8: terrace.v1.GetIdentityResponse
+	(*PrepareRequest)(nil),            // 9: terrace.v1.PrepareRequest
+	(*PrepareResponse)(nil),           // 10: terrace.v1.PrepareResponse
+	(*GetStateAccessRequest)(nil),     // 11: terrace.v1.GetStateAccessRequest
+	(*GetStateAccessResponse)(nil),    // 12: terrace.v1.GetStateAccessResponse
+	(*Object)(nil),                    // 13: terrace.v1.Object
+	(*Condition)(nil),                 // 14: terrace.v1.Condition
+	(*GetObjectRequest)(nil),          // 15: terrace.v1.GetObjectRequest
+	(*GetObjectResponse)(nil),         // 16: terrace.v1.GetObjectResponse
+	(*StatObjectRequest)(nil),         // 17: terrace.v1.StatObjectRequest
+	(*StatObjectResponse)(nil),        // 18: terrace.v1.StatObjectResponse
+	(*PutObjectRequest)(nil),          // 19: terrace.v1.PutObjectRequest
+	(*PutObjectResponse)(nil),         // 20: terrace.v1.PutObjectResponse
+	(*DeleteObjectRequest)(nil),       // 21: terrace.v1.DeleteObjectRequest
+	(*DeleteObjectResponse)(nil),      // 22: terrace.v1.DeleteObjectResponse
+	(*ListObjectsRequest)(nil),        // 23: terrace.v1.ListObjectsRequest
+	(*ListObjectsResponse)(nil),       // 24: terrace.v1.ListObjectsResponse
+	(*GetParameterRequest)(nil),       // 25: terrace.v1.GetParameterRequest
+	(*GetParameterResponse)(nil),      // 26: terrace.v1.GetParameterResponse
+	(*SetParameterRequest)(nil),       // 27: terrace.v1.SetParameterRequest
+	(*SetParameterResponse)(nil),      // 28: terrace.v1.SetParameterResponse
+	(*DeleteParameterRequest)(nil),    // 29: terrace.v1.DeleteParameterRequest
+	(*DeleteParameterResponse)(nil),   // 30: terrace.v1.DeleteParameterResponse
+	(*ListParametersRequest)(nil),     // 31: terrace.v1.ListParametersRequest
+	(*ListParametersResponse)(nil),    // 32: terrace.v1.ListParametersResponse
+	nil,                               // 33: terrace.v1.DescribeResponse.StepDefaultsEntry
+	nil,                               // 34: terrace.v1.RegistryProxy.OutputsEntry
+	nil,                               // 35: terrace.v1.GetIdentityResponse.FactsEntry
+	nil,                               // 36: terrace.v1.GetIdentityResponse.WithheldEntry
+	nil,                               // 37: terrace.v1.GetStateAccessResponse.ConfigEntry
+	nil,                               // 38: terrace.v1.GetStateAccessResponse.EnvEntry
+	nil,                               // 39: terrace.v1.GetStateAccessResponse.SecretEnvEntry
+	(*Operation)(nil),                 // 40: terrace.v1.Operation
+	(*timestamppb.Timestamp)(nil),     // 41: google.protobuf.Timestamp
+	(*PrepareJobsRequest)(nil),        // 42: terrace.v1.PrepareJobsRequest
+	(*StartJobRequest)(nil),           // 43: terrace.v1.StartJobRequest
+	(*GetJobStatusRequest)(nil),       // 44: terrace.v1.GetJobStatusRequest
+	(*EndJobRequest)(nil),             // 45: terrace.v1.EndJobRequest
+	(*GetSecretRequest)(nil),          // 46: terrace.v1.GetSecretRequest
+	(*SetSecretRequest)(nil),          // 47: terrace.v1.SetSecretRequest
+	(*DeleteSecretRequest)(nil),       // 48: terrace.v1.DeleteSecretRequest
+	(*SetAgentRequest)(nil),           // 49: terrace.v1.SetAgentRequest
+	(*StartAgentRequest)(nil),         // 50: terrace.v1.StartAgentRequest
+	(*GetRivalRequest)(nil),           // 51: terrace.v1.GetRivalRequest
+	(*CheckCronRequest)(nil),          // 52: terrace.v1.CheckCronRequest
+	(*SetServiceAccountRequest)(nil),  // 53: terrace.v1.SetServiceAccountRequest
+	(*RemoveRequest)(nil),             // 54: terrace.v1.RemoveRequest
+	(*EncryptRequest)(nil),            // 55: terrace.v1.EncryptRequest
+	(*StopEncryptingRequest)(nil),     // 56: terrace.v1.StopEncryptingRequest
+	(*GetClusterRequest)(nil),         // 57: terrace.v1.GetClusterRequest
+	(*AssumeRoleRequest)(nil),         // 58: terrace.v1.AssumeRoleRequest
+	(*PrepareJobsResponse)(nil),       // 59: terrace.v1.PrepareJobsResponse
+	(*StartJobResponse)(nil),          // 60: terrace.v1.StartJobResponse
+	(*GetJobStatusResponse)(nil),      // 61: terrace.v1.GetJobStatusResponse
+	(*EndJobResponse)(nil),            // 62: terrace.v1.EndJobResponse
+	(*GetSecretResponse)(nil),         // 63: terrace.v1.GetSecretResponse
+	(*SetSecretResponse)(nil),         // 64: terrace.v1.SetSecretResponse
+	(*DeleteSecretResponse)(nil),      // 65: terrace.v1.DeleteSecretResponse
+	(*SetAgentResponse)(nil),          // 66: terrace.v1.SetAgentResponse
+	(*StartAgentResponse)(nil),        // 67: terrace.v1.StartAgentResponse
+	(*GetRivalResponse)(nil),          // 68: terrace.v1.GetRivalResponse
+	(*CheckCronResponse)(nil),         // 69: terrace.v1.CheckCronResponse
+	(*SetServiceAccountResponse)(nil), // 70: terrace.v1.SetServiceAccountResponse
+	(*RemoveResponse)(nil),            // 71: terrace.v1.RemoveResponse
+	(*EncryptResponse)(nil),           // 72: terrace.v1.EncryptResponse
+	(*StopEncryptingResponse)(nil),    // 73: terrace.v1.StopEncryptingResponse
+	(*GetClusterResponse)(nil),        // 74: terrace.v1.GetClusterResponse
+	(*AssumeRoleResponse)(nil),        // 75: terrace.v1.AssumeRoleResponse
 }
 var file_terrace_v1_backend_proto_depIdxs = []int32{
-	3,  // 0: terrace.v1.DescribeResponse.flags:type_name -> terrace.v1.Flag
-	32, // 1: terrace.v1.DescribeResponse.step_defaults:type_name -> terrace.v1.DescribeResponse.StepDefaultsEntry
-	2,  // 2: terrace.v1.DescribeResponse.registry_proxy:type_name -> terrace.v1.RegistryProxy
-	33, // 3: terrace.v1.RegistryProxy.outputs:type_name -> terrace.v1.RegistryProxy.OutputsEntry
-	34, // 4: terrace.v1.GetIdentityResponse.facts:type_name -> terrace.v1.GetIdentityResponse.FactsEntry
-	35, // 5: terrace.v1.GetIdentityResponse.withheld:type_name -> terrace.v1.GetIdentityResponse.WithheldEntry
-	39, // 6: terrace.v1.PrepareResponse.operation:type_name -> terrace.v1.Operation
-	36, // 7: terrace.v1.GetStateAccessResponse.config:type_name -> terrace.v1.GetStateAccessResponse.ConfigEntry
-	37, // 8: terrace.v1.GetStateAccessResponse.env:type_name -> terrace.v1.GetStateAccessResponse.EnvEntry
-	38, // 9: terrace.v1.GetStateAccessResponse.secret_env:type_name -> terrace.v1.GetStateAccessResponse.SecretEnvEntry
-	40, // 10: terrace.v1.Object.modified:type_name -> google.protobuf.Timestamp
-	12, // 11: terrace.v1.GetObjectResponse.object:type_name -> terrace.v1.Object
-	12, // 12: terrace.v1.StatObjectResponse.object:type_name -> terrace.v1.Object
-	13, // 13: terrace.v1.PutObjectRequest.when:type_name -> terrace.v1.Condition
-	12, // 14: terrace.v1.PutObjectResponse.object:type_name -> terrace.v1.Object
-	13, // 15: terrace.v1.DeleteObjectRequest.when:type_name -> terrace.v1.Condition
-	12, // 16: terrace.v1.ListObjectsResponse.objects:type_name -> terrace.v1.Object
-	0,  // 17: terrace.v1.BackendService.Describe:input_type -> terrace.v1.DescribeRequest
-	4,  // 18: terrace.v1.BackendService.OpenEnvironment:input_type -> terrace.v1.OpenEnvironmentRequest
-	6,  // 19: terrace.v1.BackendService.GetIdentity:input_type -> terrace.v1.GetIdentityRequest
-	8,  // 20: terrace.v1.BackendService.Prepare:input_type -> terrace.v1.PrepareRequest
-	10, // 21: terrace.v1.BackendService.GetStateAccess:input_type -> terrace.v1.GetStateAccessRequest
-	14, // 22: terrace.v1.BackendService.GetObject:input_type -> terrace.v1.GetObjectRequest
-	16, // 23: terrace.v1.BackendService.StatObject:input_type -> terrace.v1.StatObjectRequest
-	18, // 24: terrace.v1.BackendService.PutObject:input_type -> terrace.v1.PutObjectRequest
-	20, // 25: terrace.v1.BackendService.DeleteObject:input_type -> terrace.v1.DeleteObjectRequest
-	22, // 26: terrace.v1.BackendService.ListObjects:input_type -> terrace.v1.ListObjectsRequest
-	24, // 27: terrace.v1.BackendService.GetParameter:input_type -> terrace.v1.GetParameterRequest
-	26, // 28: terrace.v1.BackendService.SetParameter:input_type -> terrace.v1.SetParameterRequest
-	28, // 29: terrace.v1.BackendService.DeleteParameter:input_type -> terrace.v1.DeleteParameterRequest
-	30, // 30: terrace.v1.BackendService.ListParameters:input_type -> terrace.v1.ListParametersRequest
-	41, // 31: terrace.v1.BackendService.PrepareJobs:input_type -> terrace.v1.PrepareJobsRequest
-	42, // 32: terrace.v1.BackendService.StartJob:input_type -> terrace.v1.StartJobRequest
-	43, // 33: terrace.v1.BackendService.GetJobStatus:input_type -> terrace.v1.GetJobStatusRequest
-	44, // 34: terrace.v1.BackendService.EndJob:input_type -> terrace.v1.EndJobRequest
-	45, // 35: terrace.v1.BackendService.GetSecret:input_type -> terrace.v1.GetSecretRequest
-	46, // 36: terrace.v1.BackendService.SetSecret:input_type -> terrace.v1.SetSecretRequest
-	47, // 37: terrace.v1.BackendService.DeleteSecret:input_type -> terrace.v1.DeleteSecretRequest
-	48, // 38: terrace.v1.BackendService.SetAgent:input_type -> terrace.v1.SetAgentRequest
-	49, // 39: terrace.v1.BackendService.StartAgent:input_type -> terrace.v1.StartAgentRequest
-	50, // 40: terrace.v1.BackendService.GetRival:input_type -> terrace.v1.GetRivalRequest
-	51, // 41: terrace.v1.BackendService.CheckCron:input_type -> terrace.v1.CheckCronRequest
-	52, // 42: terrace.v1.BackendService.SetServiceAccount:input_type -> terrace.v1.SetServiceAccountRequest
-	53, // 43: terrace.v1.BackendService.Remove:input_type -> terrace.v1.RemoveRequest
-	54, // 44: terrace.v1.BackendService.Encrypt:input_type -> terrace.v1.EncryptRequest
-	55, // 45: terrace.v1.BackendService.StopEncrypting:input_type -> terrace.v1.StopEncryptingRequest
-	56, // 46: terrace.v1.BackendService.GetCluster:input_type -> terrace.v1.GetClusterRequest
-	57, // 47: terrace.v1.BackendService.AssumeRole:input_type -> terrace.v1.AssumeRoleRequest
-	1,  // 48: terrace.v1.BackendService.Describe:output_type -> terrace.v1.DescribeResponse
-	5,  // 49: terrace.v1.BackendService.OpenEnvironment:output_type -> terrace.v1.OpenEnvironmentResponse
-	7,  // 50: terrace.v1.BackendService.GetIdentity:output_type -> terrace.v1.GetIdentityResponse
-	9,  // 51: terrace.v1.BackendService.Prepare:output_type -> terrace.v1.PrepareResponse
-	11, // 52: terrace.v1.BackendService.GetStateAccess:output_type -> terrace.v1.GetStateAccessResponse
-	15, // 53: terrace.v1.BackendService.GetObject:output_type -> terrace.v1.GetObjectResponse
-	17, // 54: terrace.v1.BackendService.StatObject:output_type -> terrace.v1.StatObjectResponse
-	19, // 55: terrace.v1.BackendService.PutObject:output_type -> terrace.v1.PutObjectResponse
-	21, // 56: terrace.v1.BackendService.DeleteObject:output_type -> terrace.v1.DeleteObjectResponse
-	23, // 57: terrace.v1.BackendService.ListObjects:output_type -> terrace.v1.ListObjectsResponse
-	25, // 58: terrace.v1.BackendService.GetParameter:output_type -> terrace.v1.GetParameterResponse
-	27, // 59: terrace.v1.BackendService.SetParameter:output_type -> terrace.v1.SetParameterResponse
-	29, // 60: terrace.v1.BackendService.DeleteParameter:output_type -> terrace.v1.DeleteParameterResponse
-	31, // 61: terrace.v1.BackendService.ListParameters:output_type -> terrace.v1.ListParametersResponse
-	58, // 62: terrace.v1.BackendService.PrepareJobs:output_type -> terrace.v1.PrepareJobsResponse
-	59, // 63: terrace.v1.BackendService.StartJob:output_type -> terrace.v1.StartJobResponse
-	60, // 64: terrace.v1.BackendService.GetJobStatus:output_type -> terrace.v1.GetJobStatusResponse
-	61, // 65: terrace.v1.BackendService.EndJob:output_type -> terrace.v1.EndJobResponse
-	62, // 66: terrace.v1.BackendService.GetSecret:output_type -> terrace.v1.GetSecretResponse
-	63, // 67: terrace.v1.BackendService.SetSecret:output_type -> terrace.v1.SetSecretResponse
-	64, // 68: terrace.v1.BackendService.DeleteSecret:output_type -> terrace.v1.DeleteSecretResponse
-	65, // 69: terrace.v1.BackendService.SetAgent:output_type -> terrace.v1.SetAgentResponse
-	66, // 70: terrace.v1.BackendService.StartAgent:output_type -> terrace.v1.StartAgentResponse
-	67, // 71: terrace.v1.BackendService.GetRival:output_type -> terrace.v1.GetRivalResponse
-	68, // 72: terrace.v1.BackendService.CheckCron:output_type -> terrace.v1.CheckCronResponse
-	69, // 73: terrace.v1.BackendService.SetServiceAccount:output_type -> terrace.v1.SetServiceAccountResponse
-	70, // 74: terrace.v1.BackendService.Remove:output_type -> terrace.v1.RemoveResponse
-	71, // 75: terrace.v1.BackendService.Encrypt:output_type -> terrace.v1.EncryptResponse
-	72, // 76: terrace.v1.BackendService.StopEncrypting:output_type -> terrace.v1.StopEncryptingResponse
-	73, // 77: terrace.v1.BackendService.GetCluster:output_type -> terrace.v1.GetClusterResponse
-	74, // 78: terrace.v1.BackendService.AssumeRole:output_type -> terrace.v1.AssumeRoleResponse
-	48, // [48:79] is the sub-list for method output_type
-	17, // [17:48] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	4,  // 0: terrace.v1.DescribeResponse.flags:type_name -> terrace.v1.Flag
+	33, // 1: terrace.v1.DescribeResponse.step_defaults:type_name -> terrace.v1.DescribeResponse.StepDefaultsEntry
+	3,  // 2: terrace.v1.DescribeResponse.registry_proxy:type_name -> terrace.v1.RegistryProxy
+	2,  // 3: terrace.v1.DescribeResponse.sign_in:type_name -> terrace.v1.SignIn
+	34, // 4: terrace.v1.RegistryProxy.outputs:type_name -> terrace.v1.RegistryProxy.OutputsEntry
+	35, // 5: terrace.v1.GetIdentityResponse.facts:type_name -> terrace.v1.GetIdentityResponse.FactsEntry
+	36, // 6: terrace.v1.GetIdentityResponse.withheld:type_name -> terrace.v1.GetIdentityResponse.WithheldEntry
+	40, // 7: terrace.v1.PrepareResponse.operation:type_name -> terrace.v1.Operation
+	37, // 8: terrace.v1.GetStateAccessResponse.config:type_name -> terrace.v1.GetStateAccessResponse.ConfigEntry
+	38, // 9: terrace.v1.GetStateAccessResponse.env:type_name -> terrace.v1.GetStateAccessResponse.EnvEntry
+	39, // 10: terrace.v1.GetStateAccessResponse.secret_env:type_name -> terrace.v1.GetStateAccessResponse.SecretEnvEntry
+	41, // 11: terrace.v1.Object.modified:type_name -> google.protobuf.Timestamp
+	13, // 12: terrace.v1.GetObjectResponse.object:type_name -> terrace.v1.Object
+	13, // 13: terrace.v1.StatObjectResponse.object:type_name -> terrace.v1.Object
+	14, // 14: terrace.v1.PutObjectRequest.when:type_name -> terrace.v1.Condition
+	13, // 15: terrace.v1.PutObjectResponse.object:type_name -> terrace.v1.Object
+	14, // 16: terrace.v1.DeleteObjectRequest.when:type_name -> terrace.v1.Condition
+	13, // 17: terrace.v1.ListObjectsResponse.objects:type_name -> terrace.v1.Object
+	0,  // 18: terrace.v1.BackendService.Describe:input_type -> terrace.v1.DescribeRequest
+	5,  // 19: terrace.v1.BackendService.OpenEnvironment:input_type -> terrace.v1.OpenEnvironmentRequest
+	7,  // 20: terrace.v1.BackendService.GetIdentity:input_type -> terrace.v1.GetIdentityRequest
+	9,  // 21: terrace.v1.BackendService.Prepare:input_type -> terrace.v1.PrepareRequest
+	11, // 22: terrace.v1.BackendService.GetStateAccess:input_type -> terrace.v1.GetStateAccessRequest
+	15, // 23: terrace.v1.BackendService.GetObject:input_type -> terrace.v1.GetObjectRequest
+	17, // 24: terrace.v1.BackendService.StatObject:input_type -> terrace.v1.StatObjectRequest
+	19, // 25: terrace.v1.BackendService.PutObject:input_type -> terrace.v1.PutObjectRequest
+	21, // 26: terrace.v1.BackendService.DeleteObject:input_type -> terrace.v1.DeleteObjectRequest
+	23, // 27: terrace.v1.BackendService.ListObjects:input_type -> terrace.v1.ListObjectsRequest
+	25, // 28: terrace.v1.BackendService.GetParameter:input_type -> terrace.v1.GetParameterRequest
+	27, // 29: terrace.v1.BackendService.SetParameter:input_type -> terrace.v1.SetParameterRequest
+	29, // 30: terrace.v1.BackendService.DeleteParameter:input_type -> terrace.v1.DeleteParameterRequest
+	31, // 31: terrace.v1.BackendService.ListParameters:input_type -> terrace.v1.ListParametersRequest
+	42, // 32: terrace.v1.BackendService.PrepareJobs:input_type -> terrace.v1.PrepareJobsRequest
+	43, // 33: terrace.v1.BackendService.StartJob:input_type -> terrace.v1.StartJobRequest
+	44, // 34: terrace.v1.BackendService.GetJobStatus:input_type -> terrace.v1.GetJobStatusRequest
+	45, // 35: terrace.v1.BackendService.EndJob:input_type -> terrace.v1.EndJobRequest
+	46, // 36: terrace.v1.BackendService.GetSecret:input_type -> terrace.v1.GetSecretRequest
+	47, // 37: terrace.v1.BackendService.SetSecret:input_type -> terrace.v1.SetSecretRequest
+	48, // 38: terrace.v1.BackendService.DeleteSecret:input_type -> terrace.v1.DeleteSecretRequest
+	49, // 39: terrace.v1.BackendService.SetAgent:input_type -> terrace.v1.SetAgentRequest
+	50, // 40: terrace.v1.BackendService.StartAgent:input_type -> terrace.v1.StartAgentRequest
+	51, // 41: terrace.v1.BackendService.GetRival:input_type -> terrace.v1.GetRivalRequest
+	52, // 42: terrace.v1.BackendService.CheckCron:input_type -> terrace.v1.CheckCronRequest
+	53, // 43: terrace.v1.BackendService.SetServiceAccount:input_type -> terrace.v1.SetServiceAccountRequest
+	54, // 44: terrace.v1.BackendService.Remove:input_type -> terrace.v1.RemoveRequest
+	55, // 45: terrace.v1.BackendService.Encrypt:input_type -> terrace.v1.EncryptRequest
+	56, // 46: terrace.v1.BackendService.StopEncrypting:input_type -> terrace.v1.StopEncryptingRequest
+	57, // 47: terrace.v1.BackendService.GetCluster:input_type -> terrace.v1.GetClusterRequest
+	58, // 48: terrace.v1.BackendService.AssumeRole:input_type -> terrace.v1.AssumeRoleRequest
+	1,  // 49: terrace.v1.BackendService.Describe:output_type -> terrace.v1.DescribeResponse
+	6,  // 50: terrace.v1.BackendService.OpenEnvironment:output_type -> terrace.v1.OpenEnvironmentResponse
+	8,  // 51: terrace.v1.BackendService.GetIdentity:output_type -> terrace.v1.GetIdentityResponse
+	10, // 52: terrace.v1.BackendService.Prepare:output_type -> terrace.v1.PrepareResponse
+	12, // 53: terrace.v1.BackendService.GetStateAccess:output_type -> terrace.v1.GetStateAccessResponse
+	16, // 54: terrace.v1.BackendService.GetObject:output_type -> terrace.v1.GetObjectResponse
+	18, // 55: terrace.v1.BackendService.StatObject:output_type -> terrace.v1.StatObjectResponse
+	20, // 56: terrace.v1.BackendService.PutObject:output_type -> terrace.v1.PutObjectResponse
+	22, // 57: terrace.v1.BackendService.DeleteObject:output_type -> terrace.v1.DeleteObjectResponse
+	24, // 58: terrace.v1.BackendService.ListObjects:output_type -> terrace.v1.ListObjectsResponse
+	26, // 59: terrace.v1.BackendService.GetParameter:output_type -> terrace.v1.GetParameterResponse
+	28, // 60: terrace.v1.BackendService.SetParameter:output_type -> terrace.v1.SetParameterResponse
+	30, // 61: terrace.v1.BackendService.DeleteParameter:output_type -> terrace.v1.DeleteParameterResponse
+	32, // 62: terrace.v1.BackendService.ListParameters:output_type -> terrace.v1.ListParametersResponse
+	59, // 63: terrace.v1.BackendService.PrepareJobs:output_type -> terrace.v1.PrepareJobsResponse
+	60, // 64: terrace.v1.BackendService.StartJob:output_type -> terrace.v1.StartJobResponse
+	61, // 65: terrace.v1.BackendService.GetJobStatus:output_type -> terrace.v1.GetJobStatusResponse
+	62, // 66: terrace.v1.BackendService.EndJob:output_type -> terrace.v1.EndJobResponse
+	63, // 67: terrace.v1.BackendService.GetSecret:output_type -> terrace.v1.GetSecretResponse
+	64, // 68: terrace.v1.BackendService.SetSecret:output_type -> terrace.v1.SetSecretResponse
+	65, // 69: terrace.v1.BackendService.DeleteSecret:output_type -> terrace.v1.DeleteSecretResponse
+	66, // 70: terrace.v1.BackendService.SetAgent:output_type -> terrace.v1.SetAgentResponse
+	67, // 71: terrace.v1.BackendService.StartAgent:output_type -> terrace.v1.StartAgentResponse
+	68, // 72: terrace.v1.BackendService.GetRival:output_type -> terrace.v1.GetRivalResponse
+	69, // 73: terrace.v1.BackendService.CheckCron:output_type -> terrace.v1.CheckCronResponse
+	70, // 74: terrace.v1.BackendService.SetServiceAccount:output_type -> terrace.v1.SetServiceAccountResponse
+	71, // 75: terrace.v1.BackendService.Remove:output_type -> terrace.v1.RemoveResponse
+	72, // 76: terrace.v1.BackendService.Encrypt:output_type -> terrace.v1.EncryptResponse
+	73, // 77: terrace.v1.BackendService.StopEncrypting:output_type -> terrace.v1.StopEncryptingResponse
+	74, // 78: terrace.v1.BackendService.GetCluster:output_type -> terrace.v1.GetClusterResponse
+	75, // 79: terrace.v1.BackendService.AssumeRole:output_type -> terrace.v1.AssumeRoleResponse
+	49, // [49:80] is the sub-list for method output_type
+	18, // [18:49] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_terrace_v1_backend_proto_init() }
@@ -2115,7 +2219,7 @@ func file_terrace_v1_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_terrace_v1_backend_proto_rawDesc), len(file_terrace_v1_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

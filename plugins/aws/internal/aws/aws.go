@@ -44,6 +44,14 @@ func (backend) Describe(context.Context) (sdk.BackendDescription, error) {
 		JobPlatform:      "linux/amd64",
 		EncryptionModule: "kms",
 		RegistryProxy:    sdk.RegistryProxy{Module: "aws/ecr-proxy", Outputs: map[string]string{"public.ecr.aws": "ecr_registry", "ghcr.io": "ghcr_registry"}},
+		SignIn: sdk.SignIn{
+			RoleSetting:         "role_arn",
+			RegionSetting:       "aws_region",
+			AccountVariable:     "AWS_ACCOUNT_ID",
+			RegionVariables:     []string{"AWS_REGION", "AWS_DEFAULT_REGION"},
+			CredentialVariables: []string{"AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"},
+			SecretVariables:     []string{"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"},
+		},
 	}, nil
 }
 

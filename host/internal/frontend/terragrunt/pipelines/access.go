@@ -15,17 +15,27 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// accountVariable is where credentials say whose they are.
-const accountVariable = "AWS_ACCOUNT_ID"
-
 // Access is how a run's units get their credentials.
 type Access struct {
 	Tokens Tokens
-	// Roles returns the plugin that takes the tokens.
-	Roles func(context.Context) (sdk.Roles, error)
+	// Roles is the plugin that takes the tokens, and SignIn its names.
+	Roles  sdk.Roles
+	SignIn sdk.SignIn
 	// OwnAccount is set for a run under the caller's own credentials, and returns their account.
 	OwnAccount func(ctx context.Context, region string) (string, error)
 	Secrets    *mask.Masker
+}
+
+// Withhold takes the job's own credentials out of an environment, unless the units
+// run under them. They are for the backend, and a profile would win over a unit's keys.
+func (a Access) Withhold(env []string) []string {
+	if a.OwnAccount != nil {
+		return env
+	}
+	return slices.DeleteFunc(env, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(a.SignIn.CredentialVariables, name) || slices.Contains(a.SignIn.SecretVariables, name)
+	})
 }
 
 // Step is a unit as the scheduler runs it.
@@ -157,30 +167,39 @@ func (p *Project) roleRequest(oidc *OIDC) sdk.RoleRequest {
 // credentials returns the variables under which a unit runs.
 func (p *Project) credentials(ctx context.Context, oidc *OIDC, access Access) (env map[string]string, err error) {
 	if access.OwnAccount != nil {
-		env = map[string]string{"AWS_REGION": oidc.Region.Value, "AWS_DEFAULT_REGION": oidc.Region.Value}
-		if env[accountVariable], err = access.OwnAccount(ctx, oidc.Region.Value); err != nil {
+		if env, err = access.own(ctx, oidc.Region.Value); err != nil {
 			return nil, fmt.Errorf("check your own credentials: %w", err)
 		}
 	} else if env, err = access.assume(ctx, p.roleRequest(oidc)); err != nil {
 		return nil, diag.Errorf(*p.role(oidc).From, "", "cannot authenticate: %v", err)
 	}
-	if got := env[accountVariable]; got != oidc.Account.Value {
+	if got := env[access.SignIn.AccountVariable]; got != oidc.Account.Value {
 		return nil, diag.Errorf(*oidc.Account.From, "use credentials of that account, or correct account_id",
-			"account_id is %s, but the credentials are for %s", oidc.Account.Value, cmp.Or(got, "an account that the aws plugin does not name"))
+			"account_id is %s, but the credentials are for %s", oidc.Account.Value, cmp.Or(got, "an account that the "+OIDCPlugin()+" plugin does not name"))
+	}
+	return env, nil
+}
+
+func (a Access) own(ctx context.Context, region string) (map[string]string, error) {
+	account, err := a.OwnAccount(ctx, region)
+	if err != nil {
+		return nil, err
+	}
+	env := map[string]string{a.SignIn.AccountVariable: account}
+	for _, name := range a.SignIn.RegionVariables {
+		env[name] = region
 	}
 	return env, nil
 }
 
 func (a Access) assume(ctx context.Context, request sdk.RoleRequest) (map[string]string, error) {
-	roles, err := a.Roles(ctx)
+	token, err := a.Tokens.fresh(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if request.Token, err = a.Tokens.fresh(ctx); err != nil {
-		return nil, err
-	}
+	request.Token = token
 	a.Secrets.Add(request.Token)
-	granted, err := roles.AssumeRole(ctx, request)
+	granted, err := a.Roles.AssumeRole(ctx, request)
 	a.Secrets.Add(slices.Collect(maps.Values(granted.SecretEnv))...)
 	env := map[string]string{}
 	maps.Copy(env, granted.Env)

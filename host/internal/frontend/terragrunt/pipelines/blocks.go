@@ -54,7 +54,7 @@ func (d *decoder) patterns(paths Setting[[]string]) (patterns []string) {
 func (d *decoder) authentication(parent *hcl.Block, within *hcl.BodyContent) *OIDC {
 	block := d.exactlyOne(parent, within, "authentication")
 	if block != nil {
-		block = d.exactlyOne(block, d.content(block, nil, "aws_oidc"), "aws_oidc")
+		block = d.exactlyOne(block, d.content(block, nil, oidcBlock), oidcBlock)
 	}
 	if block == nil {
 		return nil

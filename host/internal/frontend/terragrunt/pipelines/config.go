@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/hashicorp/hcl/v2"
@@ -45,6 +46,11 @@ type Repository struct {
 	ConsolidateChanged Setting[bool]   `json:"consolidate_added_or_changed"`
 	ConsolidateDeleted Setting[bool]   `json:"consolidate_deleted"`
 }
+
+const oidcBlock = "aws_oidc"
+
+// OIDCPlugin names the backend that serves the authentication block, which is called PLUGIN_oidc.
+func OIDCPlugin() string { return strings.TrimSuffix(oidcBlock, "_oidc") }
 
 // OIDC is an aws_oidc block.
 type OIDC struct {

@@ -82,7 +82,6 @@ func TestMistakesOfTheProject(t *testing.T) {
 		"two environments": {dev + environment("DEV", ""), `a.yaml:8: the Environment "DEV" is already declared at a.yaml:3`},
 		"one bucket":       {environment("production-eu", "role: a") + environment("production-us", "role: b"), "would share a bucket"},
 		"name as prefix":   {environment("a_b", ""), "a.yaml:3: the prefix"},
-		"two roles":        {environment("a", "role: a, cloudSettings: {role_arn: b}"), "cannot stand beside"},
 		"steps":            {environment("a", "steps: []"), `unknown key "steps"`},
 		"nyl's state":      {environment("a", "state: {}"), "does not have nyl's field state"},
 		"notification":     {environment("a", "notifications: [{name: ops}]"), "a.yaml:4: the notification names no notifier"},
@@ -105,8 +104,8 @@ func TestEnvironmentFields(t *testing.T) {
   secretStore: {kubernetes: {context: a, cluster: b, argocdNamespace: c}}`)}, "ops")
 	c := e.Config
 	same(t, e.Store, Store{true, "a", "b", "c"})
-	same(t, []string{c.Prefix, c.Cloud.Value, string(c.CloudSettings.JSON()), c.Account.Value, c.Plugins["aws"].Value, c.Notifications[0].Plugin.Value, c.Image.Source.Value, c.Image.Version.Value},
-		[]string{"acme", "aws", `{"region":"eu","role_arn":"arn"}`, "012345678901", "~> 1.2", "slack", "image", "1.10"})
+	same(t, []string{c.Prefix, c.Cloud.Value, c.Role.Value, string(c.CloudSettings.JSON()), c.Account.Value, c.Plugins["aws"].Value, c.Notifications[0].Plugin.Value, c.Image.Source.Value, c.Image.Version.Value},
+		[]string{"acme", "aws", "arn", `{"region":"eu"}`, "012345678901", "~> 1.2", "slack", "image", "1.10"})
 	same(t, c.Parameters(), []string{"slack"})
 	same(t, fmt.Sprintf("%s %s %d %s", c.Tree.Files[config.LockFile].Content, c.Certificates["own.pem"].Content, len(c.Tree.Files), c.Tree.Name(config.LockFile)), "pins pem 2 ops/terrace.lock")
 
