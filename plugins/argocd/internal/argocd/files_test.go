@@ -91,7 +91,7 @@ func TestFilesFromWindowsAreRead(t *testing.T) {
 func TestBadSettingsAreNamed(t *testing.T) {
 	problems, _ := errors.AsType[sdk.Problems](Plugin.Engine.Check(t.Context(), []byte(`{"argocd_namespace": "Argo CD", "argocd_timeout": 20}`)))
 	expect.Equal(t, "problems", problems.Error(), "argocd_namespace: this is no name of a namespace; use up to 63 lower-case letters, digits and hyphens\n"+
-		"argocd_timeout: this is no length of time; write it like 45m or 1h30m")
+		"argocd_timeout: this is no length of time; write a time such as 90s, 30m, 2h or 1d12h")
 	if err := Plugin.Engine.Check(t.Context(), []byte(`{"argocd_namespace": "{{ .tmodule.argocd }}"}`)); err != nil {
 		t.Error(err)
 	}
