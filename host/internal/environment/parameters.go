@@ -77,11 +77,12 @@ func (p *Parameters) AsVariable(ctx context.Context, name string) (string, error
 	if errors.Is(err, sdk.ErrNotFound) {
 		return "", fmt.Errorf("there is no custom parameter %q; set it with `terrace add-custom --key %s -e ENVIRONMENT`", name, name)
 	}
-	var compact bytes.Buffer
 	if err != nil {
-		return parameter.Value, err
+		return "", err
 	}
-	if json.Compact(&compact, []byte(parameter.Value)) != nil || !strings.ContainsAny(compact.String()[:1], "{[") {
+	var compact bytes.Buffer
+	isJSON := json.Compact(&compact, []byte(parameter.Value)) == nil
+	if !isJSON || !strings.ContainsAny(compact.String()[:1], "{[") {
 		return parameter.Value, nil
 	}
 	p.env.Secrets.Add(compact.String())

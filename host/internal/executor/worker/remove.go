@@ -19,7 +19,7 @@ func RemoveFolder(ctx context.Context, dir string) (kept string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer f.close()
+	defer func() { _ = f.close() }() // Only the lock is left to free.
 	// A unit's terrace that was killed leaves its tree behind.
 	if err := f.clearTree(); err != nil {
 		return "", err

@@ -122,11 +122,12 @@ func (f *forecast) render(release chart.Release) (manifests chart.Manifests, com
 		reason = "its destination is another cluster"
 	default:
 		manifests, err = release.Render()
-		if errors.Is(err, chart.ErrIncomplete) {
+		switch {
+		case errors.Is(err, chart.ErrIncomplete):
 			reason = err.Error()
-		} else if err != nil {
+		case err != nil:
 			return manifests, false, fmt.Errorf("render the chart: %w", err)
-		} else if len(f.Sources()) > 1 {
+		case len(f.Sources()) > 1:
 			reason = "it has more sources than its chart"
 		}
 	}
