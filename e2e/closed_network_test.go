@@ -115,6 +115,8 @@ func TestAnEnvironmentRunsInAClosedNetwork(t *testing.T) {
 
 func TestJobsRunInAClosedNetwork(t *testing.T) {
 	w := newAWSWorld(t)
+	// The real aws command must do without the network too.
+	w.account.UseRealDownloads()
 	network := w.newClosedNetwork()
 	// The CLI config is the image's, and the CA comes with the step.
 	w.account.ImageEnv = append(w.account.ImageEnv, network.env...)

@@ -2,10 +2,10 @@ package awstest
 
 import (
 	"cmp"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,12 +14,22 @@ import (
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
+//go:embed aws.sh
+var awsStandIn string
+
 // stockImage has the system's programs and the aws command.
 func (c *Cloud) stockImage() []string {
-	bin := c.t.TempDir()
-	script := fmt.Sprintf("#!/bin/sh\nexec %s \"$@\"\n", quote(testkit.Program(c.t, "aws")))
-	check(c.t, os.WriteFile(filepath.Join(bin, "aws"), []byte(script), 0o755))
-	return []string{"PATH=" + bin + ":/usr/bin:/bin", "AWS_ENDPOINT_URL=" + c.URL, "AWS_EC2_METADATA_DISABLED=true", "CHECKPOINT_DISABLE=1"}
+	c.imageBin = c.t.TempDir()
+	programs := fmt.Sprintf("real=%s\ncurl=%s\n", quote(testkit.Program(c.t, "aws")), quote(testkit.Program(c.t, "curl")))
+	testkit.WriteScript(c.t, filepath.Join(c.imageBin, "aws"), programs+awsStandIn)
+	return []string{"PATH=" + c.imageBin + ":/usr/bin:/bin", "AWS_ENDPOINT_URL=" + c.URL, "AWS_EC2_METADATA_DISABLED=true", "CHECKPOINT_DISABLE=1"}
+}
+
+// UseRealDownloads makes builds run the real `aws s3 cp`, for which curl otherwise stands in.
+func (c *Cloud) UseRealDownloads() {
+	c.t.Helper()
+	script := fmt.Sprintf("exec %s \"$@\"\n", quote(testkit.Program(c.t, "aws")))
+	testkit.WriteScript(c.t, filepath.Join(c.imageBin, "aws"), script)
 }
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -32,7 +32,7 @@ type Cloud struct {
 	Region string
 
 	// ImageEnv stands for the image of every build, whichever it names. Its
-	// PATH has the system's programs and the aws command.
+	// PATH has the system's programs and the aws command; see [Cloud.UseRealDownloads].
 	ImageEnv []string
 	// BeforeBuild is called, on the build's own goroutine, as it leaves the queue.
 	BeforeBuild func(Build)
@@ -41,6 +41,10 @@ type Cloud struct {
 	moto     *moto
 	faults   faults
 	policies policies
+	// largeObjects maps a request's path to a largeObject.
+	largeObjects sync.Map
+	// imageBin holds the image's aws command.
+	imageBin string
 
 	mu            sync.Mutex
 	calls         []Call
@@ -84,7 +88,7 @@ func (c Call) Mutates() bool {
 func Start(t testing.TB) *Cloud {
 	t.Helper()
 	c := &Cloud{
-		Account: "123456789012", Region: "eu-north-1", t: t, moto: startMoto(t), buildQuota: -1,
+		Account: "123456789012", Region: "eu-north-1", t: t, moto: borrowMoto(t), buildQuota: -1,
 		policies: policies{byARN: map[string][]statement{}}, callers: map[string]caller{}, newRoles: map[string]int{},
 		settings: map[settingKey]reply{}, logKeys: map[string]string{}, pipelines: map[string]pipeline{}, projects: map[string]project{},
 	}

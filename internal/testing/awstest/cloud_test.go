@@ -1,6 +1,7 @@
 package awstest
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
@@ -57,4 +59,47 @@ func TestCallsAreRecordedAndCanFail(t *testing.T) {
 	if diff := cmp.Diff(map[string]string{"a b/c+d": "content"}, c.Objects("store")); diff != "" {
 		t.Errorf("objects (-want +got):\n%s", diff)
 	}
+}
+
+// It is not parallel, so that each round gets the moto of the one before.
+func TestAnAccountHoldsNothingOfAnEarlierTest(t *testing.T) {
+	for range 3 {
+		t.Run("round", func(t *testing.T) {
+			c := Start(t)
+			expect.Equal(t, "the new account", c.Inventory(), nil)
+			admin := client{t, c, cliKey}
+			admin.send("s3", http.MethodPut, "/store", bucketLocation)
+			admin.must("iam:CreateUser", "UserName", "ci")
+			admin.must("ssm:PutParameter", `{"Name": "/a", "Value": "v", "Type": "String"}`)
+			expect.Equal(t, "the used account", c.Inventory(), []string{"bucket store", "parameter /a", "user ci"})
+		})
+	}
+}
+
+const bucketLocation = "<CreateBucketConfiguration><LocationConstraint>eu-north-1</LocationConstraint></CreateBucketConfiguration>"
+
+func TestALargeObjectIsServedOnlyWhileTheBucketHoldsIt(t *testing.T) {
+	t.Parallel()
+	c := Start(t)
+	admin := client{t, c, cliKey}
+	wantContent := func(what, want string, header ...string) {
+		t.Helper()
+		_, got := admin.send("s3", http.MethodGet, "/store/large", "", header...)
+		if got != want {
+			t.Errorf("%s: got %d bytes, %.20q", what, len(got), got)
+		}
+	}
+	admin.send("s3", http.MethodPut, "/store", bucketLocation)
+	first := strings.Repeat("a", largestRead+1)
+	admin.send("s3", http.MethodPut, "/store/large", first)
+	wantContent("the whole", first)
+	wantContent("a range", "aaa", "Range", "bytes=0-2")
+
+	second := strings.Repeat("b", len(first))
+	c.Put("store", "large", second)
+	wantContent("after a change", second)
+
+	admin.send("s3", http.MethodDelete, "/store/large", "")
+	status, _ := admin.send("s3", http.MethodGet, "/store/large", "")
+	expect.Equal(t, "the status after a delete", status, http.StatusNotFound)
 }

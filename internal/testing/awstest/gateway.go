@@ -9,7 +9,7 @@ import (
 // handler answers a request, by itself or through [Cloud.forward].
 type handler func(*Cloud, *request) (reply, error)
 
-// handlers has the operations that moto lacks or gets wrong, and those from which the gateway learns.
+// handlers has the operations that moto lacks, gets wrong or is slow at, and those from which the gateway learns.
 var handlers = map[string]handler{
 	"s3:PutBucketPolicy":                 bucketPolicy.put,
 	"s3:GetBucketPolicy":                 bucketPolicy.get,
@@ -19,6 +19,8 @@ var handlers = map[string]handler{
 	"s3:DeleteBucketLifecycle":           bucketLifecycle.delete,
 	"s3:GetBucketEncryption":             (*Cloud).getBucketEncryption,
 	"s3:DeleteBucket":                    (*Cloud).deleteBucket,
+	"s3:PutObject":                       (*Cloud).putObject,
+	"s3:GetObject":                       (*Cloud).getObject,
 
 	"logs:AssociateKmsKey":    serveJSON((*Cloud).associateKey),
 	"logs:DisassociateKmsKey": serveJSON((*Cloud).disassociateKey),
@@ -146,11 +148,13 @@ func (c *Cloud) route(r *request) (reply, error) {
 	return c.forward(r)
 }
 
-func (c *Cloud) forward(r *request) (reply, error) {
+func (c *Cloud) forward(r *request) (reply, error) { return c.forwardAs(r.Method, r) }
+
+func (c *Cloud) forwardAs(method string, r *request) (reply, error) {
 	header := r.Header.Clone()
 	header.Del("Expect")
 	if r.accessKey == "" {
 		header.Set("Authorization", c.signed(r.service).Get("Authorization"))
 	}
-	return c.moto.send(r.Method, r.URL.RequestURI(), header, r.body)
+	return c.moto.send(method, r.URL.RequestURI(), header, r.body)
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"sync"
 	"testing"
 
@@ -19,21 +18,49 @@ import (
 
 // moto is a moto_server process.
 type moto struct {
-	url    string
+	server *jobtest.Server
 	client *http.Client
 	// turn lets one request in at a time, since moto guards little of its state.
 	turn sync.Mutex
 }
 
-func startMoto(t testing.TB) *moto {
+// idleMotos wait for their next test, since a new one takes seconds to import its services.
+var idleMotos = make(chan *moto, 16)
+
+// borrowMoto returns an empty moto, which no other test uses until this one ends.
+func borrowMoto(t testing.TB) *moto {
 	t.Helper()
-	home := t.TempDir()
-	address, err := jobtest.Serve(t, []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home,
-		"AWS_EC2_METADATA_DISABLED=true", "MOTO_IAM_LOAD_MANAGED_POLICIES=true", "MOTO_EC2_LOAD_DEFAULT_AMIS=false",
-	}, "Running on ", testkit.Program(t, "moto_server"), "-H", "127.0.0.1", "-p", "0")
+	program := testkit.Program(t, "moto_server")
+	var m *moto
+	select {
+	case m = <-idleMotos:
+	default:
+		m = startMoto(t, program)
+	}
+	t.Cleanup(m.giveBack)
+	return m
+}
+
+func startMoto(t testing.TB, program string) *moto {
+	t.Helper()
+	env := []string{"AWS_EC2_METADATA_DISABLED=true", "MOTO_IAM_LOAD_MANAGED_POLICIES=true", "MOTO_EC2_LOAD_DEFAULT_AMIS=false"}
+	server, err := jobtest.Serve(env, "Running on ", program, "-H", "127.0.0.1", "-p", "0")
 	check(t, err)
-	return &moto{url: address, client: &http.Client{Transport: &http.Transport{DisableCompression: true, DisableKeepAlives: true}}}
+	return &moto{server: server, client: &http.Client{Transport: &http.Transport{DisableCompression: true, DisableKeepAlives: true}}}
+}
+
+// giveBack empties moto for the next test, or else stops it.
+func (m *moto) giveBack() {
+	answer, err := m.send(http.MethodPost, "/moto-api/reset", http.Header{}, nil)
+	if err != nil || !answer.ok() {
+		m.server.Stop()
+		return
+	}
+	select {
+	case idleMotos <- m:
+	default:
+		m.server.Stop()
+	}
 }
 
 func check(t testing.TB, err error) {
@@ -44,7 +71,7 @@ func check(t testing.TB, err error) {
 }
 
 func (m *moto) send(method, target string, header http.Header, body []byte) (reply, error) {
-	outgoing, err := http.NewRequest(method, m.url+target, bytes.NewReader(body))
+	outgoing, err := http.NewRequest(method, m.server.Announced+target, bytes.NewReader(body))
 	if err != nil {
 		return reply{}, err
 	}

@@ -48,9 +48,10 @@ func startStore(t testing.TB, publicHost string) *store {
 		free, err := net.Listen("tcp", "127.0.0.1:0")
 		check(t, err)
 		free.Close()
-		_, err = jobtest.Serve(t, []string{}, "server started at", testkit.Program(t, "fake-gcs-server"), "-scheme", "http", "-backend", "memory",
+		server, err := jobtest.Serve(nil, "server started at", testkit.Program(t, "fake-gcs-server"), "-scheme", "http", "-backend", "memory",
 			"-host", "127.0.0.1", "-port", fmt.Sprint(free.Addr().(*net.TCPAddr).Port), "-public-host", publicHost)
 		if err == nil {
+			t.Cleanup(server.Stop)
 			address = free.Addr().String()
 		} else if try == 3 {
 			t.Fatal(err)

@@ -4,48 +4,62 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
-	"testing"
 )
 
-// untilInputEnds ends the server with the test's process too, however that dies.
+// untilInputEnds ends the server, and removes its home, with the test's process too, however that dies.
 const untilInputEnds = `exec 3<&0
-"$0" "$@" >&2 &
+home=$(mktemp -d) || exit
+HOME=$home TMPDIR=$home "$0" "$@" >&2 &
 server=$!
 exec >/dev/null 2>&1
 read -r _ <&3
 kill -9 $server
-wait`
+wait
+rm -rf "$home"`
 
-// Serve starts an emulator for the length of a test. It returns the rest of
-// the first line of its output that holds ready.
-func Serve(t testing.TB, env []string, ready, program string, args ...string) (string, error) {
-	t.Helper()
+// Server is an emulator, which ends with the test's process at the latest.
+type Server struct {
+	// Announced is the rest of the line in which it said that it is ready.
+	Announced string
+
+	cmd   *exec.Cmd
+	input io.Closer
+}
+
+// Serve starts an emulator in an empty home, and waits for a line of its output that holds ready.
+func Serve(env []string, ready, program string, args ...string) (*Server, error) {
 	cmd := exec.Command("/bin/sh", append([]string{"-c", untilInputEnds, program}, args...)...)
-	cmd.Env = env
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	input, err := cmd.StdinPipe()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	output, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	t.Cleanup(func() {
-		input.Close()
-		_ = cmd.Wait()
-	})
+	server := &Server{cmd: cmd, input: input}
 	var said strings.Builder
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if _, rest, found := strings.Cut(lines.Text(), ready); found {
 			go func() { _, _ = io.Copy(io.Discard, output) }()
-			return strings.TrimSpace(rest), nil
+			server.Announced = strings.TrimSpace(rest)
+			return server, nil
 		}
 		fmt.Fprintln(&said, lines.Text())
 	}
-	return "", fmt.Errorf("%s did not start:\n%s", program, &said)
+	server.Stop()
+	return nil, fmt.Errorf("%s did not start:\n%s", program, &said)
+}
+
+// Stop returns once the emulator has ended.
+func (s *Server) Stop() {
+	s.input.Close()
+	_ = s.cmd.Wait()
 }
