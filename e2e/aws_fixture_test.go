@@ -91,15 +91,32 @@ resource "aws_ssm_parameter" "this" {
 }
 `
 
-// publishAWSModule adds test/aws, which uses the real provider, as the release v1.1.0.
+// feederModule is for the step before the one with awsModule, as each command with the real provider takes seconds.
+const feederModule = `variable "prefix" {}
+
+resource "terraform_data" "this" {
+  input = local.edition
+}
+`
+
+// publishAWSModule adds test/aws, which uses the real provider, and test/feeder as the release v1.1.0.
 func (w *world) publishAWSModule() {
 	w.release("v1.1.0", map[string]string{
-		"providers/aws.tf":             awsProviderFile,
-		"modules/test/aws/main.tf":     awsModule,
-		"modules/test/aws/edition.tf":  `locals { edition = "first" }`,
-		"modules/test/aws/outputs.tf":  `output "value" { value = aws_ssm_parameter.this.name }`,
-		"modules/test/aws/versions.tf": "terraform {\n  required_providers {\n    aws = { source = \"hashicorp/aws\", version = \"6.46.0\" }\n  }\n}\n",
+		"modules/test/feeder/main.tf":    feederModule,
+		"modules/test/feeder/edition.tf": `locals { edition = "first" }`,
+		"modules/test/feeder/outputs.tf": `output "value" { value = "/made/${var.prefix}" }`,
+		"providers/aws.tf":               awsProviderFile,
+		"modules/test/aws/main.tf":       awsModule,
+		"modules/test/aws/edition.tf":    `locals { edition = "first" }`,
+		"modules/test/aws/outputs.tf":    `output "value" { value = aws_ssm_parameter.this.name }`,
+		"modules/test/aws/versions.tf":   "terraform {\n  required_providers {\n    aws = { source = \"hashicorp/aws\", version = \"6.46.0\" }\n  }\n}\n",
 	})
+}
+
+// publishSecondEdition changes the resources of both modules, as the release v1.2.0.
+func (w *world) publishSecondEdition() {
+	const edition = `locals { edition = "second" }`
+	w.release("v1.2.0", map[string]string{"modules/test/feeder/edition.tf": edition, "modules/test/aws/edition.tf": edition})
 }
 
 func (w awsWorld) parameter(name string) string {

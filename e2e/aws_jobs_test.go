@@ -20,9 +20,9 @@ import (
 func TestAWSEnvironmentPassesThroughCodeBuildWithAnApproval(t *testing.T) {
 	w := newAWSWorld(t)
 	w.publishAWSModule()
-	cloudJobScenario(w.world, w.otherMachine().world, w.jobCloud(), "aws", func() {
+	cloudJobScenario(w.world, w.otherMachine().world, w.jobCloud(), "feeder", "aws", func() {
 		expect.Equal(t, "the resource", w.parameter("/made/dev-app-m"), "first /made/dev-net-m")
-		w.release("v1.2.0", map[string]string{"modules/test/aws/edition.tf": `locals { edition = "second" }`})
+		w.publishSecondEdition()
 	})
 	expect.Equal(t, "what is left", w.account.Inventory(), nil)
 	for _, call := range w.account.Calls() {

@@ -14,7 +14,7 @@ func TestAWSEnvironmentFromRunToDeleteOnThisMachine(t *testing.T) {
 	w := newAWSWorld(t)
 	w.publishAWSModule()
 	const policy = "manual_approve_update: removes"
-	w.configure(step("net", "aws", "", policy), step("app", "aws", `value: "{{ .output.net.m.value }} in {{ .agent.accountId }}"`, policy))
+	w.configure(step("net", "feeder", "", policy), step("app", "aws", `value: "{{ .output.net.m.value }} in {{ .agent.accountId }}"`, policy))
 	w.env = append(w.env, "PIPELINE_TYPE=local")
 
 	expect.Equal(t, "run", w.roll(0, "run"), "net:applied app:applied")
@@ -24,9 +24,9 @@ func TestAWSEnvironmentFromRunToDeleteOnThisMachine(t *testing.T) {
 	expect.Equal(t, "backend.conf", w.stored("steps/dev-net/backend.conf"), fmt.Sprintf(
 		"bucket=%q\ndynamodb_table=\"dev-%s\"\nencrypt=\"true\"\nkey=\"dev-net/terraform.tfstate\"\n", w.bucket, w.account.Account))
 
-	w.release("v1.2.0", map[string]string{"modules/test/aws/edition.tf": `locals { edition = "second" }`})
+	w.publishSecondEdition()
 	expect.Equal(t, "update", w.roll(0, "update"), "net:applied app:applied")
-	expect.Equal(t, "the updated resource", w.parameter("/made/dev-net-m"), "second none")
+	expect.Equal(t, "the updated resource", w.parameter("/made/dev-app-m"), "second /made/dev-net-m in "+w.account.Account)
 
 	before := w.mutations()
 	w.exits(1, "delete", "--yes", "--delete-bucket").says("nothing was deleted", "dev-app/terraform.tfstate", "terrace destroy")

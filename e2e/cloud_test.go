@@ -64,11 +64,11 @@ func (w *world) wantNoJobFiles(cloud jobCloud) {
 	}
 }
 
-// cloudJobScenario takes two steps of a module through run, update, destroy and
-// delete. change publishes a release in which the module changes a resource.
-func cloudJobScenario(w, approver *world, cloud jobCloud, module string, change func()) {
-	w.configure(step("net", module, "", "manual_approve_update: always"),
-		step("app", module, `value: "{{ .output.net.m.value }}"`, "manual_approve_update: removes"))
+// cloudJobScenario takes the steps net and app through run, update, destroy and
+// delete. change publishes a release in which both their modules change a resource.
+func cloudJobScenario(w, approver *world, cloud jobCloud, ofNet, ofApp string, change func()) {
+	w.configure(step("net", ofNet, "", "manual_approve_update: always"),
+		step("app", ofApp, `value: "{{ .output.net.m.value }}"`, "manual_approve_update: removes"))
 	w.ok("run").says("[net] terrace: job https://", "[app] module.m.", "[app] applied")
 	w.wantNoJobFiles(cloud)
 

@@ -45,7 +45,7 @@ func TestGcloudEnvironmentFromRunToDeleteOnThisMachine(t *testing.T) {
 
 func TestGcloudEnvironmentPassesThroughCloudRunWithAnApproval(t *testing.T) {
 	w := newGcloudWorld(t)
-	cloudJobScenario(w.world, w.otherMachine().world, w.jobCloud(), "app", func() { w.release("v1.1.0", extra("app", "more")) })
+	cloudJobScenario(w.world, w.otherMachine().world, w.jobCloud(), "app", "app", func() { w.release("v1.1.0", extra("app", "more")) })
 	expect.Equal(t, "what is left", w.project.Inventory(""), nil)
 }
 

@@ -66,7 +66,7 @@ func (w oracleWorld) agentLog(command string) (log string) {
 
 func TestOracleEnvironmentPassesThroughContainerInstances(t *testing.T) {
 	w := newOracleWorld(t)
-	cloudJobScenario(w.world, w.machineWith(w.tenancy.AdminEnv()).world, w.jobCloud(), "app", func() {
+	cloudJobScenario(w.world, w.machineWith(w.tenancy.AdminEnv()).world, w.jobCloud(), "app", "app", func() {
 		w.wantNoInstances()
 		w.release("v1.1.0", extra("app", "more"))
 	})
