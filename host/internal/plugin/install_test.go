@@ -20,6 +20,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 const otherPlatform = "plan9/arm"
@@ -156,6 +157,7 @@ func TestABadInstallChangesNothing(t *testing.T) {
 }
 
 func TestInstallAURL(t *testing.T) {
+	testkit.Slow(t)
 	binary, files := stub("chat", "1.0.0"), http.NewServeMux()
 	files.HandleFunc("/chat", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, binary) })
 	files.HandleFunc("/stalls", func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() })

@@ -25,6 +25,7 @@ import (
 
 	"github.com/terrace-iac/terrace/internal/remote"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -54,6 +55,7 @@ func TestFaultsAtStart(t *testing.T) {
 }
 
 func TestFaultsInDescribe(t *testing.T) {
+	testkit.Slow(t)
 	const manifest = `echo '{"name": "odd", "version": "1.0.0", "kinds": ["backend"], "protocols": `
 	for script, phrases := range map[string][]string{
 		"#!/bin/sh\necho dying >&2; exit 4":                     {"failed at start: exit status 4", "dying"},

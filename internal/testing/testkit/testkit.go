@@ -33,10 +33,20 @@ func Root(t testing.TB) string {
 	return ""
 }
 
+// Slow skips the test under -short. [Program], [Build] and [ProviderMirror]
+// call it, so only a test that uses none of them has to.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("too slow for -short")
+	}
+}
+
 // Program returns the path of a program from .tools/bin or the PATH. Without
 // it the test is skipped, or fails when CI is "true".
 func Program(t testing.TB, name string) string {
 	t.Helper()
+	Slow(t)
 	for _, candidate := range []string{filepath.Join(Root(t), ".tools", "bin", name), name} {
 		if found, err := exec.LookPath(candidate); err == nil {
 			return found
@@ -67,6 +77,7 @@ var builds sync.Map // of output path to func() error
 // test process. The file is shared with other tests: copy it to change it.
 func Build(t testing.TB, pkg string, buildFlags ...string) string {
 	t.Helper()
+	Slow(t)
 	root := Root(t)
 	if pkg == hostPackage && os.Getenv(raceHostEnv) == "true" {
 		buildFlags = append([]string{"-race"}, buildFlags...)
@@ -90,6 +101,8 @@ func build(root, pkg, binary string, flags []string) error {
 	}
 	fresh := fmt.Sprintf("%s.%d", binary, os.Getpid())
 	defer os.Remove(fresh)
+	// Go skips the linker when its output is there and current. If not, it replaces the name and leaves the file alone.
+	_ = os.Link(binary, fresh)
 	// As in a release, and small, since tests upload binaries. A caller's -ldflags replaces these.
 	args := slices.Concat([]string{"build", "-o", fresh, "-buildvcs=false", "-ldflags=-s -w"}, flags, []string{pkg})
 	cmd := exec.Command("go", args...)

@@ -16,6 +16,7 @@ var ShortRun = []string{"GOGC=400", "GOMAXPROCS=1"}
 // hashicorp/aws 6.46.0 under OpenTofu's.
 func ProviderMirror(t testing.TB) string {
 	t.Helper()
+	Slow(t)
 	mirror := filepath.Join(Root(t), ".tools", "providers")
 	if _, err := os.Stat(mirror); err != nil {
 		missing(t, "the provider mirror")

@@ -16,6 +16,7 @@ import (
 
 func chromium(t *testing.T) string {
 	t.Helper()
+	testkit.Slow(t)
 	for _, name := range []string{
 		"chromium", "google-chrome", "google-chrome-stable", "chromium-browser",
 		"/Applications/Chromium.app/Contents/MacOS/Chromium", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",

@@ -7,11 +7,13 @@ import (
 
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/oracletest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/plugins/oracle/internal/oci"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
 func TestDeleteNeverStrandsTheBucketAndCanBeUndone(t *testing.T) {
+	testkit.Slow(t) // It sits through real pauses.
 	cloud, ctx := newTenancy(t), t.Context()
 	e, everything := cloud.prepared(), sdk.Removal{Bucket: true, ServiceAccount: true}
 	end := cloud.StartBuildRun("dev-infralib", "dev-net-apply")

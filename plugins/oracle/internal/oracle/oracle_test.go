@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/oracletest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/sdk"
 	"github.com/terrace-iac/terrace/sdk/plugintest"
 )
@@ -85,6 +86,7 @@ func refused(t *testing.T, err, kind error, phrase string) {
 }
 
 func TestConformance(t *testing.T) {
+	testkit.Slow(t)
 	plugintest.Backend(t, Plugin, newTenancy(t).config("dev", settings{}))
 }
 

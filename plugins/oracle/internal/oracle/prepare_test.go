@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/oracletest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -44,6 +45,7 @@ func TestHostsThatRaceMakeEverythingOnce(t *testing.T) {
 }
 
 func TestARepeatFinishesWhatAFailureLeft(t *testing.T) {
+	testkit.Slow(t) // It sits through real pauses.
 	cloud := newTenancy(t)
 	routes := []string{"POST /keys", "POST /policies", "PUT /n/testspace/b/{bucket}/l", "POST /userGroupMemberships", "POST /secrets", "POST /secrets", "POST /secrets", "PUT /routeTables/{id}"}
 	cloud.Fail("POST /n/testspace/b", 1, http.StatusNotFound, "NotAuthorizedOrFoundKmsKey")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/gittest"
+	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/plugins/internal/sourcetar"
 	"github.com/terrace-iac/terrace/sdk"
 	"github.com/terrace-iac/terrace/sdk/plugintest"
@@ -71,6 +72,7 @@ func useHome(t *testing.T, home string) {
 }
 
 func TestConformance(t *testing.T) {
+	testkit.Slow(t) // Its subtests share a repository, which cannot skip for them.
 	var repo *gittest.Repo
 	owner := t
 	for name, serve := range map[string]func(*testing.T) sdk.SourceConfig{
