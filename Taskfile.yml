@@ -4,6 +4,16 @@ silent: true
 
 vars:
   TOOLS: .tools/bin
+  # Tests spend half their time waiting for processes, so two cores keep up with four.
+  AT_ONCE: "{{numCPU | max 4 | min 8}}"
+  # Go's test cache cannot see the binaries that tests build and run. Vetting is lint's job.
+  GO_TEST: go test -count=1 -vet=off -p {{.AT_ONCE}} -parallel {{.AT_ONCE}}
+  # Packages start in the order in which they are named, so the slowest come first.
+  ALL: ./e2e ./plugins/argocd/... ./host/internal/plugin ./plugins/aws/... ./...
+  # The clouds', Kubernetes' and Sigstore's libraries take too long to compile a second time.
+  RACED: >-
+    ./host/internal/plugin ./plugins/sources/git/... ./host/internal/executor/worker
+    ./host/... ./sdk/... ./plugins/internal/... ./plugins/local/... ./plugins/notifiers/...
 
 # One setting for all tasks lets them share what Go compiles. Only the race detector needs cgo.
 env:
@@ -15,13 +25,19 @@ tasks:
 
   build:
     desc: Build terrace and all plugins into bin/
+    cmd:
+      task: programs
+      vars: {PACKAGES: ./host/cmd/... ./plugins/...}
+
+  programs:
+    internal: true
     vars:
       VERSION:
         sh: git describe --tags --always --dirty 2>/dev/null || echo dev
     cmd: >-
       go build -o bin/
       -ldflags "-s -w -X github.com/terrace-iac/terrace/host/internal/cli.version={{.VERSION}}"
-      ./host/cmd/... ./plugins/...
+      {{.PACKAGES}}
 
   dist:
     desc: Build a release into dist/; `./task dist -- -h` lists the options
@@ -29,28 +45,49 @@ tasks:
 
   demo:
     desc: Roll out an example environment, with no account
-    deps: [build]
+    deps:
+      - task: programs
+        vars: {PACKAGES: ./host/cmd/terrace ./plugins/local/cmd/... ./plugins/sources/git/cmd/...}
     interactive: true
     cmds:
       - command -v tofu >/dev/null || go run ./scripts/install tofu || echo "The demo takes OpenTofu from its publisher instead."
       - PATH="$PWD/bin:$PATH:$PWD/{{.TOOLS}}" examples/demo/demo.sh {{.CLI_ARGS}}
 
   test:
-    desc: Run all tests, or some with `./task test -- -run NAME ./PACKAGE`
+    desc: Run all tests, some with `./task test -- -run NAME ./PACKAGE`, or the quick ones with `./task test -- -short ./...`
+    vars:
+      SHORT: '{{regexMatch "(^| )--?short(=true)?( |$)" .CLI_ARGS}}'
+    cmd:
+      task: '{{if eq .SHORT "true"}}test-short{{else}}test-full{{end}}'
+
+  test-short:
+    internal: true
+    # These tests start no other program, so they need no tools and Go may cache their results.
+    cmd: go test -vet=off -p {{.AT_ONCE}} {{.CLI_ARGS}}
+
+  test-full:
+    internal: true
     deps: [test-tools]
-    # Go's test cache cannot see the binaries that tests build and run. Vetting is lint's job.
-    cmd: go test -count=1 -vet=off -timeout 60m {{.CLI_ARGS | default "./..."}}
+    cmd: "{{.GO_TEST}} -timeout 60m {{.CLI_ARGS | default .ALL}}"
 
   race:
     desc: Run the host's, the SDK's and the light plugins' tests under the race detector, or those named
     deps: [test-tools]
     env:
       CGO_ENABLED: "1"
-    # The clouds', Kubernetes' and Sigstore's libraries take too long to compile a second time.
-    # Many tests wait for a process, so four packages run at a time, the slowest first.
+      # Each test binary would sleep for a second as it exits.
+      GORACE: atexit_sleep_ms=0
+    vars:
+      # These wait for one process after another, on paths that other tests take too.
+      SERIAL: KeptLockHolds|UsersLockIsReadOnly|ConstraintOfAFetchedModule|ProviderThatOnlyTheStateNeeds|ModulePathsAreThose|ChromiumRunsNothing
     cmd: >-
-      go test -count=1 -vet=off -timeout 30m -race -p 4
-      {{.CLI_ARGS | default "./plugins/sources/git/... ./host/... ./sdk/... ./plugins/internal/... ./plugins/local/... ./plugins/notifiers/..."}}
+      {{.GO_TEST}} -timeout 30m -race {{.CLI_ARGS | default (printf "-skip '%s' %s" .SERIAL .RACED)}}
+
+  race-compile:
+    desc: Compile what `race` and `race-e2e` need, in the time that other work leaves idle
+    env:
+      CGO_ENABLED: "1"
+    cmd: nice -n 19 go list -race -export -test -deps {{.RACED}} >/dev/null
 
   race-e2e:
     desc: Run the end-to-end tests with the most concurrency, or those named, on a host built with the race detector
@@ -59,7 +96,8 @@ tasks:
       RACE_HOST: "true"
     vars:
       BUSIEST: RunAppliesInOrder|EarlyPlan|AFailureBlocks|UpdateWalks|WaitApplies|RejectionStops|ASignalReaches|LostItsLease|OfRacingRuns|LiveLine|APortalFollows|ARefusedPush|ExamplePromotes|PipelineFromPull
-    cmd: go test -count=1 -vet=off -timeout 30m ./e2e {{.CLI_ARGS | default (printf "-run '%s'" .BUSIEST)}}
+    cmd: >-
+      {{.GO_TEST}} -timeout 30m ./e2e {{.CLI_ARGS | default (printf "-run '%s'" .BUSIEST)}}
 
   bench:
     desc: Measure the targets of docs/performance.md, or some with `./task bench -- -bench NAME`
@@ -92,7 +130,7 @@ tasks:
       - "{{.TOOLS}}/buf build --exclude-source-info --output proto/baseline.binpb"
 
   test-tools:
-    internal: true
+    desc: Install the programs that tests run
     cmds:
       - go run ./scripts/install tofu terraform old-terraform providers aws-provider moto fake-gcs-server kubernetes oras cosign terragrunt actionlint
       - scripts/install-chromium.sh

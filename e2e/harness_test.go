@@ -74,6 +74,8 @@ func (w *world) setUpMachine() {
 	w.env = append(w.env, "TERRACE_HOME="+w.home, "TERRACE_PLUGIN_PATH="+strings.Join(plugins, ":"), "LOCAL_DIR="+w.buckets, "TERRACE_JOBS=4")
 	// Collections are a good part of what a short process costs.
 	w.env = append(w.env, "GOGC=400")
+	// A host with the race detector would sleep for a second as it exits.
+	w.env = append(w.env, "GORACE=atexit_sleep_ms=0")
 }
 
 func (w *world) check(err error) {

@@ -18,7 +18,8 @@ func (in *installer) installGo(name, module string) error {
 		return nil
 	}
 	fmt.Fprintf(in.log, "Building %s into %s\n", module, in.dir)
-	cmd := exec.Command("go", "install", "-ldflags=-s -w", module)
+	// The tag spares Google's storage library a service mesh, which is a third of the code to compile.
+	cmd := exec.Command("go", "install", "-tags=disable_grpc_modules", "-ldflags=-s -w", module)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "GOBIN="+bin, "CGO_ENABLED=0"), in.log, in.log
 	return cmd.Run()
 }
