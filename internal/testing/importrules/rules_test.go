@@ -13,6 +13,7 @@ import (
 )
 
 func TestRepositoryKeepsTheRules(t *testing.T) {
+	testkit.Slow(t)
 	graph := Graph{}
 	for _, system := range []string{"linux", "darwin"} {
 		list := exec.Command("go", "list", "-e", "-deps", "-test", "-json=ImportPath,Imports,TestImports,XTestImports", "./...")
