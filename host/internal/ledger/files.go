@@ -27,12 +27,12 @@ func (l *Ledger) Outputs(ctx context.Context, step string) (plan.Outputs, error)
 	if errors.Is(err, sdk.ErrNotFound) {
 		return nil, nil
 	}
-	var outputs plan.Outputs
 	if err != nil {
 		return nil, err
 	}
+	var outputs plan.Outputs
 	if json.Unmarshal(content, &outputs) != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // The caller reads them from the state.
 	}
 	return outputs, nil
 }

@@ -74,6 +74,8 @@ type Decision struct {
 	contentRejectable bool
 	// confirmed says that a person has just seen the plan with its doubts, and has said yes.
 	confirmed bool
+	// failure is set for a plan that no approval could make right.
+	failure error
 }
 
 // Asks says whether the plan needs an approval.
@@ -81,9 +83,9 @@ func (d Decision) Asks() bool { return d.Verdict == approval.Ask }
 
 // Check applies a rule, and then makes a doubtful or a rejected plan ask.
 func (g *Gate) Check(ctx context.Context, c Case, rule Rule) (Decision, error) {
-	d, err := rule.decide(g, c)
-	if err != nil {
-		return d, err
+	d := rule.decide(g, c)
+	if d.failure != nil {
+		return Decision{}, d.failure
 	}
 	if doubt := doubtAfterKill(c); doubt != "" {
 		// Only an approval that was given in the knowledge of the kill counts.

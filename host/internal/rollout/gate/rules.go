@@ -16,7 +16,7 @@ const (
 
 // Rule is how one kind of step is judged. All rules are in this file.
 type Rule interface {
-	decide(*Gate, Case) (Decision, error)
+	decide(*Gate, Case) Decision
 }
 
 func decided(operation string, verdict approval.Verdict, reason string) Decision {
@@ -34,7 +34,7 @@ type ConfigStep struct {
 	FinishesUpdate bool
 }
 
-func (t ConfigStep) decide(_ *Gate, c Case) (Decision, error) {
+func (t ConfigStep) decide(_ *Gate, c Case) Decision {
 	ofRun := approval.Decide(t.Keys.ForRun(), c.Plan.Counts(), t.Bump)
 	ofUpdate := approval.Decide(t.Keys.ForUpdate(), c.Plan.Counts(), t.Bump)
 	d := Decision{Decision: ofRun, operation: opApply}
@@ -48,14 +48,14 @@ func (t ConfigStep) decide(_ *Gate, c Case) (Decision, error) {
 		ofUpdate.Reason += ", and it finishes an update that the Infralib agent began"
 		d.Decision = approval.Stricter(ofRun, ofUpdate)
 	}
-	return d, nil
+	return d
 }
 
 // Rollback maps the modules that go back to their versions. It always asks.
 type Rollback map[string]string
 
-func (r Rollback) decide(*Gate, Case) (Decision, error) {
-	return decided(fmt.Sprint("rollback ", map[string]string(r)), approval.Ask, "a rollback always asks"), nil
+func (r Rollback) decide(*Gate, Case) Decision {
+	return decided(fmt.Sprint("rollback ", map[string]string(r)), approval.Ask, "a rollback always asks")
 }
 
 // Unit is the rule of a unit that its environment selects.
@@ -71,16 +71,16 @@ type Unit struct {
 	Matches             func(planID string) bool
 }
 
-func (u Unit) decide(g *Gate, c Case) (Decision, error) {
+func (u Unit) decide(g *Gate, c Case) Decision {
 	switch {
 	case c.Plan.Empty():
-		return decided(opApply, approval.Apply, "nothing changes"), nil
+		return decided(opApply, approval.Apply, "nothing changes")
 	case u.Disabled:
-		return decided(opApply, approval.Refuse, "approvePlan is disable"), nil
+		return decided(opApply, approval.Refuse, "approvePlan is disable")
 	case !u.Manual:
 		d := decided(opApply, approval.Apply, "the unit's approval is automatic")
 		d.contentRejectable = true
-		return d, nil
+		return d
 	}
 	d := decided(opApply, approval.Ask, "the unit's approval is manual")
 	d.anyPlan = !u.BindsPlan
@@ -97,7 +97,7 @@ func (u Unit) decide(g *Gate, c Case) (Decision, error) {
 			d.Grant, d.RejectionBeatsGrant = "approvePlan: "+u.ApprovePlan, true
 		}
 	}
-	return d, nil
+	return d
 }
 
 // planIDIsSpent keeps approvePlan to one plan. An ID covers neither variables
@@ -117,7 +117,7 @@ type Teardown struct {
 	Grant string
 }
 
-func (t Teardown) decide(_ *Gate, c Case) (d Decision, _ error) {
+func (t Teardown) decide(_ *Gate, c Case) (d Decision) {
 	switch {
 	case c.Plan.Empty():
 		d = decided(opDestroy, approval.Apply, "nothing is left of it")
@@ -129,7 +129,7 @@ func (t Teardown) decide(_ *Gate, c Case) (d Decision, _ error) {
 		d = decided(opDestroy, approval.Ask, "a teardown asks, unless it is given --yes")
 	}
 	d.Grant = t.Grant
-	return d, nil
+	return d
 }
 
 // Destroy is the rule of `terrace destroy`, which asks once for all steps or has --yes.
@@ -138,26 +138,27 @@ type Destroy struct {
 	Confirmed *plan.Plan
 }
 
-func (r Destroy) decide(_ *Gate, c Case) (Decision, error) {
+func (r Destroy) decide(_ *Gate, c Case) Decision {
 	d := decided(opDestroy, approval.Apply, "the destroy is confirmed")
 	d.ByCommand, d.confirmed = true, r.Confirmed != nil
 	if r.Confirmed == nil {
-		return d, nil
+		return d
 	}
 	// The plan may do less, because destroying one step can take resources of another along.
 	for _, change := range c.Plan.Resources {
 		if !slices.ContainsFunc(r.Confirmed.Resources, func(shown plan.Change) bool { return shown.Address == change.Address && shown.Action == change.Action }) {
-			return d, fmt.Errorf("the plan has grown by %s since it was confirmed; run destroy again to see it", change.Address)
+			d.failure = fmt.Errorf("the plan has grown by %s since it was confirmed; run destroy again to see it", change.Address)
+			break
 		}
 	}
-	return d, nil
+	return d
 }
 
 // Merge is the rule of a Terragrunt unit: the merge is its approval.
 type Merge struct{}
 
-func (Merge) decide(*Gate, Case) (Decision, error) {
+func (Merge) decide(*Gate, Case) Decision {
 	d := decided("", approval.Apply, "the merge approves it")
 	d.ByCommand = true
-	return d, nil
+	return d
 }
