@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 	"golang.org/x/crypto/ssh"
@@ -28,10 +29,11 @@ type sshAuth struct {
 	knownHosts ssh.HostKeyCallback
 	// hostKeyKinds makes the server show a key of a kind that knownHosts has.
 	hostKeyKinds []string
+	dialTimeout  time.Duration
 }
 
 func newSSHAuth(where address, login sdk.SSHLogin) (auth sshAuth, err error) {
-	auth = sshAuth{username: where.username, password: where.password, anyHost: login.IgnoreHostKey}
+	auth = sshAuth{username: where.username, password: where.password, anyHost: login.IgnoreHostKey, dialTimeout: longestSilence}
 	if login.Key != "" {
 		auth.key, err = ssh.ParsePrivateKey([]byte(login.Key))
 		if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
@@ -82,7 +84,7 @@ func (a sshAuth) ClientConfig() (*ssh.ClientConfig, error) {
 	config := &ssh.ClientConfig{
 		User:    cmp.Or(a.username, "git"),
 		Auth:    []ssh.AuthMethod{ssh.PublicKeys(a.keys()...)},
-		Timeout: longestSilence,
+		Timeout: a.dialTimeout,
 
 		HostKeyCallback:   a.knownHosts,
 		HostKeyAlgorithms: a.hostKeyKinds,
