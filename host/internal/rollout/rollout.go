@@ -187,8 +187,8 @@ func (r *Rollout) RefreshRecords(ctx context.Context) (err error) {
 }
 
 // ReadRecords reads the records, and with them settles which tool each step gets.
-func (r *Rollout) ReadRecords(ctx context.Context) (err error) {
-	if r.Records, err = r.Env.Records(ctx, nil); err != nil {
+func (r *Rollout) ReadRecords(ctx context.Context) error {
+	if err := r.RefreshRecords(ctx); err != nil {
 		return err
 	}
 	return r.Env.Tools.KeepWriters(ctx, r.Records)

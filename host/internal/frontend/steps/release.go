@@ -33,8 +33,9 @@ func (c *command) releaseAt(ctx context.Context, at release.Release, index, of i
 func (c *command) releaseOf(all *stack.StepsAtRelease, index, of int) *configRelease {
 	c.rollout.Warn(all.Warnings)
 	r := &configRelease{command: c, all: all, event: event.Release{Index: index, Of: of, Sources: all.Sources}}
+	orphans := c.env.Orphans(c.rollout.Records)
 	for _, step := range c.selection(all) {
-		r.steps = append(r.steps, newConfigStep(r, step))
+		r.steps = append(r.steps, newConfigStep(r, step, orphans))
 	}
 	return r
 }

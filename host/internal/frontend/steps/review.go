@@ -48,8 +48,8 @@ func (s *configStep) bump() approval.Bump {
 }
 
 // renamedStep names a step that left with a module which is new in this one, or returns "".
-func renamedStep(r *rollout.Rollout, step *config.Step) string {
-	for _, orphan := range r.Env.Orphans(r.Records) {
+func renamedStep(r *rollout.Rollout, step *config.Step, orphans []string) string {
+	for _, orphan := range orphans {
 		for _, module := range step.Modules {
 			sameName := func(had ledger.Module) bool { return had.Name == module.Name }
 			sameSource := func(had ledger.Module) bool {

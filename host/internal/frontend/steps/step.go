@@ -44,10 +44,10 @@ type rendering struct {
 	contentKey string
 }
 
-func newConfigStep(release *configRelease, step *stack.Step) *configStep {
+func newConfigStep(release *configRelease, step *stack.Step, orphans []string) *configStep {
 	r := release.command.rollout
 	applied := r.Records.State.Step(step.Name)
-	s := &configStep{rollout: r, release: release, step: step, appliedAt: applied.AppliedAt, renamedFrom: renamedStep(r, step.Config)}
+	s := &configStep{rollout: r, release: release, step: step, appliedAt: applied.AppliedAt, renamedFrom: renamedStep(r, step.Config, orphans)}
 	s.info = rollout.Info{Name: step.Name, Type: step.Config.Type.Value, Needs: step.Needs, Reads: step.Reads, After: release.all.Graph.Before(step.Name)}
 	for _, module := range step.Modules {
 		s.info.Modules = append(s.info.Modules, event.ModuleVersion{Name: module.Name, Version: module.Pin.Version, AppliedVersion: applied.AppliedVersion(module.Name)})
