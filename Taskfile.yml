@@ -107,6 +107,9 @@ tasks:
 
   lint:
     desc: Check style, import rules and the protocol
+    env:
+      # A cache that checkouts share reports one's findings under another's paths, where no exclusion matches.
+      GOLANGCI_LINT_CACHE: "{{.ROOT_DIR}}/.tools/lint-cache"
     cmds:
       - go run ./scripts/install golangci-lint buf
       - go vet ./...
