@@ -36,17 +36,6 @@ func pipelinesCommands() []*command {
 	}}
 }
 
-// credentialsCommand is Terragrunt's auth provider command.
-func credentialsCommand() *command {
-	return &command{name: "terragrunt-credentials", hidden: true, summary: "print the credentials of the unit in this folder", run: func(_ context.Context, c *invocation) error {
-		dir, err := os.Getwd()
-		if err != nil {
-			return err
-		}
-		return pipelines.Ask(c.app.Getenv(pipelines.SocketVariable), dir, c.app.Stdout)
-	}}
-}
-
 func showPipelinesConfig(_ context.Context, c *invocation) error {
 	dir, err := filepath.Abs(append(c.args, ".")[0])
 	if err != nil {
@@ -86,10 +75,6 @@ func showPipelinesChanges(ctx context.Context, c *invocation) error {
 		}
 		return show(c, result{event.Format, changes}, func(s view.Screen, r result) { view.PipelinesChanges(s, r.Changes) })
 	})
-}
-
-func (c *invocation) oidcTokens() pipelines.Tokens {
-	return pipelines.Tokens{Getenv: c.app.Getenv, Variable: c.text("oidc-token-variable"), Audience: c.text("oidc-audience")}
 }
 
 // pipelineRequest reads what the flags and the CI ask for, and masks the CI's tokens.

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/internal/words"
-	"github.com/terrace-iac/terrace/sdk"
 )
 
 func pipelinesRunCommand() *command {
@@ -120,32 +118,4 @@ func runPipeline(ctx context.Context, c *invocation, env *environment.Environmen
 		err = cmp.Or(err, c.postComment(ctx, env.Plugins, summary, commentTarget{}))
 	}
 	return summary, err
-}
-
-func pipelineAccess(ctx context.Context, c *invocation, env *environment.Environment) (pipelines.Access, error) {
-	backend, err := env.Plugins.Backend(ctx, pipelines.OIDCPlugin())
-	if err != nil {
-		return pipelines.Access{}, err
-	}
-	description, err := backend.Describe(ctx)
-	if err != nil {
-		return pipelines.Access{}, err
-	}
-	access := pipelines.Access{Tokens: c.oidcTokens(), Secrets: c.secrets, Roles: backend.(sdk.Roles), SignIn: description.SignIn}
-	if !c.on("own-credentials") {
-		return access, nil
-	}
-	for _, name := range access.SignIn.SecretVariables {
-		c.secrets.Add(c.app.Getenv(name))
-	}
-	access.OwnAccount = func(ctx context.Context, region string) (string, error) {
-		settings, _ := json.Marshal(map[string]string{access.SignIn.RegionSetting: region}) // Text always has a JSON form.
-		account, err := backend.Open(ctx, sdk.BackendConfig{Settings: settings, Home: c.home})
-		if err != nil {
-			return "", err
-		}
-		identity, err := account.Identity(ctx)
-		return identity.Account, err
-	}
-	return access, nil
 }

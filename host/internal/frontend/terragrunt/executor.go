@@ -8,7 +8,6 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
-	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
@@ -32,12 +31,12 @@ func (p *run) Open(ctx context.Context, work executor.Work) (executor.Session, e
 type session struct{ *unitStep }
 
 func (s session) withCredentials(ctx context.Context, work func(auth []string) error) error {
-	socket, stop, err := s.run.Project.Serve(ctx, s.step, s.run.Access)
+	auth, stop, err := s.run.Project.Serve(ctx, s.step, s.run.Access)
 	if err != nil {
 		return err
 	}
 	defer stop()
-	return work([]string{pipelines.SocketVariable + "=" + socket})
+	return work(auth)
 }
 
 func (s session) Plan(ctx context.Context, options worker.PlanOptions) (planned *plan.Plan, err error) {

@@ -38,60 +38,35 @@ func (a Access) Withhold(env []string) []string {
 	})
 }
 
-// Step is a unit as the scheduler runs it.
-type Step struct {
-	*Change
-	// Dir is its folder in a checkout.
-	Dir string
-	// Needs are its own dependencies, in the run or not.
-	Needs []string
-	// TakesOutputs says that it may have mock outputs.
-	TakesOutputs bool
-	// Excluded says that its exclude block keeps it from this run.
-	Excluded bool
+// member is a unit in one commit.
+type member struct {
+	tree *tree
+	name string
 }
 
-// Steps makes sure that each unit of the changes can authenticate, and so can those that it depends on.
-func (p *Project) Steps(ctx context.Context, changes *Changes, access Access) ([]Step, error) {
-	var steps []Step
+// tryCredentials makes sure that each of the units can authenticate, before anything runs.
+func (p *Project) tryCredentials(ctx context.Context, units []member, access Access) error {
 	var diags diag.List
 	wanted := map[sdk.RoleRequest]*OIDC{}
-	for _, change := range changes.Units {
-		u, command := change.tree.units[change.Path], "plan"
-		if p.Apply && change.Kind == Deleted {
-			command = "destroy"
-		} else if p.Apply {
-			command = "apply"
-		}
-		step := Step{Change: change, Dir: change.tree.root + "/" + change.Path, Needs: u.Dependencies, Excluded: u.excludes(command)}
-		step.TakesOutputs = u.uses.outputs || len(u.Dependencies) > 0
-		steps = append(steps, step)
-		if step.Excluded {
+	for _, unit := range units {
+		oidc, err := p.authentication(unit.tree, unit.name)
+		if err != nil {
+			diags.Include(diag.Pos{}, err)
 			continue
 		}
-		diags = append(diags, change.tree.checkPointers(change.Path)...)
-		for _, name := range append([]string{change.Path}, u.Dependencies...) {
-			if oidc, err := p.authentication(change.tree, name); err != nil {
-				diags.Include(diag.Pos{}, err)
-			} else {
-				wanted[p.roleRequest(oidc)] = oidc
-			}
-		}
+		wanted[p.roleRequest(oidc)] = oidc
 	}
-	if err := diags.Err(); err != nil {
-		return steps, err
-	}
-	if len(wanted) == 0 {
-		return steps, nil
+	if diags.Err() != nil || len(wanted) == 0 {
+		return diags.Err()
 	}
 	if err := p.checkAccess(access); err != nil {
-		return nil, err
+		return err
 	}
 	for _, request := range slices.SortedFunc(maps.Keys(wanted), func(a, b sdk.RoleRequest) int { return cmp.Compare(a.Role, b.Role) }) {
 		_, err := p.credentials(ctx, wanted[request], access)
 		diags.Include(diag.Pos{}, err)
 	}
-	return steps, diags.Err()
+	return diags.Err()
 }
 
 func (p *Project) checkAccess(access Access) error {

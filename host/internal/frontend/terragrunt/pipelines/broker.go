@@ -27,29 +27,29 @@ type answer struct {
 	Error string            `json:"error,omitempty"`
 }
 
-// Serve hands out credentials on a private socket, for one phase of a step.
+// serve hands out the credentials of a commit's units on a private socket.
 // Terragrunt asks in the unit's folder and in that of each dependency.
-func (p *Project) Serve(ctx context.Context, step Step, access Access) (socket string, stop func(), err error) {
+func (p *Project) serve(ctx context.Context, in *tree, access Access) (env []string, stop func(), err error) {
 	parent := os.TempDir()
 	if len(parent) > longestSocketDir {
 		parent = "/tmp"
 	}
 	dir, err := os.MkdirTemp(parent, "terrace-")
 	if err != nil {
-		return "", nil, err
+		return nil, nil, err
 	}
-	socket = filepath.Join(dir, "socket")
+	socket := filepath.Join(dir, "socket")
 	listener, err := net.Listen("unix", socket)
 	if err != nil {
-		return "", nil, errors.Join(err, os.Remove(dir))
+		return nil, nil, errors.Join(err, os.Remove(dir))
 	}
 	var granted memo.Map[string, map[string]string]
 	grant := func(folder string) (map[string]string, error) {
 		return granted.Get(folder, func() (map[string]string, error) {
-			if !within(filepath.Clean(folder), step.tree.top) {
+			if !within(filepath.Clean(folder), in.top) {
 				return nil, fmt.Errorf("%s cannot authenticate: it is outside the repository", folder)
 			}
-			oidc, err := p.authentication(step.tree, step.tree.name(folder))
+			oidc, err := p.authentication(in, in.name(folder))
 			if err != nil {
 				return nil, err
 			}
@@ -69,7 +69,7 @@ func (p *Project) Serve(ctx context.Context, step Step, access Access) (socket s
 			group.Go(func() { reply(conn, grant) })
 		}
 	})
-	return socket, func() {
+	return []string{SocketVariable + "=" + socket}, func() {
 		_ = listener.Close()
 		hangUp()
 		group.Wait()
@@ -91,7 +91,7 @@ func reply(conn net.Conn, grant func(folder string) (map[string]string, error)) 
 	_ = json.NewEncoder(conn).Encode(given) // The asker reports an answer that does not come.
 }
 
-// Ask is the other end of Serve. It prints the credentials of a folder, for Terragrunt.
+// Ask is the other end of serve. It prints the credentials of a folder, for Terragrunt.
 func Ask(socket, folder string, to io.Writer) error {
 	folder, err := filepath.EvalSymlinks(folder)
 	if err != nil {

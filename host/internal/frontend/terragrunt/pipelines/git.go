@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -122,27 +120,6 @@ func (c clone) renames(ctx context.Context, base, head string) (map[string]strin
 		}
 	}
 	return renamed, err
-}
-
-// checkOut makes a work tree, and not a copy, because Terragrunt asks git for the repository's top.
-func (c clone) checkOut(ctx context.Context, commit, dir string) error {
-	plain := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.sparseCheckout=false"}
-	if _, err := c.git(ctx, append(plain, "worktree", "add", "--quiet", "--force", "--force", "--detach", dir, commit)...); err != nil {
-		return err
-	}
-	if !isFile(dir + "/.gitmodules") {
-		return nil
-	}
-	_, err := clone{dir, c.env}.git(ctx, "submodule", "--quiet", "update", "--init", "--recursive")
-	return err
-}
-
-func (c clone) removeCheckout(ctx context.Context, dir string) error {
-	_, err := c.git(context.WithoutCancel(ctx), "worktree", "remove", "--force", "--force", dir)
-	if err != nil && isDir(dir) {
-		return errors.Join(err, os.RemoveAll(dir))
-	}
-	return nil
 }
 
 // Short abbreviates a commit's id.

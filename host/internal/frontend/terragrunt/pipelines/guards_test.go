@@ -81,12 +81,12 @@ func TestAForkGetsNoTokenOfTheTarget(t *testing.T) {
 }
 
 func TestAFolderOutsideTheRepositoryGetsNoCredentials(t *testing.T) {
-	socket, stop, err := new(Project).Serve(t.Context(), Step{Change: &Change{tree: &tree{top: t.TempDir()}}}, Access{})
+	env, stop, err := new(Project).Serve(t.Context(), Step{Change: &Change{tree: &tree{top: t.TempDir()}}}, Access{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer stop()
-	if err := Ask(socket, t.TempDir(), io.Discard); !strings.Contains(fmt.Sprint(err), "outside the repository") {
+	if err := Ask(strings.TrimPrefix(env[0], SocketVariable+"="), t.TempDir(), io.Discard); !strings.Contains(fmt.Sprint(err), "outside the repository") {
 		t.Errorf("got %v", err)
 	}
 }
