@@ -71,7 +71,7 @@ func (w *world) setUpMachine() {
 		plugins = append(plugins, filepath.Dir(testkit.Build(t, pkg)))
 	}
 	w.env = testkit.PrependPath(testkit.TofuEnv(t), w.spy.Dir)
-	w.env = append(w.env, "TERRACE_HOME="+w.home, "TERRACE_PLUGIN_PATH="+strings.Join(plugins, ":"), "LOCAL_DIR="+w.buckets, "TERRACE_JOBS=4")
+	w.env = append(w.env, "TERRACE_HOME="+w.home, "TERRACE_PLUGIN_PATH="+strings.Join(plugins, ":"), "LOCAL_DIR="+w.buckets, "TERRACE_JOBS=4", "TERRACE_RETRY_TIME=2s")
 	// Collections are a good part of what a short process costs.
 	w.env = append(w.env, "GOGC=400")
 	// A host with the race detector would sleep for a second as it exits.

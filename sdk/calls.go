@@ -3,6 +3,7 @@ package sdk
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math"
 	"os"
 	"runtime/debug"
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/terrace-iac/terrace/internal/protocol"
+	"github.com/terrace-iac/terrace/internal/retry"
 	pb "github.com/terrace-iac/terrace/proto/terrace/v1"
 )
 
@@ -86,8 +88,12 @@ func (c *calls) run(ctx context.Context, method string, handle func(context.Cont
 			err = newStatus(codes.Internal, fmt.Sprintf("panic: %v", cause), &pb.ErrorDetail{Crashed: true})
 		}
 	}()
-	return toStatus(handle(c.withHeartbeat(ctx)))
+	ctx = c.withHeartbeat(ctx)
+	return toStatus(handle(retry.Observe(ctx, retry.Observer{Notice: warn, Beat: func() { Heartbeat(ctx) }})))
 }
+
+// warn writes a line of the log that the host shows to the user.
+func warn(line string) { slog.New(slog.NewJSONHandler(os.Stderr, nil)).Warn(line) }
 
 func (c *calls) withHeartbeat(ctx context.Context) context.Context {
 	names := metadata.ValueFromIncomingContext(ctx, protocol.CallKey)

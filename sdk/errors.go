@@ -13,6 +13,7 @@ var (
 	ErrDenied = errors.New("denied")
 	// ErrUnsupported means that the plugin lacks the capability.
 	ErrUnsupported = errors.New("unsupported")
-	// ErrTryAgain means that the call had no effect and may work later.
+	// ErrTryAgain means that the call had no effect and may work later. The
+	// host repeats it for about a minute.
 	ErrTryAgain = errors.New("try again")
 )

@@ -20,7 +20,7 @@ type Receiver interface {
 }
 
 // RetryLater is the error of Notify for a service that is busy or out of reach.
-// The host tries again after growing pauses, for longer than after [ErrTryAgain].
+// The host tries again after growing pauses, in the background.
 type RetryLater struct {
 	Reason string
 	// After is the pause that the service asked for, if it did.

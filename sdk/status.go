@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	pb "github.com/terrace-iac/terrace/proto/terrace/v1"
 )
 
@@ -17,7 +18,7 @@ func toStatus(err error) error {
 	if err == nil {
 		return nil
 	}
-	code, detail := codes.Unknown, &pb.ErrorDetail{}
+	code, detail := codes.Unknown, &pb.ErrorDetail{GaveUp: errors.Is(err, retry.ErrGaveUp)}
 	var problems Problems
 	switch {
 	case errors.As(err, &problems):

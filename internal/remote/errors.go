@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	pb "github.com/terrace-iac/terrace/proto/terrace/v1"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -64,6 +65,8 @@ func DecodeError(ctx context.Context, err error) error {
 		return decodeProblems(message, detail)
 	case code == codes.Unimplemented && detail == nil:
 		return &reported{message, []error{ErrMissingCall, sdk.ErrUnsupported}}
+	case code == codes.Aborted && detail.GetGaveUp():
+		return &reported{message, []error{sdk.ErrTryAgain, retry.ErrGaveUp}}
 	case errorOfCode[code] != nil:
 		return &reported{message, []error{errorOfCode[code]}}
 	case code == codes.DeadlineExceeded:

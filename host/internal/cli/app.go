@@ -17,6 +17,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/host/internal/ui/view"
+	"github.com/terrace-iac/terrace/internal/retry"
 )
 
 // version is set by the linker in a release.
@@ -93,6 +94,9 @@ func (a App) Main(args []string) int {
 	stderr := view.NewScreen(a.Stderr, a.Getenv)
 	ctx, stop := watchSignals(stderr)
 	defer stop()
+	ctx = retry.Observe(ctx, retry.Observer{Notice: func(line string) {
+		stderr.Line(view.Yellow, "%s", view.Printable(secrets.String(line)))
+	}})
 
 	err := a.dispatch(ctx, args, secrets)
 	var status exitStatus

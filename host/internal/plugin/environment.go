@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/internal/protocol"
+	"github.com/terrace-iac/terrace/internal/retry"
 )
 
 // basicVariables reach every plugin.
 var basicVariables = []string{
 	"PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG", "LC_*",
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
-	"SSL_CERT_FILE", "SSL_CERT_DIR",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", retry.LimitEnv,
 }
 
 // handshakeVariables are the host's to set, whatever a plugin declares.

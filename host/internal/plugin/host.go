@@ -21,6 +21,7 @@ import (
 	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/internal/protocol"
 	"github.com/terrace-iac/terrace/internal/remote"
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -90,6 +91,11 @@ func NewHost(options Options) (*Host, error) {
 		options.Timeout, _ = clock.ParseDuration(text)
 		if options.Timeout < time.Second {
 			return nil, diag.Errorf(diag.Pos{}, "use a time of 1s or more, such as 90s or 10m", "$%s cannot be %q", TimeoutEnv, text)
+		}
+	}
+	if text := os.Getenv(retry.LimitEnv); text != "" {
+		if _, err := clock.ParseDuration(text); err != nil {
+			return nil, diag.Errorf(diag.Pos{}, clock.DurationHint, "$%s cannot be %q", retry.LimitEnv, text)
 		}
 	}
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)

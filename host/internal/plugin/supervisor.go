@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"github.com/terrace-iac/terrace/internal/clock"
 	"github.com/terrace-iac/terrace/internal/remote"
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -16,10 +15,6 @@ const (
 	// that ran beside the guilty one. A hang costs time, and gets one.
 	restartsAfterCrash = 2
 	restartsAfterHang  = 1
-
-	repeatsAfterTryAgain = 4
-	firstPause           = 100 * time.Millisecond
-	longestPause         = time.Second
 
 	// slowFactor stretches the timeout for an engine, which waits for real resources.
 	slowFactor = 15
@@ -121,33 +116,33 @@ type fault struct {
 
 // Call implements remote.Caller.
 func (s *supervisor) Call(ctx context.Context, call remote.Call, attempt func(context.Context, remote.Conn) error) error {
+	return retry.Do(ctx, func() error {
+		err := s.callWithRestarts(ctx, call, attempt)
+		if errors.Is(err, sdk.ErrTryAgain) && call.Repeat != remote.Never {
+			return retry.Later(err, 0)
+		}
+		return err
+	})
+}
+
+func (s *supervisor) callWithRestarts(ctx context.Context, call remote.Call, attempt func(context.Context, remote.Conn) error) error {
 	var lastFault error
-	pauses := clock.Doubling(firstPause, longestPause)
-	for restarts, repeats := 0, 0; ; {
+	for restarts := 0; ; restarts++ {
 		running, err := s.acquire(ctx)
 		if err != nil {
 			return errors.Join(lastFault, err)
 		}
 		err = s.attempt(ctx, running, call, attempt)
 		failed, faulty := errors.AsType[*fault](err)
-		switch {
-		case faulty && call.Repeat == remote.Always && restarts < failed.restarts:
-			restarts++
-			lastFault = failed.error
-			s.host.options.Logger.Warn(fmt.Sprintf("%s failed in %s, and is restarted", s.binary, call.Name))
-			s.host.options.Logger.Debug(failed.Error())
-		case faulty:
-			return failed.error
-		case errors.Is(err, sdk.ErrTryAgain) && call.Repeat != remote.Never && repeats < repeatsAfterTryAgain:
-			select {
-			case <-time.After(pauses.NextBackOff()):
-				repeats++
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		default:
+		if !faulty {
 			return err
 		}
+		if call.Repeat != remote.Always || restarts >= failed.restarts {
+			return failed.error
+		}
+		lastFault = failed.error
+		s.host.options.Logger.Warn(fmt.Sprintf("%s failed in %s, and is restarted", s.binary, call.Name))
+		s.host.options.Logger.Debug(failed.Error())
 	}
 }
 

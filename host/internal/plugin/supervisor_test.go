@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/terrace-iac/terrace/internal/remote"
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -90,7 +91,6 @@ func TestRepeatsAreBounded(t *testing.T) {
 	for fault, want := range map[string]string{
 		"exit": "start Open Prepare start Open Prepare start Open Prepare",
 		"hang": "start Open Prepare start Open Prepare",
-		"busy": "start Open Prepare Prepare Prepare Prepare Prepare",
 	} {
 		t.Run(fault, func(t *testing.T) {
 			f := newFaulty(t)
@@ -100,6 +100,19 @@ func TestRepeatsAreBounded(t *testing.T) {
 			f.wantEvents(want)
 		})
 	}
+}
+
+func TestACallIsRepeatedUntilThePluginOrTheRuleGivesUp(t *testing.T) {
+	t.Setenv(retry.LimitEnv, "300ms")
+	f := newFaulty(t)
+	environment := f.open(f.host(Options{}))
+	f.order("Prepare", "gave-up always")
+	wantMessage(t, environment.Prepare(t.Context(), sdk.Setup{}), "asks for a pause of 1h")
+	f.wantEvents("start Open Prepare")
+
+	f.order("Prepare", "busy always")
+	err := environment.Prepare(t.Context(), sdk.Setup{})
+	expect.Equal(t, "the kinds of error", errors.Is(err, sdk.ErrTryAgain) && errors.Is(err, retry.ErrGaveUp), true)
 }
 
 func TestStreamsResumeAfterACrash(t *testing.T) {

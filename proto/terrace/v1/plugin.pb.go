@@ -107,7 +107,9 @@ type ErrorDetail struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Problems []*Problem             `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The plugin broke down in this call, and the host should replace the process.
-	Crashed       bool `protobuf:"varint,2,opt,name=crashed,proto3" json:"crashed,omitempty"`
+	Crashed bool `protobuf:"varint,2,opt,name=crashed,proto3" json:"crashed,omitempty"`
+	// The plugin has already repeated the call for long enough, so the host does not.
+	GaveUp        bool `protobuf:"varint,3,opt,name=gave_up,json=gaveUp,proto3" json:"gave_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -152,6 +154,13 @@ func (x *ErrorDetail) GetProblems() []*Problem {
 func (x *ErrorDetail) GetCrashed() bool {
 	if x != nil {
 		return x.Crashed
+	}
+	return false
+}
+
+func (x *ErrorDetail) GetGaveUp() bool {
+	if x != nil {
+		return x.GaveUp
 	}
 	return false
 }
@@ -226,10 +235,11 @@ const file_terrace_v1_plugin_proto_rawDesc = "" +
 	"terrace.v1\"\x13\n" +
 	"\x11HeartbeatsRequest\"(\n" +
 	"\x12HeartbeatsResponse\x12\x12\n" +
-	"\x04call\x18\x01 \x01(\tR\x04call\"X\n" +
+	"\x04call\x18\x01 \x01(\tR\x04call\"q\n" +
 	"\vErrorDetail\x12/\n" +
 	"\bproblems\x18\x01 \x03(\v2\x13.terrace.v1.ProblemR\bproblems\x12\x18\n" +
-	"\acrashed\x18\x02 \x01(\bR\acrashed\"I\n" +
+	"\acrashed\x18\x02 \x01(\bR\acrashed\x12\x17\n" +
+	"\agave_up\x18\x03 \x01(\bR\x06gaveUp\"I\n" +
 	"\aProblem\x12\x12\n" +
 	"\x04path\x18\x01 \x03(\tR\x04path\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +

@@ -19,6 +19,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 	"github.com/terrace-iac/terrace/sdk/dirstore"
 )
@@ -80,6 +81,8 @@ func enter(ctx context.Context, call string) error {
 		return child.Start()
 	case "busy":
 		return fmt.Errorf("busy: %w", sdk.ErrTryAgain)
+	case "gave-up":
+		return retry.Do(ctx, func() error { return retry.Later(sdk.ErrTryAgain, time.Hour) })
 	case "work":
 		return workUntilReleased(ctx)
 	}
