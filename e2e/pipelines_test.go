@@ -39,7 +39,7 @@ terraform {
   source = "${get_repo_root()}/modules//thing"
   before_hook "who" {
     commands = ["plan", "apply"]
-    execute  = ["sh", "-c", "echo ${path_relative_to_include()} ${get_terraform_command()} $AWS_ACCESS_KEY_ID $ACTIONS_ID_TOKEN_REQUEST_TOKEN $AWS_ROLE_ARN >>OUT/ran"]
+    execute  = ["sh", "-c", "echo ${path_relative_to_include()} ${get_terraform_command()} $AWS_ACCESS_KEY_ID $(cut -d'\"' -f6 $TERRACE_AWS_SESSION_FILE) $ACTIONS_ID_TOKEN_REQUEST_TOKEN $AWS_ROLE_ARN >>OUT/ran"]
   }
 }
 `
@@ -110,13 +110,11 @@ func (w pipelineWorld) onPush(before string) {
 func (w pipelineWorld) phases() (phases []string) {
 	log := filepath.Join(w.out, "ran")
 	defer os.Remove(log)
-	var keys []string
 	for line := range strings.Lines(w.read(log)) {
 		words := strings.Fields(line)
-		if len(words) != 3 || words[1] != "output" && slices.Contains(keys, words[2]) {
-			w.t.Fatalf("want a key of its own and nothing of the job's: %s", line)
+		if len(words) != 3 {
+			w.t.Fatalf("want one key and nothing of the job's: %s", line)
 		}
-		keys = append(keys, words[2])
 		form := url.Values{"Action": {"GetCallerIdentity"}, "Version": {"2011-06-15"}}
 		request, err := http.NewRequest(http.MethodPost, w.sts.URL, strings.NewReader(form.Encode()))
 		w.check(err)

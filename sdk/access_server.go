@@ -37,6 +37,7 @@ func (s *backendServer) AssumeRole(ctx context.Context, request *pb.AssumeRoleRe
 		Session:  request.GetSession(),
 		Region:   request.GetRegion(),
 		Duration: request.GetDuration().AsDuration(),
+		Dir:      string(request.GetDir()),
 	})
 	return &pb.AssumeRoleResponse{Credentials: encodeCredentials(credentials)}, err
 }
@@ -61,6 +62,7 @@ func encodeCredentials(credentials Credentials) *pb.Credentials {
 	return &pb.Credentials{
 		Env:       protocol.Recode[[]byte](credentials.Env),
 		SecretEnv: protocol.Recode[[]byte](credentials.SecretEnv),
+		FileEnv:   protocol.Recode[[]byte](credentials.FileEnv),
 		Expires:   encodeExpiry(credentials.Expires),
 	}
 }

@@ -88,6 +88,10 @@ type RoleRequest struct {
 	Region  string
 	// Duration is zero for the cloud's default.
 	Duration time.Duration
+	// Dir, if set, is a private folder of this role's. A backend that can
+	// writes the credentials there, over those of the last call, and returns
+	// [Credentials.FileEnv]. The host calls again when half their time is over.
+	Dir string
 }
 
 // Credentials are environment variables under which terrace and OpenTofu act
@@ -95,6 +99,9 @@ type RoleRequest struct {
 type Credentials struct {
 	Env       map[string]string
 	SecretEnv map[string]string
+	// FileEnv takes the place of both for a program that may outlast Expires.
+	// Under it, the program reads the files in [RoleRequest.Dir] again in time.
+	FileEnv map[string]string
 	// Expires is zero for credentials that last.
 	Expires time.Time
 }

@@ -27,6 +27,7 @@ func (b backend) AssumeRole(ctx context.Context, request sdk.RoleRequest) (sdk.C
 	err := b.caller.Call(ctx, Call{Name: "AssumeRole"}, func(ctx context.Context, conn Conn) (err error) {
 		response, err = pb.NewBackendServiceClient(conn).AssumeRole(ctx, &pb.AssumeRoleRequest{
 			Role: request.Role, Token: request.Token, Session: request.Session, Region: request.Region, Duration: durationpb.New(request.Duration),
+			Dir: []byte(request.Dir),
 		})
 		return err
 	})
@@ -51,6 +52,7 @@ func decodeCredentials(credentials *pb.Credentials) sdk.Credentials {
 	return sdk.Credentials{
 		Env:       protocol.Recode[string](credentials.GetEnv()),
 		SecretEnv: protocol.Recode[string](credentials.GetSecretEnv()),
+		FileEnv:   protocol.Recode[string](credentials.GetFileEnv()),
 		Expires:   decodeExpiry(credentials.GetExpires()),
 	}
 }

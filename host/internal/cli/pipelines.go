@@ -45,6 +45,9 @@ func showPipelinesConfig(_ context.Context, c *invocation) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range overview.Warnings {
+		c.warn(warning)
+	}
 	type result struct {
 		Format int `json:"format"`
 		pipelines.Overview

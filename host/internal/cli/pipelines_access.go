@@ -25,24 +25,24 @@ func (c *invocation) oidcTokens() pipelines.Tokens {
 	return pipelines.Tokens{Getenv: c.app.Getenv, Variable: c.text("oidc-token-variable"), Audience: c.text("oidc-audience")}
 }
 
-func pipelineAccess(ctx context.Context, c *invocation, env *environment.Environment) (pipelines.Access, error) {
+func pipelineAccess(c *invocation, env *environment.Environment) pipelines.Access {
+	return pipelines.Access{
+		Tokens: c.oidcTokens(), Own: c.on("own-credentials"), JobEnv: os.Environ(), Backend: env.Description.SignIn, Secrets: c.secrets, Warn: c.warn,
+		StartPlugin: func(ctx context.Context) (pipelines.RolePlugin, error) { return startRolePlugin(ctx, c, env) },
+	}
+}
+
+func startRolePlugin(ctx context.Context, c *invocation, env *environment.Environment) (pipelines.RolePlugin, error) {
 	backend, err := env.Plugins.Backend(ctx, pipelines.OIDCPlugin())
 	if err != nil {
-		return pipelines.Access{}, err
+		return pipelines.RolePlugin{}, err
 	}
 	description, err := backend.Describe(ctx)
 	if err != nil {
-		return pipelines.Access{}, err
+		return pipelines.RolePlugin{}, err
 	}
-	access := pipelines.Access{Tokens: c.oidcTokens(), Secrets: c.secrets, Roles: backend.(sdk.Roles), SignIn: description.SignIn}
-	if !c.on("own-credentials") {
-		return access, nil
-	}
-	for _, name := range access.SignIn.SecretVariables {
-		c.secrets.Add(c.app.Getenv(name))
-	}
-	access.OwnAccount = func(ctx context.Context, region string) (string, error) {
-		settings, _ := json.Marshal(map[string]string{access.SignIn.RegionSetting: region}) // Text always has a JSON form.
+	ownAccount := func(ctx context.Context, region string) (string, error) {
+		settings, _ := json.Marshal(map[string]string{description.SignIn.RegionSetting: region}) // Text always has a JSON form.
 		account, err := backend.Open(ctx, sdk.BackendConfig{Settings: settings, Home: c.home})
 		if err != nil {
 			return "", err
@@ -50,5 +50,5 @@ func pipelineAccess(ctx context.Context, c *invocation, env *environment.Environ
 		identity, err := account.Identity(ctx)
 		return identity.Account, err
 	}
-	return access, nil
+	return pipelines.RolePlugin{Roles: backend.(sdk.Roles), SignIn: description.SignIn, OwnAccount: ownAccount}, nil
 }

@@ -20,7 +20,7 @@ func pipelinesRunCommand() *command {
 	flags := slices.Concat(commitFlags, []flag{
 		{name: "apply", kind: switchFlag, usage: "apply, or with =false only plan (default: true for a push to the deploy branch)"},
 		{name: "own-credentials", kind: switchFlag, usage: "run under the credentials of your shell, and assume no role"},
-		{name: "oidc-audience", env: own("oidc-audience"), fallback: "sts.amazonaws.com", usage: "the `AUDIENCE` of the tokens that GitHub is asked for"},
+		{name: "oidc-audience", env: own("oidc-audience"), usage: "the `AUDIENCE` of the tokens that GitHub is asked for (default: the one that each cloud expects)"},
 		{name: "prefix", aliases: []string{"p"}, env: own("prefix"), usage: "keep the last applied commit, the lease and the history in the environment of this `NAME`"},
 		{name: "detailed-exitcode", kind: switchFlag, usage: "exit with 2 if a plan has changes"},
 		*findFlag(environmentFlags, "cloud"), *findFlag(workFlags, "jobs"), *findFlag(workFlags, "print-logs"), *findFlag(workFlags, "logs-path"), eventsFlag, reportFlag,
@@ -39,21 +39,19 @@ func pipelinesRunCommand() *command {
 	}
 }
 
-// openAndRunPipeline starts the plugin before it opens the repository, since
-// the plugin names the variables that git and Terragrunt must not get.
 func openAndRunPipeline(ctx context.Context, c *invocation) (summary *event.Summary, err error) {
 	request, err := c.pipelineRequest()
 	if err != nil {
 		return nil, err
 	}
 	err = withPipelineEnvironment(ctx, c, func(env *environment.Environment) error {
-		access, err := pipelineAccess(ctx, c, env)
-		if err != nil {
-			return err
-		}
-		request.Env = access.Withhold(request.Env)
-		return c.withRepository(ctx, request, func(project *pipelines.Project) (err error) {
-			summary, err = runPipeline(ctx, c, env, terragrunt.Pipeline{Project: project, Access: access, Env: slices.Clone(request.Env)})
+		access := pipelineAccess(c, env)
+		return c.withRepository(ctx, request, func(project *pipelines.Project) error {
+			variables, err := project.Withhold(ctx, access)
+			if err != nil {
+				return err
+			}
+			summary, err = runPipeline(ctx, c, env, terragrunt.Pipeline{Project: project, Access: access, Env: variables})
 			return err
 		})
 	})

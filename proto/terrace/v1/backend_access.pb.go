@@ -28,7 +28,9 @@ type Credentials struct {
 	Env       map[string][]byte      `protobuf:"bytes,1,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	SecretEnv map[string][]byte      `protobuf:"bytes,2,rep,name=secret_env,json=secretEnv,proto3" json:"secret_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Unset for credentials that last.
-	Expires       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=expires,proto3" json:"expires,omitempty"`
+	Expires *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=expires,proto3" json:"expires,omitempty"`
+	// Takes the place of env and secret_env, if the credentials were written to an AssumeRoleRequest's dir.
+	FileEnv       map[string][]byte `protobuf:"bytes,4,rep,name=file_env,json=fileEnv,proto3" json:"file_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -80,6 +82,13 @@ func (x *Credentials) GetSecretEnv() map[string][]byte {
 func (x *Credentials) GetExpires() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Expires
+	}
+	return nil
+}
+
+func (x *Credentials) GetFileEnv() map[string][]byte {
+	if x != nil {
+		return x.FileEnv
 	}
 	return nil
 }
@@ -214,12 +223,14 @@ func (x *SetServiceAccountResponse) GetCredentials() *Credentials {
 }
 
 type AssumeRoleRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Role          string                 `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
-	Token         string                 `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
-	Session       string                 `protobuf:"bytes,3,opt,name=session,proto3" json:"session,omitempty"`
-	Region        string                 `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
-	Duration      *durationpb.Duration   `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Role     string                 `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
+	Token    string                 `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	Session  string                 `protobuf:"bytes,3,opt,name=session,proto3" json:"session,omitempty"`
+	Region   string                 `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
+	Duration *durationpb.Duration   `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	// A private folder in which the credentials replace those of the last call.
+	Dir           []byte `protobuf:"bytes,6,opt,name=dir,proto3" json:"dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +296,13 @@ func (x *AssumeRoleRequest) GetRegion() string {
 func (x *AssumeRoleRequest) GetDuration() *durationpb.Duration {
 	if x != nil {
 		return x.Duration
+	}
+	return nil
+}
+
+func (x *AssumeRoleRequest) GetDir() []byte {
+	if x != nil {
+		return x.Dir
 	}
 	return nil
 }
@@ -466,16 +484,20 @@ var File_terrace_v1_backend_access_proto protoreflect.FileDescriptor
 const file_terrace_v1_backend_access_proto_rawDesc = "" +
 	"\n" +
 	"\x1fterrace/v1/backend_access.proto\x12\n" +
-	"terrace.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eterrace/v1/backend_setup.proto\x1a\x17terrace/v1/source.proto\"\xb4\x02\n" +
+	"terrace.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eterrace/v1/backend_setup.proto\x1a\x17terrace/v1/source.proto\"\xb1\x03\n" +
 	"\vCredentials\x122\n" +
 	"\x03env\x18\x01 \x03(\v2 .terrace.v1.Credentials.EnvEntryR\x03env\x12E\n" +
 	"\n" +
 	"secret_env\x18\x02 \x03(\v2&.terrace.v1.Credentials.SecretEnvEntryR\tsecretEnv\x124\n" +
-	"\aexpires\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x1a6\n" +
+	"\aexpires\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12?\n" +
+	"\bfile_env\x18\x04 \x03(\v2$.terrace.v1.Credentials.FileEnvEntryR\afileEnv\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +
 	"\x0eSecretEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a:\n" +
+	"\fFileEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x9a\x01\n" +
 	"\x18SetServiceAccountRequest\x12\x16\n" +
@@ -487,13 +509,14 @@ const file_terrace_v1_backend_access_proto_rawDesc = "" +
 	"removeUser\"\x8b\x01\n" +
 	"\x19SetServiceAccountResponse\x123\n" +
 	"\toperation\x18\x01 \x01(\v2\x15.terrace.v1.OperationR\toperation\x129\n" +
-	"\vcredentials\x18\x02 \x01(\v2\x17.terrace.v1.CredentialsR\vcredentials\"\xa6\x01\n" +
+	"\vcredentials\x18\x02 \x01(\v2\x17.terrace.v1.CredentialsR\vcredentials\"\xb8\x01\n" +
 	"\x11AssumeRoleRequest\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x18\n" +
 	"\asession\x18\x03 \x01(\tR\asession\x12\x16\n" +
 	"\x06region\x18\x04 \x01(\tR\x06region\x125\n" +
-	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\"O\n" +
+	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x10\n" +
+	"\x03dir\x18\x06 \x01(\fR\x03dir\"O\n" +
 	"\x12AssumeRoleResponse\x129\n" +
 	"\vcredentials\x18\x01 \x01(\v2\x17.terrace.v1.CredentialsR\vcredentials\"?\n" +
 	"\x11GetClusterRequest\x12\x16\n" +
@@ -520,7 +543,7 @@ func file_terrace_v1_backend_access_proto_rawDescGZIP() []byte {
 	return file_terrace_v1_backend_access_proto_rawDescData
 }
 
-var file_terrace_v1_backend_access_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_terrace_v1_backend_access_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_terrace_v1_backend_access_proto_goTypes = []any{
 	(*Credentials)(nil),               // 0: terrace.v1.Credentials
 	(*SetServiceAccountRequest)(nil),  // 1: terrace.v1.SetServiceAccountRequest
@@ -531,26 +554,28 @@ var file_terrace_v1_backend_access_proto_goTypes = []any{
 	(*GetClusterResponse)(nil),        // 6: terrace.v1.GetClusterResponse
 	nil,                               // 7: terrace.v1.Credentials.EnvEntry
 	nil,                               // 8: terrace.v1.Credentials.SecretEnvEntry
-	(*timestamppb.Timestamp)(nil),     // 9: google.protobuf.Timestamp
-	(*Operation)(nil),                 // 10: terrace.v1.Operation
-	(*durationpb.Duration)(nil),       // 11: google.protobuf.Duration
-	(*Login)(nil),                     // 12: terrace.v1.Login
+	nil,                               // 9: terrace.v1.Credentials.FileEnvEntry
+	(*timestamppb.Timestamp)(nil),     // 10: google.protobuf.Timestamp
+	(*Operation)(nil),                 // 11: terrace.v1.Operation
+	(*durationpb.Duration)(nil),       // 12: google.protobuf.Duration
+	(*Login)(nil),                     // 13: terrace.v1.Login
 }
 var file_terrace_v1_backend_access_proto_depIdxs = []int32{
 	7,  // 0: terrace.v1.Credentials.env:type_name -> terrace.v1.Credentials.EnvEntry
 	8,  // 1: terrace.v1.Credentials.secret_env:type_name -> terrace.v1.Credentials.SecretEnvEntry
-	9,  // 2: terrace.v1.Credentials.expires:type_name -> google.protobuf.Timestamp
-	10, // 3: terrace.v1.SetServiceAccountResponse.operation:type_name -> terrace.v1.Operation
-	0,  // 4: terrace.v1.SetServiceAccountResponse.credentials:type_name -> terrace.v1.Credentials
-	11, // 5: terrace.v1.AssumeRoleRequest.duration:type_name -> google.protobuf.Duration
-	0,  // 6: terrace.v1.AssumeRoleResponse.credentials:type_name -> terrace.v1.Credentials
-	9,  // 7: terrace.v1.GetClusterResponse.expires:type_name -> google.protobuf.Timestamp
-	12, // 8: terrace.v1.GetClusterResponse.registries:type_name -> terrace.v1.Login
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	10, // 2: terrace.v1.Credentials.expires:type_name -> google.protobuf.Timestamp
+	9,  // 3: terrace.v1.Credentials.file_env:type_name -> terrace.v1.Credentials.FileEnvEntry
+	11, // 4: terrace.v1.SetServiceAccountResponse.operation:type_name -> terrace.v1.Operation
+	0,  // 5: terrace.v1.SetServiceAccountResponse.credentials:type_name -> terrace.v1.Credentials
+	12, // 6: terrace.v1.AssumeRoleRequest.duration:type_name -> google.protobuf.Duration
+	0,  // 7: terrace.v1.AssumeRoleResponse.credentials:type_name -> terrace.v1.Credentials
+	10, // 8: terrace.v1.GetClusterResponse.expires:type_name -> google.protobuf.Timestamp
+	13, // 9: terrace.v1.GetClusterResponse.registries:type_name -> terrace.v1.Login
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_terrace_v1_backend_access_proto_init() }
@@ -566,7 +591,7 @@ func file_terrace_v1_backend_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_terrace_v1_backend_access_proto_rawDesc), len(file_terrace_v1_backend_access_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

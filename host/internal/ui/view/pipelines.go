@@ -24,8 +24,7 @@ func PipelinesConfig(s Screen, overview pipelines.Overview) {
 	})
 	for _, unit := range overview.Units {
 		s.Line(Bold, "\nUnit %s", unit.Path)
-		o := unit.OIDC
-		if o == nil {
+		if unit.Kind == nil {
 			s.Line(Yellow, "No authentication block applies to it, so it cannot run.")
 			continue
 		}
@@ -33,9 +32,35 @@ func PipelinesConfig(s Screen, overview pipelines.Overview) {
 		if unit.Environment != nil {
 			rows = append(rows, settingRow("environment", *unit.Environment))
 		}
-		s.Table(headings, append(rows, settingRow("account_id", o.Account), settingRow("plan_iam_role_arn", o.PlanRole),
-			settingRow("apply_iam_role_arn", o.ApplyRole), settingRow("region", o.Region), settingRow("session_duration", o.Seconds)))
+		rows = append(rows, settingRow("authentication", *unit.Kind))
+		s.Table(headings, append(rows, authenticationRows(unit.Authentication)...))
 	}
+}
+
+func authenticationRows(auth pipelines.Authentication) [][]Cell {
+	switch {
+	case auth.AWS != nil:
+		o := auth.AWS
+		return [][]Cell{
+			settingRow("account_id", o.Account), settingRow("plan_iam_role_arn", o.PlanRole), settingRow("apply_iam_role_arn", o.ApplyRole),
+			settingRow("region", o.Region), settingRow("session_duration", o.Seconds),
+		}
+	case auth.Azure != nil:
+		o := auth.Azure
+		return [][]Cell{
+			settingRow("tenant_id", o.Tenant), settingRow("subscription_id", o.Subscription),
+			settingRow("plan_client_id", o.PlanClient), settingRow("apply_client_id", o.ApplyClient),
+		}
+	case auth.Google != nil:
+		o := auth.Google
+		return [][]Cell{
+			settingRow("workload_identity_provider_id", o.Provider),
+			settingRow("plan_service_account_email", o.PlanAccount), settingRow("apply_service_account_email", o.ApplyAccount),
+		}
+	case auth.Custom != nil:
+		return [][]Cell{settingRow("auth_provider_cmd", auth.Custom.Command)}
+	}
+	return nil
 }
 
 // PipelinesChanges writes the units of each job, with their reasons.

@@ -49,8 +49,8 @@ func (backend) Describe(context.Context) (sdk.BackendDescription, error) {
 			RegionSetting:       "aws_region",
 			AccountVariable:     "AWS_ACCOUNT_ID",
 			RegionVariables:     []string{"AWS_REGION", "AWS_DEFAULT_REGION"},
-			CredentialVariables: []string{"AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"},
-			SecretVariables:     []string{"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"},
+			CredentialVariables: []string{"AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"},
+			SecretVariables:     []string{"AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"},
 		},
 	}, nil
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/terrace-iac/terrace/internal/atomicfile"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -140,14 +142,19 @@ func printRoleCredentials(ctx context.Context, out io.Writer) error {
 		return explain(err, "sts:AssumeRole", role)
 	}
 	// OpenTofu asks again only once this time has passed.
-	expires := credentials.Expires.Add(-renewalMargin)
+	credentials.Expires = credentials.Expires.Add(-renewalMargin)
+	return printForProcess(out, credentials)
+}
+
+// printForProcess writes credentials as a credential_process prints them.
+func printForProcess(out io.Writer, credentials aws.Credentials) error {
 	return json.NewEncoder(out).Encode(struct {
 		Version         int
 		AccessKeyID     string `json:"AccessKeyId"`
 		SecretAccessKey string
 		SessionToken    string
 		Expiration      string
-	}{1, credentials.AccessKeyID, credentials.SecretAccessKey, credentials.SessionToken, expires.UTC().Format(time.RFC3339)})
+	}{1, credentials.AccessKeyID, credentials.SecretAccessKey, credentials.SessionToken, credentials.Expires.UTC().Format(time.RFC3339)})
 }
 
 func restoreBaseVariables() error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/plugins/internal/optional"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -34,7 +36,15 @@ func (backend) AssumeRole(ctx context.Context, request sdk.RoleRequest) (sdk.Cre
 	if request.Duration != 0 {
 		input.DurationSeconds = new(int32(request.Duration / time.Second))
 	}
-	assumed, err := sts.NewFromConfig(cfg).AssumeRoleWithWebIdentity(ctx, input)
+	var assumed *sts.AssumeRoleWithWebIdentityOutput
+	err = retry.Do(ctx, func() (err error) {
+		assumed, err = sts.NewFromConfig(cfg).AssumeRoleWithWebIdentity(ctx, input)
+		// STS also answers so when it could not fetch the keys of the token's issuer.
+		if hasCode(err, "InvalidIdentityToken", "IDPCommunicationError") {
+			return retry.Later(err, 0)
+		}
+		return err
+	})
 	if hasCode(err, "AccessDenied", "InvalidIdentityToken", "ExpiredTokenException", "IDPRejectedClaim") {
 		return sdk.Credentials{}, fmt.Errorf("%w: the role %s does not accept the identity token for sts:AssumeRoleWithWebIdentity; check its trust policy (%w)", sdk.ErrDenied, request.Role, err)
 	}
@@ -46,9 +56,19 @@ func (backend) AssumeRole(ctx context.Context, request sdk.RoleRequest) (sdk.Cre
 	if err != nil {
 		return sdk.Credentials{}, fmt.Errorf("STS names no session of %s: %w", request.Role, err)
 	}
-	return sdk.Credentials{
+	credentials := sdk.Credentials{
 		Env:       map[string]string{"AWS_REGION": cfg.Region, "AWS_DEFAULT_REGION": cfg.Region, "AWS_ACCOUNT_ID": user.AccountID, "AWS_ACCESS_KEY_ID": aws.ToString(granted.AccessKeyId)},
 		SecretEnv: map[string]string{"AWS_SECRET_ACCESS_KEY": aws.ToString(granted.SecretAccessKey), "AWS_SESSION_TOKEN": aws.ToString(granted.SessionToken)},
 		Expires:   aws.ToTime(granted.Expiration),
-	}, nil
+	}
+	if request.Dir == "" {
+		return credentials, nil
+	}
+	credentials.FileEnv, err = writeSessionProfile(request.Dir, granted)
+	if err != nil {
+		return sdk.Credentials{}, fmt.Errorf("write the credentials of %s: %w", request.Role, err)
+	}
+	maps.Copy(credentials.FileEnv, credentials.Env)
+	delete(credentials.FileEnv, "AWS_ACCESS_KEY_ID")
+	return credentials, nil
 }

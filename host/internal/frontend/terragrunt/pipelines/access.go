@@ -1,41 +1,49 @@
 package pipelines
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
+	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
 // Access is how a run's units get their credentials.
 type Access struct {
 	Tokens Tokens
-	// Roles is the plugin that takes the tokens, and SignIn its names.
-	Roles  sdk.Roles
-	SignIn sdk.SignIn
-	// OwnAccount is set for a run under the caller's own credentials, and returns their account.
-	OwnAccount func(ctx context.Context, region string) (string, error)
-	Secrets    *mask.Masker
+	// Own says that all units run under the caller's own credentials.
+	Own bool
+	// JobEnv is terrace's own environment, with nothing withheld.
+	JobEnv []string
+	// StartPlugin is called only for a repository with an aws_oidc block.
+	StartPlugin func(ctx context.Context) (RolePlugin, error)
+	// Backend names the variables with which terrace signs in to the run's backend, if it has one.
+	Backend sdk.SignIn
+	Secrets *mask.Masker
+	Warn    func(string)
 }
 
-// Withhold takes the job's own credentials out of an environment, unless the units
-// run under them. They are for the backend, and a profile would win over a unit's keys.
-func (a Access) Withhold(env []string) []string {
-	if a.OwnAccount != nil {
-		return env
-	}
-	return slices.DeleteFunc(env, func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(a.SignIn.CredentialVariables, name) || slices.Contains(a.SignIn.SecretVariables, name)
-	})
+// RolePlugin is the backend that serves aws_oidc blocks.
+type RolePlugin struct {
+	Roles  sdk.Roles
+	SignIn sdk.SignIn
+	// OwnAccount returns the account of the caller's own credentials.
+	OwnAccount func(ctx context.Context, region string) (string, error)
+}
+
+// signIn is what a project keeps of its units' credentials. Its zero value is ready.
+type signIn struct {
+	// withheld are the job's own credentials, which Withhold took out of Terragrunt's environment.
+	withheld map[string]string
+	plugin   memo.Map[struct{}, RolePlugin]
+	target   memo.Map[struct{}, *target]
+	sessions memo.Map[sdk.RoleRequest, *session]
+	// ownAccounts are by region.
+	ownAccounts memo.Map[string, string]
 }
 
 // member is a unit in one commit.
@@ -44,140 +52,134 @@ type member struct {
 	name string
 }
 
+func (p *Project) rolePlugin(ctx context.Context, access Access) (RolePlugin, error) {
+	return p.signIn.plugin.Get(struct{}{}, func() (RolePlugin, error) {
+		plugin, err := access.StartPlugin(ctx)
+		for _, name := range plugin.SignIn.SecretVariables {
+			access.Secrets.Add(access.Tokens.Getenv(name))
+		}
+		return plugin, err
+	})
+}
+
+// Withhold takes the job's own credentials out of Terragrunt's environment, and returns what is left.
+// They are the backend's, and would win over a unit's. A unit that runs under them gets them back.
+// Call it before Terragrunt runs for the first time.
+func (p *Project) Withhold(ctx context.Context, access Access) ([]string, error) {
+	if access.Own {
+		return slices.Clone(p.request.Env), nil
+	}
+	target, err := p.target(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Concat(access.Backend.CredentialVariables, access.Backend.SecretVariables)
+	for _, auth := range append(p.head.config.authentications(), target.blocks...) {
+		rivals, err := p.rivalVariables(ctx, &auth, access)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, rivals...)
+	}
+	p.signIn.withheld = map[string]string{}
+	var kept []string
+	for _, pair := range p.request.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		if slices.Contains(names, name) {
+			p.signIn.withheld[name] = value
+		} else {
+			kept = append(kept, pair)
+		}
+	}
+	p.request.Env = kept
+	return slices.Clone(kept), nil
+}
+
+// rivalVariables hold or choose other credentials for the cloud of a block.
+func (p *Project) rivalVariables(ctx context.Context, auth *Authentication, access Access) ([]string, error) {
+	switch {
+	case auth.AWS != nil:
+		plugin, err := p.rolePlugin(ctx, access)
+		return slices.Concat(plugin.SignIn.CredentialVariables, plugin.SignIn.SecretVariables), err
+	case auth.Azure != nil:
+		return azureRivals, nil
+	case auth.Google != nil:
+		return googleRivals, nil
+	}
+	return nil, nil
+}
+
 // tryCredentials makes sure that each of the units can authenticate, before anything runs.
 func (p *Project) tryCredentials(ctx context.Context, units []member, access Access) error {
 	var diags diag.List
-	wanted := map[sdk.RoleRequest]*OIDC{}
+	var tries []func() error
+	seen := map[diag.Pos]bool{}
 	for _, unit := range units {
-		oidc, err := p.authentication(unit.tree, unit.name)
+		auth, err := p.authentication(ctx, unit, access)
 		if err != nil {
 			diags.Include(diag.Pos{}, err)
 			continue
 		}
-		wanted[p.roleRequest(oidc)] = oidc
+		// Another commit may have another identity in the same place.
+		place := *auth.Kind.From
+		place.File = unit.tree.commit + ":" + place.File
+		if !seen[place] {
+			seen[place] = true
+			tries = append(tries, func() error { return p.try(ctx, unit, auth, access) })
+		}
 	}
-	if diags.Err() != nil || len(wanted) == 0 {
-		return diags.Err()
-	}
-	if err := p.checkAccess(access); err != nil {
+	if err := diags.Err(); err != nil {
 		return err
 	}
-	for _, request := range slices.SortedFunc(maps.Keys(wanted), func(a, b sdk.RoleRequest) int { return cmp.Compare(a.Role, b.Role) }) {
-		_, err := p.credentials(ctx, wanted[request], access)
-		diags.Include(diag.Pos{}, err)
+	for _, try := range tries {
+		diags.Include(diag.Pos{}, try())
 	}
 	return diags.Err()
 }
 
-func (p *Project) checkAccess(access Access) error {
+// try goes as far as terrace itself does. Azure and Google see the token only when a provider brings it.
+func (p *Project) try(ctx context.Context, unit member, auth *Authentication, access Access) (err error) {
 	switch {
-	case access.OwnAccount == nil:
-		return access.Tokens.check()
-	case p.request.Trigger.Proposed:
-		return diag.Errorf(diag.Pos{}, "drop --own-credentials", "a pull request runs only under the plan roles")
+	case access.Own:
+		_, err = p.ownVariables(ctx, auth, access)
+	case auth.AWS != nil:
+		_, _, err = p.assume(ctx, auth, access)
+	case auth.Custom != nil:
+		_, err = p.runCustom(ctx, unit, auth.Custom, access)
+	case auth.tradesToken():
+		_, err = access.token(ctx, purposeOf(auth))
 	}
-	return nil
+	return err
 }
 
-// authentication keeps a pull request from getting an apply role by naming it as its plan role.
-func (p *Project) authentication(in *tree, name string) (*OIDC, error) {
-	oidc, err := in.authentication(name)
-	if err != nil {
-		return oidc, err
-	}
-	if !p.request.Trigger.Proposed {
-		return oidc, nil
-	}
-	if role := oidc.PlanRole; p.applyOnlyRoles()[roleKey(role.Value)] {
-		return nil, diag.Errorf(*role.From, "name a role that only reads", "a pull request cannot plan under %s, which is an apply role on its target branch", role.Value)
-	}
-	return oidc, nil
+// token returns an OIDC token, which is masked from then on.
+func (a Access) token(ctx context.Context, use purpose) (string, error) {
+	token, err := a.Tokens.fresh(ctx, use)
+	a.Secrets.Add(token)
+	return token, err
 }
 
-// findApplyOnlyRoles returns the roles that earlier commits have for applies, and for no plan.
-func (p *Project) findApplyOnlyRoles() map[string]bool {
-	var known []*OIDC
-	for _, base := range p.bases {
-		if base.config == nil {
-			continue
-		}
-		for _, env := range base.config.environments {
-			known = append(known, env.oidc)
-		}
-		for name := range base.units {
-			if oidc, err := base.authentication(name); err == nil {
-				known = append(known, oidc)
-			}
-		}
+// ownVariables point a unit that runs under the caller's own credentials at its account.
+func (p *Project) ownVariables(ctx context.Context, auth *Authentication, access Access) (map[string]string, error) {
+	env := map[string]string{}
+	if auth.Azure != nil {
+		env = auth.Azure.place()
 	}
-	roles := map[string]bool{}
-	for _, oidc := range known {
-		roles[roleKey(oidc.ApplyRole.Value)] = true
+	if auth.AWS == nil {
+		return env, nil
 	}
-	for _, oidc := range known {
-		delete(roles, roleKey(oidc.PlanRole.Value))
-	}
-	return roles
-}
-
-// roleKey is the same for every spelling of a role: IAM tells roles apart by neither case nor path.
-func roleKey(arn string) string {
-	parts := strings.SplitN(strings.TrimSpace(arn), ":", 6) // The configuration has checked that there are six.
-	return parts[4] + ":" + strings.ToLower(path.Base(parts[5]))
-}
-
-func (p *Project) role(oidc *OIDC) Setting[string] {
-	if p.Apply {
-		return oidc.ApplyRole
-	}
-	return oidc.PlanRole
-}
-
-func (p *Project) roleRequest(oidc *OIDC) sdk.RoleRequest {
-	return sdk.RoleRequest{
-		Role: p.role(oidc).Value, Region: oidc.Region.Value, Duration: time.Duration(oidc.Seconds.Value) * time.Second, Session: p.request.Trigger.Session,
-	}
-}
-
-// credentials returns the variables under which a unit runs.
-func (p *Project) credentials(ctx context.Context, oidc *OIDC, access Access) (env map[string]string, err error) {
-	if access.OwnAccount != nil {
-		if env, err = access.own(ctx, oidc.Region.Value); err != nil {
-			return nil, fmt.Errorf("check your own credentials: %w", err)
-		}
-	} else if env, err = access.assume(ctx, p.roleRequest(oidc)); err != nil {
-		return nil, diag.Errorf(*p.role(oidc).From, "", "cannot authenticate: %v", err)
-	}
-	if got := env[access.SignIn.AccountVariable]; got != oidc.Account.Value {
-		return nil, diag.Errorf(*oidc.Account.From, "use credentials of that account, or correct account_id",
-			"account_id is %s, but the credentials are for %s", oidc.Account.Value, cmp.Or(got, "an account that the "+OIDCPlugin()+" plugin does not name"))
-	}
-	return env, nil
-}
-
-func (a Access) own(ctx context.Context, region string) (map[string]string, error) {
-	account, err := a.OwnAccount(ctx, region)
+	plugin, err := p.rolePlugin(ctx, access)
 	if err != nil {
 		return nil, err
 	}
-	env := map[string]string{a.SignIn.AccountVariable: account}
-	for _, name := range a.SignIn.RegionVariables {
+	region := auth.AWS.Region.Value
+	account, err := p.signIn.ownAccounts.Get(region, func() (string, error) { return plugin.OwnAccount(ctx, region) })
+	if err != nil {
+		return nil, fmt.Errorf("check your own credentials: %w", err)
+	}
+	env[plugin.SignIn.AccountVariable] = account
+	for _, name := range plugin.SignIn.RegionVariables {
 		env[name] = region
 	}
-	return env, nil
-}
-
-func (a Access) assume(ctx context.Context, request sdk.RoleRequest) (map[string]string, error) {
-	token, err := a.Tokens.fresh(ctx)
-	if err != nil {
-		return nil, err
-	}
-	request.Token = token
-	a.Secrets.Add(request.Token)
-	granted, err := a.Roles.AssumeRole(ctx, request)
-	a.Secrets.Add(slices.Collect(maps.Values(granted.SecretEnv))...)
-	env := map[string]string{}
-	maps.Copy(env, granted.Env)
-	maps.Copy(env, granted.SecretEnv)
-	return env, err
+	return env, checkAccount(auth.AWS, account)
 }

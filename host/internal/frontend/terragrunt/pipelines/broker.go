@@ -21,15 +21,50 @@ const (
 	longestSocketDir = 60
 )
 
-// answer is what Terragrunt wants from its auth provider command, or an error.
+// answer is what Terragrunt wants from its auth provider command. Only a custom command gives the last two.
 type answer struct {
-	Envs  map[string]string `json:"envs,omitempty"`
-	Error string            `json:"error,omitempty"`
+	Envs map[string]string `json:"envs,omitempty"`
+	Keys json.RawMessage   `json:"awsCredentials,omitempty"`
+	Role json.RawMessage   `json:"awsRole,omitempty"`
 }
 
-// serve hands out the credentials of a commit's units on a private socket.
+// result is what goes over the socket.
+type result struct {
+	Answer answer
+	Error  string
+}
+
+// broker hands out the credentials of a commit's units on a private socket.
 // Terragrunt asks in the unit's folder and in that of each dependency.
+type broker struct {
+	project *Project
+	tree    *tree
+	access  Access
+	// unit is the one that is planned or applied, or "" if Terragrunt only reads.
+	unit string
+	dir  string
+
+	// serving outlasts an interrupt, after which OpenTofu still has a state to save.
+	serving context.Context
+	hangUp  context.CancelFunc
+	group   sync.WaitGroup
+
+	sources memo.Map[purpose, tokenSource]
+	custom  memo.Map[customRun, answer]
+
+	mu sync.Mutex
+	// handedOut holds the names of the variables in all answers so far.
+	handedOut map[string]bool
+}
+
+// serve is for commands that only read a commit, and end soon. They need the variables env.
+// A folder without an authentication block gets no credentials, and no error.
 func (p *Project) serve(ctx context.Context, in *tree, access Access) (env []string, stop func(), err error) {
+	return p.serveUnit(ctx, member{tree: in}, access)
+}
+
+// serveUnit is for the commands that plan or apply one unit, whose credentials are renewed until stop is called.
+func (p *Project) serveUnit(ctx context.Context, unit member, access Access) (env []string, stop func(), err error) {
 	parent := os.TempDir()
 	if len(parent) > longestSocketDir {
 		parent = "/tmp"
@@ -38,55 +73,59 @@ func (p *Project) serve(ctx context.Context, in *tree, access Access) (env []str
 	if err != nil {
 		return nil, nil, err
 	}
-	socket := filepath.Join(dir, "socket")
+	b := &broker{project: p, tree: unit.tree, access: access, unit: unit.name, dir: dir, handedOut: map[string]bool{}}
+	b.serving, b.hangUp = context.WithCancel(context.WithoutCancel(ctx))
+	env, err = b.start(ctx)
+	if err != nil {
+		b.stop()
+		return nil, nil, err
+	}
+	return env, b.stop, nil
+}
+
+func (b *broker) start(ctx context.Context) (env []string, err error) {
+	if b.unit != "" {
+		env, err = b.unitEnv(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	socket := filepath.Join(b.dir, "socket")
 	listener, err := net.Listen("unix", socket)
 	if err != nil {
-		return nil, nil, errors.Join(err, os.Remove(dir))
+		return nil, err
 	}
-	var granted memo.Map[string, map[string]string]
-	grant := func(folder string) (map[string]string, error) {
-		return granted.Get(folder, func() (map[string]string, error) {
-			if !within(filepath.Clean(folder), in.top) {
-				return nil, fmt.Errorf("%s cannot authenticate: it is outside the repository", folder)
-			}
-			oidc, err := p.authentication(in, in.name(folder))
-			if err != nil {
-				return nil, err
-			}
-			return p.credentials(ctx, oidc, access)
-		})
-	}
-	// A hook may leave a connection open, which must not hold up the run.
-	serving, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	var group sync.WaitGroup
-	group.Go(func() {
+	context.AfterFunc(b.serving, func() { _ = listener.Close() })
+	b.group.Go(func() {
 		for {
 			conn, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			context.AfterFunc(serving, func() { _ = conn.Close() })
-			group.Go(func() { reply(conn, grant) })
+			// A hook may leave a connection open, which must not hold up the run.
+			context.AfterFunc(b.serving, func() { _ = conn.Close() })
+			b.group.Go(func() { b.reply(conn) })
 		}
 	})
-	return []string{SocketVariable + "=" + socket}, func() {
-		_ = listener.Close()
-		hangUp()
-		group.Wait()
-		os.RemoveAll(dir)
-	}, nil
+	return append(env, SocketVariable+"="+socket), nil
 }
 
-func reply(conn net.Conn, grant func(folder string) (map[string]string, error)) {
+func (b *broker) stop() {
+	b.hangUp()
+	b.group.Wait()
+	os.RemoveAll(b.dir)
+}
+
+func (b *broker) reply(conn net.Conn) {
 	defer conn.Close()
 	var folder string
-	var given answer
+	var given result
 	err := json.NewDecoder(conn).Decode(&folder)
 	if err == nil {
-		given.Envs, err = grant(folder)
+		given.Answer, err = b.answerFor(b.serving, folder)
 	}
 	if err != nil {
-		given = answer{Error: err.Error()}
+		given = result{Error: err.Error()}
 	}
 	_ = json.NewEncoder(conn).Encode(given) // The asker reports an answer that does not come.
 }
@@ -102,12 +141,12 @@ func Ask(socket, folder string, to io.Writer) error {
 		return fmt.Errorf("only `terrace pipelines run` answers this command, through $%s: %w", SocketVariable, err)
 	}
 	defer conn.Close()
-	var given answer
+	var given result
 	if err := errors.Join(json.NewEncoder(conn).Encode(folder), json.NewDecoder(conn).Decode(&given)); err != nil {
 		return err
 	}
 	if given.Error != "" {
 		return errors.New(given.Error)
 	}
-	return json.NewEncoder(to).Encode(given)
+	return json.NewEncoder(to).Encode(given.Answer)
 }

@@ -15,8 +15,11 @@ func (c clone) checkOut(ctx context.Context, commit, dir string) error {
 	if !isFile(dir + "/.gitmodules") {
 		return nil
 	}
-	_, err := clone{dir, c.env}.git(ctx, "submodule", "--quiet", "update", "--init", "--recursive")
-	return err
+	gitDir, err := c.git(ctx, "rev-parse", "--absolute-git-dir")
+	if err != nil {
+		return err
+	}
+	return clone{top: dir, env: c.env}.checkOutSubmodules(ctx, gitDir, nil)
 }
 
 func (c clone) removeCheckout(ctx context.Context, dir string) error {

@@ -6,7 +6,6 @@ package pipelines
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -47,31 +46,18 @@ type Repository struct {
 	ConsolidateDeleted Setting[bool]   `json:"consolidate_deleted"`
 }
 
-const oidcBlock = "aws_oidc"
-
-// OIDCPlugin names the backend that serves the authentication block, which is called PLUGIN_oidc.
-func OIDCPlugin() string { return strings.TrimSuffix(oidcBlock, "_oidc") }
-
-// OIDC is an aws_oidc block.
-type OIDC struct {
-	Account   Setting[string] `json:"account_id"`
-	PlanRole  Setting[string] `json:"plan_iam_role_arn"`
-	ApplyRole Setting[string] `json:"apply_iam_role_arn"`
-	Region    Setting[string] `json:"region"`
-	Seconds   Setting[int]    `json:"session_duration"`
-}
-
-// UnitConfig is what applies to one unit. Either of the pointers may be nil.
+// UnitConfig is what applies to one unit.
 type UnitConfig struct {
-	Path        string           `json:"path"`
+	Path string `json:"path"`
+	// Environment is nil if no filter matches the unit.
 	Environment *Setting[string] `json:"environment"`
-	OIDC        *OIDC            `json:"aws_oidc"`
+	Authentication
 }
 
 type environment struct {
 	name     Setting[string]
 	patterns []string
-	oidc     *OIDC
+	auth     Authentication
 }
 
 // Config is the global configuration.
@@ -79,6 +65,8 @@ type Config struct {
 	// Root holds the .gruntwork folder. Units and files are named from there.
 	Root       string
 	Repository Repository
+	// Warnings name the files that look like configuration and are not read.
+	Warnings []string
 
 	environments []environment
 	scope        *hcl.EvalContext
@@ -112,9 +100,14 @@ func isFile(name string) bool {
 func loadConfig(root string) (*Config, error) {
 	d := newDecoder(root, nil)
 	var blocks hcl.Blocks
+	var others []string
 	err := fs.WalkDir(os.DirFS(root), globalDir, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && path.Ext(name) == ".hcl" {
+		switch {
+		case err != nil || entry.IsDir():
+		case path.Ext(name) == ".hcl":
 			blocks = append(blocks, d.file(name, true)...)
+		default:
+			others = append(others, name)
 		}
 		return err
 	})
@@ -133,13 +126,35 @@ func loadConfig(root string) (*Config, error) {
 	if err := d.diags.Err(); err != nil {
 		return nil, err
 	}
+	for _, name := range others {
+		_, wasRead := d.sources[name]
+		if advice := adviceOnUnread(root, name); advice != "" && !wasRead {
+			c.Warnings = append(c.Warnings, name+" is not read: "+advice)
+		}
+	}
 	return c, nil
+}
+
+// adviceOnUnread returns "" for a file that does not look like configuration.
+func adviceOnUnread(root, name string) string {
+	extension := strings.ToLower(path.Ext(name))
+	// Commands keep their own data beside them.
+	forCommands := within(name, globalDir+"/scripts") || within(name, globalDir+"/hooks")
+	switch {
+	case forCommands:
+	case isDir(filepath.Join(root, name)):
+		return "it is a link to a folder; move the files into " + globalDir
+	case extension == ".hcl":
+		return "its name must end in .hcl, in lower case"
+	case slices.Contains([]string{".yml", ".yaml", ".json", ".toml", ".tf"}, extension):
+		return "only .hcl files and the accounts files that they name are; move its settings into one, and delete it"
+	}
+	return ""
 }
 
 // Unit lays a unit's own file over its environment, and that over the defaults.
 func (c *Config) Unit(name string) (UnitConfig, error) {
 	unit, d := UnitConfig{Path: name}, newDecoder(c.Root, c.scope)
-	var inherited, own *OIDC
 	for _, env := range c.environments {
 		switch {
 		case !env.matches(name):
@@ -147,32 +162,52 @@ func (c *Config) Unit(name string) (UnitConfig, error) {
 			d.mistake(*env.name.From, "narrow the paths of one filter",
 				"unit %s matches the environment %q and also %q (%s)", name, env.name.Value, unit.Environment.Value, unit.Environment.From)
 		default:
-			unit.Environment, inherited = &env.name, env.oidc
+			unit.Environment, unit.Authentication = &env.name, env.auth
 		}
 	}
+	inherited := cmp.Or(unit.AWS, &AWSOIDC{})
 	if file := path.Join(name, localFile); isFile(filepath.Join(c.Root, file)) {
 		if block := d.atMostOne(d.file(file, false), "unit"); block != nil {
-			own = d.authentication(block, d.content(block, nil, "authentication"))
+			unit.Authentication = d.authentication(block, d.content(block, nil, "authentication"))
 		}
 	}
-	if chosen := cmp.Or(own, inherited); chosen != nil {
-		merged, under := *chosen, cmp.Or(inherited, own)
-		merged.Region = merged.Region.or(under.Region).or(Setting[string]{Value: "us-east-1"})
-		merged.Seconds = merged.Seconds.or(under.Seconds).or(Setting[int]{Value: 3600})
-		unit.OIDC = &merged
+	if unit.AWS != nil {
+		merged := *unit.AWS
+		merged.Region = merged.Region.or(inherited.Region).or(Setting[string]{Value: "us-east-1"})
+		merged.Seconds = merged.Seconds.or(inherited.Seconds).or(Setting[int]{Value: 3600})
+		unit.AWS = &merged
 	}
 	return unit, d.diags.Err()
 }
 
 // authentication is Unit for a unit that has to run.
-func (c *Config) authentication(name string) (*OIDC, error) {
+func (c *Config) authentication(name string) (*Authentication, error) {
 	unit, err := c.Unit(name)
-	if err == nil && unit.OIDC == nil {
-		err = diag.Errorf(diag.Pos{File: path.Join(name, unitFile)},
-			fmt.Sprintf("add it to the filter of an environment in %s/, or give it a %s with a unit block", globalDir, localFile),
-			"unit %s cannot authenticate: no authentication block applies to it", name)
+	if err != nil {
+		return nil, err
 	}
-	return unit.OIDC, err
+	if unit.Kind == nil {
+		return nil, lacksAuthentication(name)
+	}
+	return &unit.Authentication, nil
+}
+
+// authentications returns the blocks of all environments and of all units' own files, but for those with mistakes.
+func (c *Config) authentications() (all []Authentication) {
+	for _, env := range c.environments {
+		all = append(all, env.auth)
+	}
+	// A folder that cannot be read has no unit that could run.
+	_ = fs.WalkDir(os.DirFS(c.Root), ".", func(name string, _ fs.DirEntry, _ error) error {
+		if path.Base(name) != localFile {
+			return nil
+		}
+		if auth, err := c.authentication(path.Dir(name)); err == nil {
+			all = append(all, *auth)
+		}
+		return nil
+	})
+	return all
 }
 
 // matches also tries the folders above the unit, so that prod/* reaches prod/eu/vpc.

@@ -6,11 +6,38 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/gittest"
 )
 
 func authBlock(id, more string) string {
 	return fmt.Sprintf("authentication {\naws_oidc {\naccount_id = \"%s\"\nplan_iam_role_arn = \"arn:aws:iam::%[1]s:plans\"\napply_iam_role_arn = \"arn:aws:iam::%[1]s:applies\"\n%s\n}\n}\n", id, more)
+}
+
+const (
+	jobAuth   = "authentication {}\n"
+	azureAuth = `authentication {
+azure_oidc {
+tenant_id       = "tenant"
+subscription_id = "subscription"
+plan_client_id  = "reader"
+apply_client_id = "writer"
+}
+}
+`
+	googleProvider = "projects/1/locations/global/workloadIdentityPools/ci/providers/forge"
+	googleAuth     = `authentication {
+gcp_oidc {
+workload_identity_provider_id = "` + googleProvider + `"
+plan_service_account_email    = "reader@p.example"
+apply_service_account_email   = "writer@p.example"
+}
+}
+`
+)
+
+func customAuth(command string) string {
+	return fmt.Sprintf("authentication {\ncustom {\nauth_provider_cmd = %q\n}\n}\n", command)
 }
 
 func envBlock(name, auth string) string {
@@ -43,7 +70,15 @@ func TestConfiguration(t *testing.T) {
 		"lacks paths":                                 {global: "environment \"e\" {\nfilter {}\n" + plain + "}"},
 		"environment block has no authentication":     {global: envBlock("e", "")},
 		"unit block has no authentication":            {local: "unit {}"},
-		"has no aws_oidc block":                       {local: "unit {\nauthentication {}\n}"},
+		"job   []":                                    {global: envBlock("e", plain), local: "unit {\n" + jobAuth + "}"},
+		"custom   []":                                 {global: envBlock("e", customAuth("./a.sh 'b c'"))},
+		"azure_oidc reader writer":                    {global: envBlock("e", azureAuth)},
+		"gcp_oidc reader@p.example writer@p.example":  {global: envBlock("e", googleAuth)},
+		"holds only one block, and custom is at":      {local: "unit {\nauthentication {\ncustom {}\nazure_oidc {}\n}\n}"},
+		"lacks apply_client_id":                       {local: "unit {\nauthentication {\nazure_oidc {}\n}\n}"},
+		"is no workload identity provider":            {global: envBlock("e", strings.Replace(googleAuth, "projects/", "//iam.example/projects/", 1))},
+		"is no service account's address":             {global: envBlock("e", strings.Replace(googleAuth, "reader@", "x/../writer@", 1))},
+		"auth_provider_cmd is no command":             {global: envBlock("e", customAuth("a 'b"))},
 		"lacks account_id":                            {global: envBlock("e", "authentication {\naws_oidc {}\n}\n")},
 		"lacks plan_iam_role_arn":                     {global: envBlock("e", "authentication {\naws_oidc {}\n}\n")},
 		"lacks apply_iam_role_arn":                    {global: envBlock("e", "authentication {\naws_oidc {}\n}\n")},
@@ -56,18 +91,39 @@ func TestConfiguration(t *testing.T) {
 	} {
 		repo := gittest.New(t)
 		repo.Write(written)
-		var oidc *OIDC
+		var auth *Authentication
 		c, err := loadConfig(findRoot(filepath.Join(repo.Dir, "prod/eu/vpc")))
 		if err == nil {
-			oidc, err = c.authentication("prod/eu/vpc")
+			auth, err = c.authentication("prod/eu/vpc")
 		}
 		got := fmt.Sprint(err)
 		if err == nil {
 			r := c.Repository
-			got = fmt.Sprintln(r.DeployBranch.Value, r.ConsolidateChanged.Value, r.ConsolidateDeleted.Value, oidc.Account.Value, oidc.Region.Value, oidc.Seconds.Value)
+			got = fmt.Sprintln(auth.Kind.Value, auth.identity(false).Value, auth.identity(true).Value, c.Warnings)
+			if oidc := auth.AWS; oidc != nil {
+				got += fmt.Sprintln(r.DeployBranch.Value, r.ConsolidateChanged.Value, r.ConsolidateDeleted.Value, oidc.Account.Value, oidc.Region.Value, oidc.Seconds.Value)
+			}
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+}
+
+func TestFilesThatAreNotReadAreNamed(t *testing.T) {
+	repo := gittest.New(t)
+	repo.Write(map[string]string{
+		".gruntwork/aws.hcl": "aws {\naccounts \"all\" { path = \"./accounts.yml\" }\n}\n", ".gruntwork/accounts.yml": "a: {id: 1}",
+		".gruntwork/README.md": "", ".gruntwork/scripts/data.json": "", "shared/b.hcl": "",
+		".gruntwork/config.yml": "", ".gruntwork/more/b.hcl.json": "", ".gruntwork/repository.HCL": "",
+	})
+	repo.Symlink(".gruntwork/linked", "../shared")
+	c, err := loadConfig(repo.Dir)
+	expect.OK(t, err)
+	var named []string
+	for _, warning := range c.Warnings {
+		name, _, _ := strings.Cut(warning, " is not read: ")
+		named = append(named, name)
+	}
+	expect.Equal(t, "the files", named, []string{".gruntwork/config.yml", ".gruntwork/linked", ".gruntwork/more/b.hcl.json", ".gruntwork/repository.HCL"})
 }

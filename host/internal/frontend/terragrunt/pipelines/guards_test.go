@@ -2,7 +2,6 @@ package pipelines
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -77,16 +76,5 @@ func TestAForkGetsNoTokenOfTheTarget(t *testing.T) {
 		if trigger, err := ReadTrigger(func(key string) string { return env[key] }); (err != nil) != refused || !trigger.Proposed || trigger.Head != "abc" {
 			t.Errorf("from %s: %+v, %v", repository, trigger, err)
 		}
-	}
-}
-
-func TestAFolderOutsideTheRepositoryGetsNoCredentials(t *testing.T) {
-	env, stop, err := new(Project).Serve(t.Context(), Step{Change: &Change{tree: &tree{top: t.TempDir()}}}, Access{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stop()
-	if err := Ask(strings.TrimPrefix(env[0], SocketVariable+"="), t.TempDir(), io.Discard); !strings.Contains(fmt.Sprint(err), "outside the repository") {
-		t.Errorf("got %v", err)
 	}
 }

@@ -15,6 +15,7 @@ type Overview struct {
 	Root       string       `json:"root"`
 	Repository Repository   `json:"repository"`
 	Units      []UnitConfig `json:"units"`
+	Warnings   []string     `json:"warnings,omitempty"`
 }
 
 // Describe returns what applies to the unit in dir or, with all, to every unit of its configuration.
@@ -31,7 +32,7 @@ func Describe(dir string, all bool) (Overview, error) {
 	} else if !isFile(filepath.Join(dir, unitFile)) {
 		return Overview{}, diag.Errorf(diag.Pos{}, "name a folder that has one; `terrace pipelines config` lists them", "%s is no unit: it has no %s", dir, unitFile)
 	}
-	overview := Overview{Root: c.Root, Repository: c.Repository, Units: []UnitConfig{}}
+	overview := Overview{Root: c.Root, Repository: c.Repository, Units: []UnitConfig{}, Warnings: c.Warnings}
 	var diags diag.List
 	for _, name := range names {
 		unit, err := c.Unit(name)

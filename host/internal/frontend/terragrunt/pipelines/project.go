@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/gofrs/flock"
 
@@ -46,8 +45,7 @@ type Project struct {
 	lock    *flock.Flock
 	head    *tree
 	bases   []*tree
-	// applyOnlyRoles may be called once the bases are known.
-	applyOnlyRoles func() map[string]bool
+	signIn  signIn
 }
 
 // Open checks out the head commit and reads its configuration.
@@ -62,7 +60,6 @@ func Open(ctx context.Context, request Request) (_ *Project, err error) {
 		return nil, repository.lacks(ctx, fmt.Sprintf("the head %q", name), "check the name, or fetch it")
 	}
 	p := &Project{Name: filepath.Base(repository.top), request: request, clone: repository}
-	p.applyOnlyRoles = sync.OnceValue(p.findApplyOnlyRoles)
 	if err := p.claimWorkDir(ctx); err != nil {
 		return nil, err
 	}
@@ -213,7 +210,7 @@ func (p *Project) Compare(ctx context.Context, bases ...string) (*Changes, error
 	if err := p.head.discover(ctx, env); err != nil {
 		return nil, err
 	}
-	c := &comparison{clone: p.clone, head: p.head, changes: map[string]*Change{}, warnings: []string{}}
+	c := &comparison{clone: p.clone, head: p.head, changes: map[string]*Change{}, warnings: append([]string{}, p.head.config.Warnings...)}
 	for i, commit := range bases {
 		if commit == p.head.commit {
 			continue

@@ -50,5 +50,5 @@ func (p *Project) Steps(ctx context.Context, changes *Changes, access Access) ([
 
 // Serve hands out credentials to the commands of a step until stop is called. They need the variables env.
 func (p *Project) Serve(ctx context.Context, step Step, access Access) (env []string, stop func(), err error) {
-	return p.serve(ctx, step.tree, access)
+	return p.serveUnit(ctx, member{step.tree, step.Path}, access)
 }

@@ -122,7 +122,7 @@ func (t *tree) graph() (*graph.Graph, error) {
 	return ordered, diags.Err()
 }
 
-func (t *tree) authentication(name string) (*OIDC, error) {
+func (t *tree) authentication(name string) (*Authentication, error) {
 	if t.configErr != nil {
 		return nil, t.configErr
 	}
