@@ -152,6 +152,10 @@ func checkWebIdentity(t *testing.T, a account) {
 	if caller := openAs(t, "dev", credentials).caller; !strings.HasSuffix(caller, ":assumed-role/federated/acme-infra-12") || credentials.Expires.IsZero() || len(credentials.SecretEnv) != 2 {
 		t.Errorf("the credentials are those of %s, until %s", caller, credentials.Expires)
 	}
+	for _, passing := range []string{"InvalidIdentityToken", "IDPCommunicationError"} {
+		a.Fail("sts:AssumeRoleWithWebIdentity", 1, http.StatusBadRequest, passing)
+		got(backend{}.AssumeRole(t.Context(), request))(t)
+	}
 	a.Fail("sts:AssumeRoleWithWebIdentity", 1, http.StatusForbidden, "AccessDenied")
 	wantError(t, errorOf(backend{}.AssumeRole(t.Context(), request)), sdk.ErrDenied, request.Role, "trust policy")
 }
