@@ -122,10 +122,18 @@ type terragrunt struct {
 	env map[string]string
 }
 
-// run takes "" for a command that only reads.
 func (w *signInWorld) run(unit string) terragrunt {
 	w.t.Helper()
-	served, stop, err := w.project.serveUnit(w.t.Context(), member{w.project.head, unit}, w.access)
+	return w.start(w.project.serveUnit(w.t.Context(), member{w.project.head, unit}, w.access))
+}
+
+func (w *signInWorld) read() terragrunt {
+	w.t.Helper()
+	return w.start(w.project.serve(w.t.Context(), w.project.head, w.access))
+}
+
+func (w *signInWorld) start(served []string, stop func(), err error) terragrunt {
+	w.t.Helper()
 	expect.OK(w.t, err)
 	w.t.Cleanup(stop)
 	g := terragrunt{w, map[string]string{}}
@@ -176,7 +184,7 @@ func TestWhatAPullRequestIsRefused(t *testing.T) {
 		w.propose(map[string]string{"a": c.proposed})
 		expect.Error(t, w.try("a"), c.want)
 		// A command that only reads the commit gets nothing either.
-		given, _ := w.run("").ask("a")
+		given, _ := w.read().ask("a")
 		expect.Equal(t, "the variables", len(given.Envs), 0)
 		expect.Equal(t, "the exchanges", w.roles.exchanges.Load(), 0)
 	}
@@ -230,10 +238,10 @@ func TestAUnitAndEachDependencyGetTheirOwnCredentials(t *testing.T) {
 	expect.Error(t, err, "unit bare cannot authenticate")
 
 	dns := w.run("dns")
-	dns.has("Terragrunt, for a unit under the job's", "KEY=the-job's")
-	dns.in("dns").in("db").has("its dependency", "KEY=one/applies", "PROFILE=")
+	dns.has("Terragrunt, for a unit under the job's", "KEY=the-job's", "TOKEN=the-job's-token")
+	dns.in("dns").in("db").has("its dependency", "KEY=one/applies", "PROFILE=", "TOKEN=")
 
-	reader := w.run("")
+	reader := w.read()
 	reader.in("app").has("a folder that is read", "KEY=one/applies")
 	reader.in("db").in("bare").has("a folder without a block", "KEY=", "SECRET=")
 
@@ -251,7 +259,7 @@ func TestAPullRequestCannotClaimTheJobsCredentialsForANewUnit(t *testing.T) {
 	w.propose(map[string]string{"new": jobAuth, "asks": customAuth(`sh -c 'echo "{\"envs\": {\"SAW\": \"$KEY$TOKEN\"}}"'`)})
 	w.open()
 	w.run("dns").in("dns").has("a unit that has them on the target branch", "KEY=the-job's")
-	w.run("new").in("new").has("a new unit", "KEY=")
+	w.run("new").in("new").has("a new unit", "KEY=", "TOKEN=")
 	w.run("asks").in("asks").has("a new command", "KEY=", "SAW=")
 }
 

@@ -90,7 +90,7 @@ func identityKey(name string) string {
 	return name
 }
 
-// unauthenticated is the error for a unit to which no block applies.
+// unauthenticated is the error for a unit to which no block applies, or only one that a pull request may not use.
 type unauthenticated struct{ error }
 
 func (e unauthenticated) Unwrap() error { return e.error }

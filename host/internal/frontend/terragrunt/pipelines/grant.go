@@ -40,7 +40,7 @@ func (b *broker) unitEnv(ctx context.Context) (env []string, err error) {
 			return nil, err
 		}
 	case !auth.tradesToken():
-		variables, err = b.jobVariables(ctx, b.unit)
+		variables, err = b.jobVariables(ctx, b.unit, auth)
 		if err != nil {
 			return nil, err
 		}
@@ -71,9 +71,9 @@ func (b *broker) answerFor(ctx context.Context, folder string) (answer, error) {
 	case auth.tradesToken():
 		given.Envs, err = b.identityVariables(ctx, unit.name, auth)
 	case auth.Custom != nil:
-		given, err = b.customAnswer(ctx, unit, auth.Custom)
+		given, err = b.customAnswer(ctx, unit, auth)
 	default:
-		given.Envs, err = b.jobVariables(ctx, unit.name)
+		given.Envs, err = b.jobVariables(ctx, unit.name, auth)
 	}
 	if err != nil {
 		return answer{}, err
@@ -131,22 +131,32 @@ func (b *broker) withoutRivals(ctx context.Context, auth *Authentication, variab
 }
 
 // jobVariables gives back the job's own credentials.
-func (b *broker) jobVariables(ctx context.Context, unit string) (map[string]string, error) {
+func (b *broker) jobVariables(ctx context.Context, unit string, auth *Authentication) (map[string]string, error) {
 	env := map[string]string{}
 	allowed, err := b.project.mayActAsJob(ctx, unit)
-	if allowed {
-		maps.Copy(env, b.project.signIn.withheld)
+	if !allowed {
+		return env, err
 	}
-	return env, err
+	maps.Copy(env, b.project.signIn.withheld)
+	if auth.Custom != nil {
+		return env, nil
+	}
+	// A job may leave it to the providers to trade its token, as Azure's do.
+	for _, name := range b.access.Tokens.variables() {
+		if value := b.access.Tokens.Getenv(name); value != "" {
+			env[name] = value
+		}
+	}
+	return env, nil
 }
 
-func (b *broker) customAnswer(ctx context.Context, unit member, custom *Custom) (answer, error) {
+func (b *broker) customAnswer(ctx context.Context, unit member, auth *Authentication) (answer, error) {
 	run := customRun{unit.name, time.Now().Unix() / 60}
-	given, err := b.custom.Get(run, func() (answer, error) { return b.project.runCustom(ctx, unit, custom, b.access) })
+	given, err := b.custom.Get(run, func() (answer, error) { return b.project.runCustom(ctx, unit, auth.Custom, b.access) })
 	if err != nil {
 		return answer{}, err
 	}
-	env, err := b.jobVariables(ctx, unit.name)
+	env, err := b.jobVariables(ctx, unit.name, auth)
 	maps.Copy(env, given.Envs)
 	given.Envs = env
 	return given, err

@@ -53,8 +53,9 @@ func (c clone) checkOutSubmodules(ctx context.Context, original string, outer gi
 
 func (c clone) checkOutSubmodule(ctx context.Context, path, source string, access gitSettings) error {
 	c.env = access.addTo(c.env)
-	if isDir(source) {
-		if err := c.copySubmodule(ctx, path, source); err != nil {
+	// If there is nothing to copy, or git does not trust its owner, the update fetches it.
+	if origin, copied := c.copySubmodule(ctx, path, source); copied {
+		if err := c.setOrigin(ctx, path, origin); err != nil {
 			return err
 		}
 	}
@@ -62,15 +63,17 @@ func (c clone) checkOutSubmodule(ctx context.Context, path, source string, acces
 	return err
 }
 
-func (c clone) copySubmodule(ctx context.Context, path, source string) error {
+func (c clone) copySubmodule(ctx context.Context, path, source string) (origin string, copied bool) {
 	origin, err := c.git(ctx, "config", "--file", filepath.Join(source, "config"), "remote.origin.url")
 	if err != nil {
-		return err
+		return "", false
 	}
-	if _, err := c.git(ctx, "clone", "--quiet", "--no-checkout", "--origin", "origin", "--", source, path); err != nil {
-		return err
-	}
-	// A commit that the copy lacks is fetched from the real origin. Its URL may hold a token, so it stays off the command line.
+	_, err = c.git(ctx, "clone", "--quiet", "--no-checkout", "--origin", "origin", "--", source, path)
+	return origin, err == nil
+}
+
+// setOrigin lets a copy fetch a commit that it lacks. The URL may hold a token, so it stays off the command line.
+func (c clone) setOrigin(ctx context.Context, path, origin string) error {
 	if _, err := c.git(ctx, "-C", path, "config", "--unset", "remote.origin.url"); err != nil {
 		return err
 	}

@@ -63,12 +63,13 @@ func (t Tokens) secretVariables() []string {
 	return []string{t.Variable, t.Variable + awsPurpose.suffix, t.Variable + azurePurpose.suffix, t.Variable + googleSuffix, gitHubTokenBearer}
 }
 
+func (t Tokens) variables() []string { return append(t.secretVariables(), gitHubTokenURL) }
+
 // Withhold returns an environment without the means to get a token, with which a unit's code could ask for any role.
 func (t Tokens) Withhold(env []string) []string {
-	names := append(t.secretVariables(), gitHubTokenURL)
 	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(names, name)
+		return slices.Contains(t.variables(), name)
 	})
 }
 
