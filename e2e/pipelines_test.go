@@ -38,7 +38,7 @@ const (
 terraform {
   source = "${get_repo_root()}/modules//thing"
   before_hook "who" {
-    commands = ["plan", "apply"]
+    commands = ["plan", "apply", "destroy"]
     execute  = ["sh", "-c", "echo ${path_relative_to_include()} ${get_terraform_command()} $AWS_ACCESS_KEY_ID $(cut -d'\"' -f6 $TERRACE_AWS_SESSION_FILE) $ACTIONS_ID_TOKEN_REQUEST_TOKEN $AWS_ROLE_ARN >>OUT/ran"]
   }
 }
@@ -161,7 +161,7 @@ func TestPipelineFromPullRequestToDeletion(t *testing.T) {
 	w.repo.Remove("net", "prod", ".gruntwork/prod.hcl")
 	w.onPush(w.commit(nil))
 	w.ok("pipelines", "run").says("Job 2 of 2: ModuleDeleted", "destroyed")
-	expect.Equal(t, "the deletion", w.phases(), slices.Concat(read, app[:1], read, app[1:], vpc))
+	expect.Equal(t, "the deletion", w.phases(), slices.Concat(read, app[:1], read, []string{"prod/app destroy 222222222222:role/apply"}, vpc[:1], []string{"net/vpc destroy 011111111111:role/apply"}))
 	if state := w.read(filepath.Join(w.out, "prod", "app.tfstate")); strings.Contains(state, "terraform_data") {
 		t.Errorf("the state still has a resource:\n%s", state)
 	}
@@ -169,7 +169,7 @@ func TestPipelineFromPullRequestToDeletion(t *testing.T) {
 	// A dependency outside the run that has no outputs.
 	w.commit(map[string]string{"net/vpc/terragrunt.hcl": pipelineVPC, ".gruntwork/prod.hcl": strings.ReplaceAll(pipelineEnvironment, "NAME", "prod")})
 	w.onPush(w.commit(map[string]string{"prod/app/terragrunt.hcl": pipelineApp, "prod/web/terragrunt.hcl": pipelineUnit + `dependencies { paths = ["../app"] }`}))
-	w.exits(1, "pipelines", "run").says(`the mock of id from dependency "vpc"`, "[prod/web] skipped")
+	w.exits(1, "pipelines", "run", "--filter", "prod/*").says(`the mock of id from dependency "vpc"`, "[prod/web] skipped")
 	expect.Equal(t, "the mock", w.phases(), slices.Concat(read, app[:1]))
 	w.exits(1, "pipelines", "run", "--head", "HEAD~1").says("is behind the deploy branch")
 }
@@ -267,7 +267,7 @@ func TestAnInterruptedPipelineLeavesNothingBehind(t *testing.T) {
 	run := w.start("pipelines", "run", "--comment=false")
 	run.until("the apply began", hold.begun)
 	w.check(run.cmd.Process.Signal(os.Interrupt))
-	run.untilSaid("Interrupt signal received")
+	run.untilSaid("Interrupt received")
 	hold.open()
 	run.wait().exited(1).says("interrupted by a signal")
 	if !w.hasResources("net/vpc") || w.hasResources("prod/app") || exists(strings.TrimSpace(w.read(sockets))) || strings.Contains(w.repo.Git("worktree", "list"), "\n") {

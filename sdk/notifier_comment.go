@@ -25,3 +25,28 @@ type Comment struct {
 	// Markdown is in GitHub's dialect, masked, escaped and cut to the limit.
 	Markdown string
 }
+
+// CommentReader is a [Commenter] that can read its comments back. Without it, a
+// pipeline's merge cannot approve anything that destroys or replaces a resource.
+type CommentReader interface {
+	Commenter
+	// Merged finds the pull request that brought a commit to a branch. It is also repeated after [RetryLater].
+	Merged(ctx context.Context, query MergedQuery) (Merged, error)
+}
+
+// MergedQuery names a commit, and the comment to read.
+type MergedQuery struct {
+	// Repository is empty where the CI's variables should say.
+	Repository     string
+	Commit, Branch string
+	Key            string
+}
+
+// Merged is a pull request that was merged. It is zero for a commit that was pushed directly.
+type Merged struct {
+	PullRequest int
+	// Head is its last commit.
+	Head string
+	// Markdown starts with that of the plugin's own comment with the key, and is empty if there is none.
+	Markdown string
+}

@@ -67,6 +67,16 @@ func (s *notifierServer) Comment(ctx context.Context, request *pb.CommentRequest
 	return &pb.CommentResponse{Posted: posted, RetryLater: later}, err
 }
 
+func (s *notifierServer) GetMerged(ctx context.Context, request *pb.GetMergedRequest) (*pb.GetMergedResponse, error) {
+	reader, reads := s.notifier.(CommentReader)
+	if !reads {
+		return nil, fmt.Errorf("%w: this notifier does not read comments", ErrUnsupported)
+	}
+	merged, err := reader.Merged(ctx, MergedQuery{Repository: request.GetRepository(), Commit: request.GetCommit(), Branch: request.GetBranch(), Key: request.GetKey()})
+	later, err := postponement(err)
+	return &pb.GetMergedResponse{PullRequest: int64(merged.PullRequest), Head: merged.Head, Markdown: merged.Markdown, RetryLater: later}, err
+}
+
 func (s *notifierServer) ReceiveLog(stream grpc.ClientStreamingServer[pb.ReceiveLogRequest, pb.ReceiveLogResponse]) error {
 	first, err := stream.Recv()
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 func Notifier(caller Caller) sdk.Notifier { return notifier{caller} }
 
 // Commenter returns the same notifier. One that is no forge's answers sdk.ErrUnsupported.
-func Commenter(caller Caller) sdk.Commenter { return notifier{caller} }
+func Commenter(caller Caller) sdk.CommentReader { return notifier{caller} }
 
 type notifier struct{ caller Caller }
 
@@ -35,6 +35,18 @@ func (n notifier) Comment(ctx context.Context, comment sdk.Comment) (bool, error
 		return err
 	})
 	return response.GetPosted(), postponed(response.GetRetryLater(), err)
+}
+
+func (n notifier) Merged(ctx context.Context, query sdk.MergedQuery) (sdk.Merged, error) {
+	var response *pb.GetMergedResponse
+	err := n.caller.Call(ctx, Call{Name: "Merged"}, func(ctx context.Context, conn Conn) (err error) {
+		response, err = pb.NewNotifierServiceClient(conn).GetMerged(ctx, &pb.GetMergedRequest{
+			Repository: utf8Text(query.Repository), Commit: query.Commit, Branch: utf8Text(query.Branch), Key: query.Key,
+		})
+		return err
+	})
+	merged := sdk.Merged{PullRequest: int(response.GetPullRequest()), Head: response.GetHead(), Markdown: response.GetMarkdown()}
+	return merged, postponed(response.GetRetryLater(), err)
 }
 
 // postponed returns err, unless the response asks for another attempt.

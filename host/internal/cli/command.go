@@ -92,7 +92,7 @@ func unknownCommand(commands []*command, name string) error {
 
 // dispatch parses a command line and runs its command.
 func (a App) dispatch(ctx context.Context, args []string, secrets *mask.Masker) error {
-	return a.dispatchTo(ctx, append(commands(), jobCommand(), credentialsCommand()), args, secrets)
+	return a.dispatchTo(ctx, append(commands(), jobCommand(), credentialsCommand(), forwarderCommand()), args, secrets)
 }
 
 func (a App) dispatchTo(ctx context.Context, all []*command, args []string, secrets *mask.Masker) error {

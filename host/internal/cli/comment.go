@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -37,9 +36,6 @@ func (c *invocation) maskCITokens() {
 	}
 }
 
-// commentTarget is zero where the CI's variables should name the pull request.
-type commentTarget struct{ PullRequest int }
-
 // asksForComment takes any of commentFlags for a yes, short of --comment=false.
 func (c *invocation) asksForComment() bool {
 	if findFlag(c.command.flags, "comment") == nil {
@@ -50,6 +46,8 @@ func (c *invocation) asksForComment() bool {
 	}
 	return slices.ContainsFunc(flagNames(commentFlags), c.chosen)
 }
+
+func (c *invocation) commentsAreOff() bool { return c.chosen("comment") && !c.on("comment") }
 
 // forge is empty outside CI, unless the flag names one.
 func (c *invocation) forge() string {
@@ -78,12 +76,12 @@ func (c *invocation) checkComment() error {
 
 // postComment writes the job summary and the comment, unless --comment=false
 // says not to. What cannot be written is a warning: the only error is that of
-// checkComment.
-func (c *invocation) postComment(ctx context.Context, plugins *plugin.Host, summary *event.Summary, target commentTarget) error {
+// checkComment. lead, if set, returns what stands uncut above the report.
+func (c *invocation) postComment(ctx context.Context, plugins *plugin.Host, summary *event.Summary, lead func(*event.Summary) string) error {
 	if err := c.checkComment(); err != nil {
 		return err
 	}
-	if c.chosen("comment") && !c.on("comment") {
+	if c.commentsAreOff() {
 		return nil
 	}
 	c.maskCITokens()
@@ -101,8 +99,12 @@ func (c *invocation) postComment(ctx context.Context, plugins *plugin.Host, summ
 	posted := false
 	forge, err := plugins.Commenter(context.WithoutCancel(ctx), c.forge())
 	if err == nil {
-		comment := sdk.Comment{Repository: c.text("repository"), PullRequest: cmp.Or(c.number("pull-request"), target.PullRequest), Key: commentKey(c, summary)}
-		posted, err = notify.Comment(ctx, forge, comment, func(limit int) string { return report.Markdown(summary, c.secrets, limit) })
+		comment := sdk.Comment{Repository: c.text("repository"), PullRequest: c.number("pull-request"), Key: commentKey(c, summary)}
+		start := ""
+		if lead != nil {
+			start = lead(summary)
+		}
+		posted, err = notify.Comment(ctx, forge, comment, func(limit int) string { return report.Comment(start, summary, c.secrets, limit) })
 	}
 	switch {
 	case err != nil:

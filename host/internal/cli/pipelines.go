@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/ui/view"
@@ -17,6 +19,15 @@ var commitFlags = []flag{
 	{name: "head", usage: "take the files of the commit `REF` (default: the CI's, else HEAD)"},
 	{name: "oidc-token-variable", env: own("oidc-token-variable"), fallback: "TERRACE_OIDC_TOKEN", usage: "the `NAME` of the variable that holds an OIDC token, as on GitLab"},
 }
+
+var (
+	filterFlag     = flag{name: "filter", kind: listFlag, usage: "only the units that `GLOB` matches, such as prod/*; may be repeated"}
+	selectionFlags = []flag{
+		{name: "all", kind: switchFlag, usage: "take every unit, changed or not"},
+		filterFlag,
+		{name: "include-dependents", kind: switchFlag, usage: "also take the units that depend on those"},
+	}
+)
 
 func pipelinesCommands() []*command {
 	return []*command{{
@@ -29,9 +40,11 @@ func pipelinesCommands() []*command {
 			},
 			{
 				name: "changes", summary: "list the units that a range of commits adds, changes and deletes",
-				examples: []string{"terrace pipelines changes --base main --head HEAD"}, flags: slices.Concat(commitFlags, []flag{jsonFlag}), run: showPipelinesChanges,
+				examples: []string{"terrace pipelines changes --base main --head HEAD"}, flags: slices.Concat(commitFlags, selectionFlags, []flag{jsonFlag}), run: showPipelinesChanges,
 			},
 			pipelinesRunCommand(),
+			pipelinesDriftCommand(),
+			pipelinesForgetCommand(),
 		},
 	}}
 }
@@ -60,24 +73,32 @@ func showPipelinesChanges(ctx context.Context, c *invocation) error {
 	if err != nil {
 		return err
 	}
-	return c.withRepository(ctx, request, func(project *pipelines.Project) error {
-		base, err := project.Base(ctx)
-		if err != nil {
-			return err
-		}
-		changes, err := project.Compare(ctx, base)
-		if err != nil {
-			return err
-		}
-		for _, warning := range changes.Warnings {
-			c.warn(warning)
-		}
-		type result struct {
-			Format int `json:"format"`
-			*pipelines.Changes
-		}
-		return show(c, result{event.Format, changes}, func(s view.Screen, r result) { view.PipelinesChanges(s, r.Changes) })
+	request.Apply = new(false)
+	// The plugins are for the credentials that Terragrunt may need to read a unit.
+	return withoutBackend(c, func(env *environment.Environment) error {
+		return c.withRepository(ctx, request, func(project *pipelines.Project) error {
+			return showChanges(ctx, c, project, pipelineAccess(c, env))
+		})
 	})
+}
+
+func showChanges(ctx context.Context, c *invocation, project *pipelines.Project, access pipelines.Access) error {
+	base, err := project.Base(ctx)
+	if err != nil {
+		return err
+	}
+	changes, err := project.Compare(ctx, access, base)
+	if err != nil {
+		return err
+	}
+	for _, warning := range changes.Warnings {
+		c.warn(warning)
+	}
+	type result struct {
+		Format int `json:"format"`
+		*pipelines.Changes
+	}
+	return show(c, result{event.Format, changes}, func(s view.Screen, r result) { view.PipelinesChanges(s, r.Changes) })
 }
 
 // pipelineRequest reads what the flags and the CI ask for, and masks the CI's tokens.
@@ -87,6 +108,11 @@ func (c *invocation) pipelineRequest() (request pipelines.Request, err error) {
 	request = pipelines.Request{Dir: ".", Home: c.home, Base: c.text("base"), Head: c.text("head"), Env: c.oidcTokens().Withhold(os.Environ())}
 	if c.chosen("base") && request.Base == "" || c.chosen("head") && request.Head == "" {
 		return request, errors.New("--base and --head cannot be empty; name a commit, or leave the flag out")
+	}
+	request.Selection = pipelines.Selection{All: c.on("all"), Dependents: c.on("include-dependents"), Filters: unitPaths(c.list(filterFlag.name))}
+	// An empty list from a script must not widen a command to every unit.
+	if c.chosen(filterFlag.name) && len(request.Selection.Filters) == 0 {
+		return request, errors.New("--filter names no unit; give a glob, or leave the flag out")
 	}
 	if c.chosen("apply") {
 		request.Apply = new(c.on("apply"))
@@ -107,4 +133,12 @@ func (c *invocation) withRepository(ctx context.Context, request pipelines.Reque
 		}
 	}()
 	return work(project)
+}
+
+// unitPaths takes them as a shell completes them, as in ./prod/db/.
+func unitPaths(typed []string) (paths []string) {
+	for _, name := range typed {
+		paths = append(paths, path.Clean(name))
+	}
+	return paths
 }

@@ -27,6 +27,8 @@ type rolloutUse struct {
 	work    rollout.Work
 	// useSummary, if set, gets the result before it is shown, also after a failure.
 	useSummary func(*event.Summary) error
+	// lead, if set, returns what stands above the report in a comment. Such a command comments unless it is told not to.
+	lead func(*event.Summary) string
 	// reads marks a command whose result is plans, not events.
 	reads bool
 	// installs marks one whose result is operations on terrace's own resources.
@@ -74,8 +76,8 @@ func (c *invocation) perform(ctx context.Context, env *environment.Environment, 
 	// Destinations and notifiers can warn after the last event.
 	summary.Warnings = l.deps.Events.Warnings()
 	err = l.conclude(summary, err)
-	if c.asksForComment() {
-		err = cmp.Or(err, c.postComment(ctx, env.Plugins, summary, commentTarget{}))
+	if c.asksForComment() || use.lead != nil {
+		err = cmp.Or(err, c.postComment(ctx, env.Plugins, summary, use.lead))
 	}
 	return err
 }

@@ -25,6 +25,7 @@ type Session interface {
 	// Plan makes a plan, and saves it for Apply.
 	Plan(context.Context, worker.PlanOptions) (*plan.Plan, error)
 	// Apply carries out the last plan, once. Its error is a worker.ErrKilled if the state may lack what it made.
+	// After a *worker.PlanAgain the session takes another Plan.
 	Apply(context.Context) (plan.Outputs, error)
 	// Outputs reads them from the state. It returns sdk.ErrUnsupported for a step that has none.
 	Outputs(context.Context) (plan.Outputs, error)

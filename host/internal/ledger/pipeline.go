@@ -7,7 +7,10 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-const pipelineKey = "terrace/pipeline.json"
+const (
+	pipelineKey  = "terrace/pipeline.json"
+	forgottenKey = "terrace/pipeline-forgotten.json"
+)
 
 type pipelineRecord struct {
 	header
@@ -39,5 +42,25 @@ func (w *Writer) SavePipelineCommits(ctx context.Context, commits ...string) err
 		}
 	}
 	_, err := writeRecord(ctx, w.Ledger, pipelineKey, record, sdk.Condition{})
+	return err
+}
+
+type forgottenRecord struct {
+	header
+	Units []string `json:"units"`
+}
+
+// ForgottenUnits returns those of a Terragrunt repository that are not to be destroyed.
+func (l *Ledger) ForgottenUnits(ctx context.Context) ([]string, error) {
+	record, _, err := readRecord[forgottenRecord](ctx, l, forgottenKey)
+	if err != nil {
+		return nil, err
+	}
+	return record.Units, nil
+}
+
+// SaveForgottenUnits replaces what ForgottenUnits returns.
+func (w *Writer) SaveForgottenUnits(ctx context.Context, units []string) error {
+	_, err := writeRecord(ctx, w.Ledger, forgottenKey, forgottenRecord{header: current, Units: units}, sdk.Condition{})
 	return err
 }

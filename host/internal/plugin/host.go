@@ -149,7 +149,7 @@ func (h *Host) Notifier(ctx context.Context, name string) (sdk.Notifier, error) 
 }
 
 // Commenter returns the notifier of that name, as a forge's.
-func (h *Host) Commenter(ctx context.Context, name string) (sdk.Commenter, error) {
+func (h *Host) Commenter(ctx context.Context, name string) (sdk.CommentReader, error) {
 	return dispense(ctx, h, name, protocol.Notifier, remote.Commenter)
 }
 

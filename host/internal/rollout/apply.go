@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,8 @@ type applyTask struct {
 	earlyKey string
 	earlyAt  time.Time
 
-	announced bool
+	// announced is the plan that was published last.
+	announced *plan.Plan
 	// approvalReason is what the approver gave as one.
 	approvalReason string
 	// dropped says that the step's record is gone, and a late failure must not bring it back.
@@ -136,16 +138,34 @@ func (t *applyTask) advance(ctx context.Context, cleanEarly bool) (event.Status,
 	if err := t.beginApply(ctx, done.changed, granted); err != nil {
 		return "", err
 	}
+	var again *worker.PlanAgain
 	err = t.session.task(ctx, true, t.info.Destroy, func(ctx context.Context) (_ *plan.Plan, err error) {
 		done.outputs, err = t.session.current.Apply(ctx)
+		if errors.As(err, &again) {
+			return nil, nil
+		}
 		return nil, t.noteApplied(ctx, err)
 	})
 	if err != nil {
 		return "", err
 	}
+	if again != nil {
+		return t.advanceAgain(ctx, again.Began)
+	}
 	done.wroteState = true
 	// The apply is done, so an interrupt must not keep it out of the records.
 	return t.recordOutcome(context.WithoutCancel(ctx), done)
+}
+
+// advanceAgain takes the step through a new plan and the gate. If an apply began, the new plan holds only the rest.
+func (t *applyTask) advanceAgain(ctx context.Context, began bool) (event.Status, error) {
+	first := t.result.Plan
+	status, err := t.advance(ctx, false)
+	if err != nil || !began || first.Empty() {
+		return status, err
+	}
+	t.result.Plan, t.result.Changes = first, first.Counts()
+	return t.recordOutcome(context.WithoutCancel(ctx), outcome{changed: true, wroteState: true})
 }
 
 // needsEmptyApply is true for a step that has changed, since an empty plan can still
@@ -213,8 +233,10 @@ func (t *applyTask) noteApplied(ctx context.Context, failure error) error {
 }
 
 func (t *applyTask) announcePlan() {
-	if !t.announced {
-		t.announced = true
+	// A step that is planned again in one session mostly gets the same plan.
+	isNew := t.announced == nil || t.info.Recording == NoRecord && !bytes.Equal(t.announced.Fingerprint, t.result.Plan.Fingerprint)
+	if isNew {
+		t.announced = t.result.Plan
 		t.publish(event.Planned)
 	}
 }
@@ -256,7 +278,7 @@ func (t *applyTask) Run(ctx context.Context, cleanEarly bool) event.Status {
 	status, err := t.advance(ctx, cleanEarly)
 	if stop, stopped := errors.AsType[*Stop](err); stopped {
 		status, err = t.noteStop(stop), nil
-		if stop.Change != nil {
+		if stop.Change != nil && t.info.Recording != NoRecord {
 			err = t.update(ctx, stop.Change)
 		}
 	}

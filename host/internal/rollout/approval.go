@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/ledger"
@@ -13,7 +14,10 @@ import (
 	"github.com/terrace-iac/terrace/internal/clock"
 )
 
-const approvalPoll = 2 * time.Second
+const (
+	approvalPoll  = 2 * time.Second
+	atTheTerminal = "answered at the terminal"
+)
 
 // passGate returns the approval that the plan needed, if any. It returns a *Stop if the plan may not be applied.
 func (t *applyTask) passGate(ctx context.Context) (granted *approval.Record, err error) {
@@ -62,6 +66,9 @@ func (t *applyTask) findAnswer(ctx context.Context) (*approval.Record, error) {
 	if t.decision.Digest == "" {
 		return nil, nil // Nobody can approve a plan without a digest.
 	}
+	if t.info.Recording == NoRecord {
+		return t.answerAtOnce(ctx)
+	}
 	stored, err := t.lastAnswer(ctx)
 	if err != nil {
 		return nil, err
@@ -81,6 +88,24 @@ func (t *applyTask) findAnswer(ctx context.Context) (*approval.Record, error) {
 	}
 	t.publish(event.ApprovalNeeded)
 	return t.seekAnswer(ctx, stored)
+}
+
+// answerAtOnce is for a step with no record that it could wait in. Only the command or a person at the terminal can answer.
+func (t *applyTask) answerAtOnce(ctx context.Context) (*approval.Record, error) {
+	r := t.rollout
+	given := r.Request.Approvals.Digests[t.info.Name]
+	if slices.Contains(given, t.decision.Digest) {
+		return r.newAnswer(t.info.Name, t.decision.Digest, true, r.ApprovalSource()), nil
+	}
+	if len(given) > 0 {
+		t.result.Reason += "; --approve is for another commit, or for a plan that removes other resources"
+	}
+	t.publish(event.ApprovalNeeded)
+	if r.Ask == nil {
+		return nil, nil
+	}
+	yes, err := t.ask(ctx)
+	return r.newAnswer(t.info.Name, t.decision.Digest, yes, atTheTerminal), err
 }
 
 // recordWaiting stores the plan for an approver. earlier is the last answer to it, or nil.
@@ -147,13 +172,17 @@ func (t *applyTask) seekAnswer(ctx context.Context, earlier *approval.Record) (a
 	return t.lastAnswer(ctx)
 }
 
-func (t *applyTask) askPerson(ctx context.Context) (*approval.Record, error) {
+func (t *applyTask) ask(ctx context.Context) (yes bool, err error) {
 	about := t.result
-	yes, err := t.rollout.Ask(ctx, Question{Text: fmt.Sprintf("Apply these changes to %s?", t.info.Name), About: &about})
+	return t.rollout.Ask(ctx, Question{Text: fmt.Sprintf("Apply these changes to %s?", t.info.Name), About: &about})
+}
+
+func (t *applyTask) askPerson(ctx context.Context) (*approval.Record, error) {
+	yes, err := t.ask(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return t.locked.storeAnswer(ctx, t.info.Name, t.decision.Digest, yes, "answered at the terminal")
+	return t.locked.storeAnswer(ctx, t.info.Name, t.decision.Digest, yes, atTheTerminal)
 }
 
 // awaitAnswer returns nil if the time runs out.

@@ -124,9 +124,14 @@ func (r *Rollout) ApprovalSource() string {
 	return r.Env.Secrets.String(cmp.Or(r.Request.Approvals.Source, "given with --approve"))
 }
 
-// storeAnswer stores one that was given to this command. An approval then counts for no other command, even if this one is killed.
 func (l *Locked) storeAnswer(ctx context.Context, step, digest string, approved bool, reason string) (*approval.Record, error) {
-	r, now := l.rollout, time.Now().UTC()
+	record := l.rollout.newAnswer(step, digest, approved, reason)
+	return record, l.Writer.Answer(ctx, *record)
+}
+
+// newAnswer returns one that was given to this command. An approval then counts for no other command, even if this one is killed.
+func (r *Rollout) newAnswer(step, digest string, approved bool, reason string) *approval.Record {
+	now := time.Now().UTC()
 	record := approval.Record{ID: ledger.NewID(now), Step: step, Digest: digest, Approved: approved, By: r.Summary.Environment.Principal, At: now, Reason: reason}
 	if by := r.Request.Approvals.By; by != "" && reason == r.ApprovalSource() {
 		// The name is only the caller's word, so the caller stays on record.
@@ -135,7 +140,7 @@ func (l *Locked) storeAnswer(ctx context.Context, step, digest string, approved 
 	if approved {
 		record.Expires, record.Run = now.Add(approval.DefaultLifetime), r.RunID
 	}
-	return &record, l.Writer.Answer(ctx, record)
+	return &record
 }
 
 // RecordSkip stores "skipped" as a step's last result. An update calls it once at its end, to spare a write for each release.

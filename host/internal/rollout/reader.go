@@ -43,6 +43,18 @@ func (rd *Reader) Plan(ctx context.Context, release Release) event.Status {
 	return status
 }
 
+// DriftOf is Plan for steps that are taken to be applied as they stand, so that each change is drift.
+func (rd *Reader) DriftOf(ctx context.Context, release Release) {
+	_, tasks := rd.tasks(release, func(t *readTask, ctx context.Context) (event.Status, error) {
+		status, err := t.planOnly(ctx)
+		if status == event.Changes {
+			return event.Drifted, err
+		}
+		return status, err
+	})
+	rd.rollout.runRelease(ctx, release, tasks, true, nil)
+}
+
 // Drift plans what was last applied, so that only changes made outside terrace show.
 // current has the steps as the config would have them now, as far as that is known.
 func (rd *Reader) Drift(ctx context.Context, names []string, current Release) {
@@ -89,7 +101,7 @@ func (t *readTask) Run(ctx context.Context, _ bool) event.Status {
 	}
 	t.end(ctx, status, err)
 	// A plan with changes holds back no other plan.
-	if t.result.Status == event.Changes {
+	if t.result.Status == event.Changes || t.result.Status == event.Drifted {
 		return event.Unchanged
 	}
 	return t.result.Status

@@ -12,22 +12,24 @@ type Kind string
 
 // The commands that work through a rollout.
 const (
-	Plan         Kind = "plan"
-	Run          Kind = "run"
-	Update       Kind = "update"
-	Rollback     Kind = "rollback"
-	Destroy      Kind = "destroy"
-	Forget       Kind = "forget"
-	Drift        Kind = "drift"
-	Exec         Kind = "exec"
-	Adopt        Kind = "adopt"
-	Bootstrap    Kind = "bootstrap"
-	Delete       Kind = "delete"
-	UnitPlan     Kind = "unit plan"
-	Reconcile    Kind = "unit reconcile"
-	Teardown     Kind = "unit teardown"
-	UnitForget   Kind = "unit forget"
-	PipelinesRun Kind = "pipelines run"
+	Plan            Kind = "plan"
+	Run             Kind = "run"
+	Update          Kind = "update"
+	Rollback        Kind = "rollback"
+	Destroy         Kind = "destroy"
+	Forget          Kind = "forget"
+	Drift           Kind = "drift"
+	Exec            Kind = "exec"
+	Adopt           Kind = "adopt"
+	Bootstrap       Kind = "bootstrap"
+	Delete          Kind = "delete"
+	UnitPlan        Kind = "unit plan"
+	Reconcile       Kind = "unit reconcile"
+	Teardown        Kind = "unit teardown"
+	UnitForget      Kind = "unit forget"
+	PipelinesRun    Kind = "pipelines run"
+	PipelinesDrift  Kind = "pipelines drift"
+	PipelinesForget Kind = "pipelines forget"
 )
 
 // RunsHereFlag is what Args keeps of --pipeline-type, so that a command resumes as the same identity.
@@ -56,6 +58,8 @@ type Request struct {
 	// Commit is a pipeline's head, and ToolArgs are the arguments of an exec, without secrets.
 	Commit   string
 	ToolArgs []string
+	// Again is the command line that repeats a pipeline's apply by hand.
+	Again string
 
 	Approvals Approvals
 }
@@ -107,11 +111,11 @@ func (r Request) Args() []string {
 		add(r.Force, "--force")
 		add(r.AllowTeardown, "--allow-teardown")
 		add(r.Confirmed, "--yes")
-	case Forget, UnitPlan, UnitForget:
+	case Forget, UnitPlan, UnitForget, PipelinesForget:
 		add(true, r.Steps...)
 	case Exec:
 		add(true, slices.Concat(r.Steps, []string{"--"}, r.ToolArgs)...)
-	case PipelinesRun:
+	case PipelinesRun, PipelinesDrift:
 		add(true, r.Commit)
 	case Plan, Drift, Adopt, Bootstrap, Delete:
 	}

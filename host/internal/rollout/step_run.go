@@ -20,6 +20,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/host/internal/rollout/gate"
 	"github.com/terrace-iac/terrace/host/internal/rollout/schedule"
+	"github.com/terrace-iac/terrace/internal/words"
 )
 
 // stepRun is one step in one release: its slot, its result, and the way to its plan and the gate's decision.
@@ -184,8 +185,11 @@ func (s *stepRun) plan(ctx context.Context) (err error) {
 	})
 }
 
-// open hands the packed step to the executor.
+// open hands the packed step to the executor, unless that has it and has asked for another plan.
 func (s *stepRun) open(ctx context.Context) (err error) {
+	if s.session.current != nil {
+		return nil
+	}
 	record := s.record()
 	work := executor.Work{
 		Step: s.info.Name, Bundle: s.packed.Bundle, Placement: s.prepared.Placement, Former: s.formerModules(),
@@ -251,6 +255,9 @@ func (s *stepRun) askGate(ctx context.Context) error {
 
 func (s *stepRun) showHowToApprove() {
 	s.result.Verdict, s.result.ApproveCommand = approval.Ask, approval.Command(s.info.Name, s.result.Digest, s.rollout.Target)
+	if s.info.Recording == NoRecord {
+		s.result.ApproveCommand = s.rollout.Request.Again + " --approve " + words.Shell(s.info.Name+"="+s.result.Digest)
+	}
 }
 
 func (s *stepRun) dropPlan() { s.result.Plan, s.result.Changes = nil, plan.Counts{} }

@@ -51,6 +51,8 @@ type Forge struct {
 	comments []*Comment
 	// merges has the pull request of each commit on main.
 	merges map[string]int
+	// heads has the last commit of each pull request.
+	heads  map[int]string
 	faults []Fault
 }
 
@@ -75,7 +77,7 @@ type Fault struct {
 
 func (f *Forge) start(t testing.TB) *Forge {
 	mux := http.NewServeMux()
-	f.t, f.merges = t, map[string]int{}
+	f.t, f.merges, f.heads = t, map[string]int{}, map[int]string{}
 	f.dialect.route(f, mux)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.mu.Lock()
@@ -106,6 +108,9 @@ func (f *Forge) start(t testing.TB) *Forge {
 
 // PullRequest returns the variables of a job for a pull request into main, as NAME=VALUE.
 func (f *Forge) PullRequest(number int, base, head string) []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.heads[number] = head
 	return f.dialect.pullRequestEnv(f, number, base, head)
 }
 

@@ -38,7 +38,7 @@ func (gitlab) route(f *Forge, mux *http.ServeMux) {
 		// Another merge request that is still open has the commit too.
 		requests := []object{{"iid": 9999, "state": "opened", "target_branch": "main"}}
 		if merged, found := f.merges[r.PathValue("commit")]; found {
-			requests = append(requests, object{"iid": merged, "state": "merged", "target_branch": "main"})
+			requests = append(requests, object{"iid": merged, "state": "merged", "target_branch": "main", "sha": f.heads[merged]})
 		}
 		answer(w, http.StatusOK, requests)
 	})

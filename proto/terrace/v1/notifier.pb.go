@@ -7,13 +7,14 @@
 package terracev1
 
 import (
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
 )
 
 const (
@@ -817,6 +818,143 @@ func (x *CommentResponse) GetRetryLater() *NotifyResponse_RetryLater {
 	return nil
 }
 
+type GetMergedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Repository    string                 `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
+	Commit        string                 `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
+	Branch        string                 `protobuf:"bytes,3,opt,name=branch,proto3" json:"branch,omitempty"`
+	Key           string                 `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetMergedRequest) Reset() {
+	*x = GetMergedRequest{}
+	mi := &file_terrace_v1_notifier_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetMergedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetMergedRequest) ProtoMessage() {}
+
+func (x *GetMergedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_terrace_v1_notifier_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetMergedRequest.ProtoReflect.Descriptor instead.
+func (*GetMergedRequest) Descriptor() ([]byte, []int) {
+	return file_terrace_v1_notifier_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetMergedRequest) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *GetMergedRequest) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *GetMergedRequest) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *GetMergedRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+type GetMergedResponse struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	PullRequest int64                  `protobuf:"varint,1,opt,name=pull_request,json=pullRequest,proto3" json:"pull_request,omitempty"`
+	Head        string                 `protobuf:"bytes,2,opt,name=head,proto3" json:"head,omitempty"`
+	Markdown    string                 `protobuf:"bytes,3,opt,name=markdown,proto3" json:"markdown,omitempty"`
+	// Set if the question should be put again.
+	RetryLater    *NotifyResponse_RetryLater `protobuf:"bytes,4,opt,name=retry_later,json=retryLater,proto3" json:"retry_later,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetMergedResponse) Reset() {
+	*x = GetMergedResponse{}
+	mi := &file_terrace_v1_notifier_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetMergedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetMergedResponse) ProtoMessage() {}
+
+func (x *GetMergedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_terrace_v1_notifier_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetMergedResponse.ProtoReflect.Descriptor instead.
+func (*GetMergedResponse) Descriptor() ([]byte, []int) {
+	return file_terrace_v1_notifier_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *GetMergedResponse) GetPullRequest() int64 {
+	if x != nil {
+		return x.PullRequest
+	}
+	return 0
+}
+
+func (x *GetMergedResponse) GetHead() string {
+	if x != nil {
+		return x.Head
+	}
+	return ""
+}
+
+func (x *GetMergedResponse) GetMarkdown() string {
+	if x != nil {
+		return x.Markdown
+	}
+	return ""
+}
+
+func (x *GetMergedResponse) GetRetryLater() *NotifyResponse_RetryLater {
+	if x != nil {
+		return x.RetryLater
+	}
+	return nil
+}
+
 type NotifyResponse_RetryLater struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -827,7 +965,7 @@ type NotifyResponse_RetryLater struct {
 
 func (x *NotifyResponse_RetryLater) Reset() {
 	*x = NotifyResponse_RetryLater{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[12]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +977,7 @@ func (x *NotifyResponse_RetryLater) String() string {
 func (*NotifyResponse_RetryLater) ProtoMessage() {}
 
 func (x *NotifyResponse_RetryLater) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[12]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -879,7 +1017,7 @@ type Notification_Release struct {
 
 func (x *Notification_Release) Reset() {
 	*x = Notification_Release{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[13]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1029,7 @@ func (x *Notification_Release) String() string {
 func (*Notification_Release) ProtoMessage() {}
 
 func (x *Notification_Release) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[13]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1069,7 @@ type Notification_Outline struct {
 
 func (x *Notification_Outline) Reset() {
 	*x = Notification_Outline{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[14]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1081,7 @@ func (x *Notification_Outline) String() string {
 func (*Notification_Outline) ProtoMessage() {}
 
 func (x *Notification_Outline) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[14]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1124,7 @@ type Notification_Source struct {
 
 func (x *Notification_Source) Reset() {
 	*x = Notification_Source{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[15]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1136,7 @@ func (x *Notification_Source) String() string {
 func (*Notification_Source) ProtoMessage() {}
 
 func (x *Notification_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[15]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1199,7 @@ type Notification_Step struct {
 
 func (x *Notification_Step) Reset() {
 	*x = Notification_Step{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[16]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1211,7 @@ func (x *Notification_Step) String() string {
 func (*Notification_Step) ProtoMessage() {}
 
 func (x *Notification_Step) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[16]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1268,7 @@ type Notification_Module struct {
 
 func (x *Notification_Module) Reset() {
 	*x = Notification_Module{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[17]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1280,7 @@ func (x *Notification_Module) String() string {
 func (*Notification_Module) ProtoMessage() {}
 
 func (x *Notification_Module) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[17]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1343,7 @@ type PlanSummary_Change struct {
 
 func (x *PlanSummary_Change) Reset() {
 	*x = PlanSummary_Change{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[19]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1355,7 @@ func (x *PlanSummary_Change) String() string {
 func (*PlanSummary_Change) ProtoMessage() {}
 
 func (x *PlanSummary_Change) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[19]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1414,7 @@ type ReceiveLogRequest_Start struct {
 
 func (x *ReceiveLogRequest_Start) Reset() {
 	*x = ReceiveLogRequest_Start{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[20]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1426,7 @@ func (x *ReceiveLogRequest_Start) String() string {
 func (*ReceiveLogRequest_Start) ProtoMessage() {}
 
 func (x *ReceiveLogRequest_Start) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[20]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1500,7 @@ type ReceiveLogRequest_Lines struct {
 
 func (x *ReceiveLogRequest_Lines) Reset() {
 	*x = ReceiveLogRequest_Lines{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[21]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1374,7 +1512,7 @@ func (x *ReceiveLogRequest_Lines) String() string {
 func (*ReceiveLogRequest_Lines) ProtoMessage() {}
 
 func (x *ReceiveLogRequest_Lines) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[21]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1546,7 @@ type ReceiveLogRequest_End struct {
 
 func (x *ReceiveLogRequest_End) Reset() {
 	*x = ReceiveLogRequest_End{}
-	mi := &file_terrace_v1_notifier_proto_msgTypes[22]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +1558,7 @@ func (x *ReceiveLogRequest_End) String() string {
 func (*ReceiveLogRequest_End) ProtoMessage() {}
 
 func (x *ReceiveLogRequest_End) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_notifier_proto_msgTypes[22]
+	mi := &file_terrace_v1_notifier_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1573,14 +1711,28 @@ const file_terrace_v1_notifier_proto_rawDesc = "" +
 	"\x0fCommentResponse\x12\x16\n" +
 	"\x06posted\x18\x01 \x01(\bR\x06posted\x12F\n" +
 	"\vretry_later\x18\x02 \x01(\v2%.terrace.v1.NotifyResponse.RetryLaterR\n" +
-	"retryLater2\x94\x03\n" +
+	"retryLater\"t\n" +
+	"\x10GetMergedRequest\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x01 \x01(\tR\n" +
+	"repository\x12\x16\n" +
+	"\x06commit\x18\x02 \x01(\tR\x06commit\x12\x16\n" +
+	"\x06branch\x18\x03 \x01(\tR\x06branch\x12\x10\n" +
+	"\x03key\x18\x04 \x01(\tR\x03key\"\xae\x01\n" +
+	"\x11GetMergedResponse\x12!\n" +
+	"\fpull_request\x18\x01 \x01(\x03R\vpullRequest\x12\x12\n" +
+	"\x04head\x18\x02 \x01(\tR\x04head\x12\x1a\n" +
+	"\bmarkdown\x18\x03 \x01(\tR\bmarkdown\x12F\n" +
+	"\vretry_later\x18\x04 \x01(\v2%.terrace.v1.NotifyResponse.RetryLaterR\n" +
+	"retryLater2\xde\x03\n" +
 	"\x0fNotifierService\x12Q\n" +
 	"\fOpenReceiver\x12\x1f.terrace.v1.OpenReceiverRequest\x1a .terrace.v1.OpenReceiverResponse\x12?\n" +
 	"\x06Notify\x12\x19.terrace.v1.NotifyRequest\x1a\x1a.terrace.v1.NotifyResponse\x12M\n" +
 	"\n" +
 	"ReceiveLog\x12\x1d.terrace.v1.ReceiveLogRequest\x1a\x1e.terrace.v1.ReceiveLogResponse(\x01\x12Z\n" +
 	"\x0fGetCommentLimit\x12\".terrace.v1.GetCommentLimitRequest\x1a#.terrace.v1.GetCommentLimitResponse\x12B\n" +
-	"\aComment\x12\x1a.terrace.v1.CommentRequest\x1a\x1b.terrace.v1.CommentResponseB;Z9github.com/terrace-iac/terrace/proto/terrace/v1;terracev1b\x06proto3"
+	"\aComment\x12\x1a.terrace.v1.CommentRequest\x1a\x1b.terrace.v1.CommentResponse\x12H\n" +
+	"\tGetMerged\x12\x1c.terrace.v1.GetMergedRequest\x1a\x1d.terrace.v1.GetMergedResponseB;Z9github.com/terrace-iac/terrace/proto/terrace/v1;terracev1b\x06proto3"
 
 var (
 	file_terrace_v1_notifier_proto_rawDescOnce sync.Once
@@ -1594,7 +1746,7 @@ func file_terrace_v1_notifier_proto_rawDescGZIP() []byte {
 	return file_terrace_v1_notifier_proto_rawDescData
 }
 
-var file_terrace_v1_notifier_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_terrace_v1_notifier_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_terrace_v1_notifier_proto_goTypes = []any{
 	(*OpenReceiverRequest)(nil),       // 0: terrace.v1.OpenReceiverRequest
 	(*OpenReceiverResponse)(nil),      // 1: terrace.v1.OpenReceiverResponse
@@ -1608,57 +1760,62 @@ var file_terrace_v1_notifier_proto_goTypes = []any{
 	(*GetCommentLimitResponse)(nil),   // 9: terrace.v1.GetCommentLimitResponse
 	(*CommentRequest)(nil),            // 10: terrace.v1.CommentRequest
 	(*CommentResponse)(nil),           // 11: terrace.v1.CommentResponse
-	(*NotifyResponse_RetryLater)(nil), // 12: terrace.v1.NotifyResponse.RetryLater
-	(*Notification_Release)(nil),      // 13: terrace.v1.Notification.Release
-	(*Notification_Outline)(nil),      // 14: terrace.v1.Notification.Outline
-	(*Notification_Source)(nil),       // 15: terrace.v1.Notification.Source
-	(*Notification_Step)(nil),         // 16: terrace.v1.Notification.Step
-	(*Notification_Module)(nil),       // 17: terrace.v1.Notification.Module
-	nil,                               // 18: terrace.v1.Notification.Module.MetadataEntry
-	(*PlanSummary_Change)(nil),        // 19: terrace.v1.PlanSummary.Change
-	(*ReceiveLogRequest_Start)(nil),   // 20: terrace.v1.ReceiveLogRequest.Start
-	(*ReceiveLogRequest_Lines)(nil),   // 21: terrace.v1.ReceiveLogRequest.Lines
-	(*ReceiveLogRequest_End)(nil),     // 22: terrace.v1.ReceiveLogRequest.End
-	(*timestamppb.Timestamp)(nil),     // 23: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),       // 24: google.protobuf.Duration
+	(*GetMergedRequest)(nil),          // 12: terrace.v1.GetMergedRequest
+	(*GetMergedResponse)(nil),         // 13: terrace.v1.GetMergedResponse
+	(*NotifyResponse_RetryLater)(nil), // 14: terrace.v1.NotifyResponse.RetryLater
+	(*Notification_Release)(nil),      // 15: terrace.v1.Notification.Release
+	(*Notification_Outline)(nil),      // 16: terrace.v1.Notification.Outline
+	(*Notification_Source)(nil),       // 17: terrace.v1.Notification.Source
+	(*Notification_Step)(nil),         // 18: terrace.v1.Notification.Step
+	(*Notification_Module)(nil),       // 19: terrace.v1.Notification.Module
+	nil,                               // 20: terrace.v1.Notification.Module.MetadataEntry
+	(*PlanSummary_Change)(nil),        // 21: terrace.v1.PlanSummary.Change
+	(*ReceiveLogRequest_Start)(nil),   // 22: terrace.v1.ReceiveLogRequest.Start
+	(*ReceiveLogRequest_Lines)(nil),   // 23: terrace.v1.ReceiveLogRequest.Lines
+	(*ReceiveLogRequest_End)(nil),     // 24: terrace.v1.ReceiveLogRequest.End
+	(*timestamppb.Timestamp)(nil),     // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),       // 26: google.protobuf.Duration
 }
 var file_terrace_v1_notifier_proto_depIdxs = []int32{
 	4,  // 0: terrace.v1.NotifyRequest.notification:type_name -> terrace.v1.Notification
-	12, // 1: terrace.v1.NotifyResponse.retry_later:type_name -> terrace.v1.NotifyResponse.RetryLater
-	23, // 2: terrace.v1.Notification.time:type_name -> google.protobuf.Timestamp
-	13, // 3: terrace.v1.Notification.release:type_name -> terrace.v1.Notification.Release
-	16, // 4: terrace.v1.Notification.state:type_name -> terrace.v1.Notification.Step
+	14, // 1: terrace.v1.NotifyResponse.retry_later:type_name -> terrace.v1.NotifyResponse.RetryLater
+	25, // 2: terrace.v1.Notification.time:type_name -> google.protobuf.Timestamp
+	15, // 3: terrace.v1.Notification.release:type_name -> terrace.v1.Notification.Release
+	18, // 4: terrace.v1.Notification.state:type_name -> terrace.v1.Notification.Step
 	5,  // 5: terrace.v1.Notification.plan:type_name -> terrace.v1.PlanSummary
-	14, // 6: terrace.v1.Notification.outline:type_name -> terrace.v1.Notification.Outline
-	19, // 7: terrace.v1.PlanSummary.resources:type_name -> terrace.v1.PlanSummary.Change
-	19, // 8: terrace.v1.PlanSummary.outputs:type_name -> terrace.v1.PlanSummary.Change
-	20, // 9: terrace.v1.ReceiveLogRequest.start:type_name -> terrace.v1.ReceiveLogRequest.Start
-	21, // 10: terrace.v1.ReceiveLogRequest.lines:type_name -> terrace.v1.ReceiveLogRequest.Lines
-	22, // 11: terrace.v1.ReceiveLogRequest.end:type_name -> terrace.v1.ReceiveLogRequest.End
-	12, // 12: terrace.v1.CommentResponse.retry_later:type_name -> terrace.v1.NotifyResponse.RetryLater
-	24, // 13: terrace.v1.NotifyResponse.RetryLater.after:type_name -> google.protobuf.Duration
-	15, // 14: terrace.v1.Notification.Release.sources:type_name -> terrace.v1.Notification.Source
-	16, // 15: terrace.v1.Notification.Outline.steps:type_name -> terrace.v1.Notification.Step
-	15, // 16: terrace.v1.Notification.Outline.sources:type_name -> terrace.v1.Notification.Source
-	23, // 17: terrace.v1.Notification.Step.applied_at:type_name -> google.protobuf.Timestamp
-	17, // 18: terrace.v1.Notification.Step.modules:type_name -> terrace.v1.Notification.Module
-	18, // 19: terrace.v1.Notification.Module.metadata:type_name -> terrace.v1.Notification.Module.MetadataEntry
-	5,  // 20: terrace.v1.ReceiveLogRequest.End.plan:type_name -> terrace.v1.PlanSummary
-	0,  // 21: terrace.v1.NotifierService.OpenReceiver:input_type -> terrace.v1.OpenReceiverRequest
-	2,  // 22: terrace.v1.NotifierService.Notify:input_type -> terrace.v1.NotifyRequest
-	6,  // 23: terrace.v1.NotifierService.ReceiveLog:input_type -> terrace.v1.ReceiveLogRequest
-	8,  // 24: terrace.v1.NotifierService.GetCommentLimit:input_type -> terrace.v1.GetCommentLimitRequest
-	10, // 25: terrace.v1.NotifierService.Comment:input_type -> terrace.v1.CommentRequest
-	1,  // 26: terrace.v1.NotifierService.OpenReceiver:output_type -> terrace.v1.OpenReceiverResponse
-	3,  // 27: terrace.v1.NotifierService.Notify:output_type -> terrace.v1.NotifyResponse
-	7,  // 28: terrace.v1.NotifierService.ReceiveLog:output_type -> terrace.v1.ReceiveLogResponse
-	9,  // 29: terrace.v1.NotifierService.GetCommentLimit:output_type -> terrace.v1.GetCommentLimitResponse
-	11, // 30: terrace.v1.NotifierService.Comment:output_type -> terrace.v1.CommentResponse
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	16, // 6: terrace.v1.Notification.outline:type_name -> terrace.v1.Notification.Outline
+	21, // 7: terrace.v1.PlanSummary.resources:type_name -> terrace.v1.PlanSummary.Change
+	21, // 8: terrace.v1.PlanSummary.outputs:type_name -> terrace.v1.PlanSummary.Change
+	22, // 9: terrace.v1.ReceiveLogRequest.start:type_name -> terrace.v1.ReceiveLogRequest.Start
+	23, // 10: terrace.v1.ReceiveLogRequest.lines:type_name -> terrace.v1.ReceiveLogRequest.Lines
+	24, // 11: terrace.v1.ReceiveLogRequest.end:type_name -> terrace.v1.ReceiveLogRequest.End
+	14, // 12: terrace.v1.CommentResponse.retry_later:type_name -> terrace.v1.NotifyResponse.RetryLater
+	14, // 13: terrace.v1.GetMergedResponse.retry_later:type_name -> terrace.v1.NotifyResponse.RetryLater
+	26, // 14: terrace.v1.NotifyResponse.RetryLater.after:type_name -> google.protobuf.Duration
+	17, // 15: terrace.v1.Notification.Release.sources:type_name -> terrace.v1.Notification.Source
+	18, // 16: terrace.v1.Notification.Outline.steps:type_name -> terrace.v1.Notification.Step
+	17, // 17: terrace.v1.Notification.Outline.sources:type_name -> terrace.v1.Notification.Source
+	25, // 18: terrace.v1.Notification.Step.applied_at:type_name -> google.protobuf.Timestamp
+	19, // 19: terrace.v1.Notification.Step.modules:type_name -> terrace.v1.Notification.Module
+	20, // 20: terrace.v1.Notification.Module.metadata:type_name -> terrace.v1.Notification.Module.MetadataEntry
+	5,  // 21: terrace.v1.ReceiveLogRequest.End.plan:type_name -> terrace.v1.PlanSummary
+	0,  // 22: terrace.v1.NotifierService.OpenReceiver:input_type -> terrace.v1.OpenReceiverRequest
+	2,  // 23: terrace.v1.NotifierService.Notify:input_type -> terrace.v1.NotifyRequest
+	6,  // 24: terrace.v1.NotifierService.ReceiveLog:input_type -> terrace.v1.ReceiveLogRequest
+	8,  // 25: terrace.v1.NotifierService.GetCommentLimit:input_type -> terrace.v1.GetCommentLimitRequest
+	10, // 26: terrace.v1.NotifierService.Comment:input_type -> terrace.v1.CommentRequest
+	12, // 27: terrace.v1.NotifierService.GetMerged:input_type -> terrace.v1.GetMergedRequest
+	1,  // 28: terrace.v1.NotifierService.OpenReceiver:output_type -> terrace.v1.OpenReceiverResponse
+	3,  // 29: terrace.v1.NotifierService.Notify:output_type -> terrace.v1.NotifyResponse
+	7,  // 30: terrace.v1.NotifierService.ReceiveLog:output_type -> terrace.v1.ReceiveLogResponse
+	9,  // 31: terrace.v1.NotifierService.GetCommentLimit:output_type -> terrace.v1.GetCommentLimitResponse
+	11, // 32: terrace.v1.NotifierService.Comment:output_type -> terrace.v1.CommentResponse
+	13, // 33: terrace.v1.NotifierService.GetMerged:output_type -> terrace.v1.GetMergedResponse
+	28, // [28:34] is the sub-list for method output_type
+	22, // [22:28] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_terrace_v1_notifier_proto_init() }
@@ -1677,7 +1834,7 @@ func file_terrace_v1_notifier_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_terrace_v1_notifier_proto_rawDesc), len(file_terrace_v1_notifier_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -8,6 +8,7 @@ package terracev1
 
 import (
 	context "context"
+
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -24,6 +25,7 @@ const (
 	NotifierService_ReceiveLog_FullMethodName      = "/terrace.v1.NotifierService/ReceiveLog"
 	NotifierService_GetCommentLimit_FullMethodName = "/terrace.v1.NotifierService/GetCommentLimit"
 	NotifierService_Comment_FullMethodName         = "/terrace.v1.NotifierService/Comment"
+	NotifierService_GetMerged_FullMethodName       = "/terrace.v1.NotifierService/GetMerged"
 )
 
 // NotifierServiceClient is the client API for NotifierService service.
@@ -38,9 +40,10 @@ type NotifierServiceClient interface {
 	Notify(ctx context.Context, in *NotifyRequest, opts ...grpc.CallOption) (*NotifyResponse, error)
 	// ReceiveLog gets start, then any number of lines, then end.
 	ReceiveLog(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ReceiveLogRequest, ReceiveLogResponse], error)
-	// Only a forge's notifier has these two. They need no handle.
+	// Only a forge's notifier has these three. They need no handle.
 	GetCommentLimit(ctx context.Context, in *GetCommentLimitRequest, opts ...grpc.CallOption) (*GetCommentLimitResponse, error)
 	Comment(ctx context.Context, in *CommentRequest, opts ...grpc.CallOption) (*CommentResponse, error)
+	GetMerged(ctx context.Context, in *GetMergedRequest, opts ...grpc.CallOption) (*GetMergedResponse, error)
 }
 
 type notifierServiceClient struct {
@@ -104,6 +107,16 @@ func (c *notifierServiceClient) Comment(ctx context.Context, in *CommentRequest,
 	return out, nil
 }
 
+func (c *notifierServiceClient) GetMerged(ctx context.Context, in *GetMergedRequest, opts ...grpc.CallOption) (*GetMergedResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetMergedResponse)
+	err := c.cc.Invoke(ctx, NotifierService_GetMerged_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // NotifierServiceServer is the server API for NotifierService service.
 // All implementations must embed UnimplementedNotifierServiceServer
 // for forward compatibility.
@@ -116,9 +129,10 @@ type NotifierServiceServer interface {
 	Notify(context.Context, *NotifyRequest) (*NotifyResponse, error)
 	// ReceiveLog gets start, then any number of lines, then end.
 	ReceiveLog(grpc.ClientStreamingServer[ReceiveLogRequest, ReceiveLogResponse]) error
-	// Only a forge's notifier has these two. They need no handle.
+	// Only a forge's notifier has these three. They need no handle.
 	GetCommentLimit(context.Context, *GetCommentLimitRequest) (*GetCommentLimitResponse, error)
 	Comment(context.Context, *CommentRequest) (*CommentResponse, error)
+	GetMerged(context.Context, *GetMergedRequest) (*GetMergedResponse, error)
 	mustEmbedUnimplementedNotifierServiceServer()
 }
 
@@ -143,6 +157,9 @@ func (UnimplementedNotifierServiceServer) GetCommentLimit(context.Context, *GetC
 }
 func (UnimplementedNotifierServiceServer) Comment(context.Context, *CommentRequest) (*CommentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Comment not implemented")
+}
+func (UnimplementedNotifierServiceServer) GetMerged(context.Context, *GetMergedRequest) (*GetMergedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetMerged not implemented")
 }
 func (UnimplementedNotifierServiceServer) mustEmbedUnimplementedNotifierServiceServer() {}
 func (UnimplementedNotifierServiceServer) testEmbeddedByValue()                         {}
@@ -244,6 +261,24 @@ func _NotifierService_Comment_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _NotifierService_GetMerged_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetMergedRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NotifierServiceServer).GetMerged(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NotifierService_GetMerged_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NotifierServiceServer).GetMerged(ctx, req.(*GetMergedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // NotifierService_ServiceDesc is the grpc.ServiceDesc for NotifierService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -266,6 +301,10 @@ var NotifierService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Comment",
 			Handler:    _NotifierService_Comment_Handler,
+		},
+		{
+			MethodName: "GetMerged",
+			Handler:    _NotifierService_GetMerged_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

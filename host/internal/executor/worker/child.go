@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,12 @@ type command struct {
 // the middle of an apply and with its state unsaved. When ctx ends it gets one
 // interrupt and all the time it needs: a second would make it abandon the state.
 func (t *tofu) run(ctx context.Context, c command, stdout, stderr io.Writer) (*os.ProcessState, error) {
-	out, err := newSpool(ctx, t.folder.path(stdoutFile), stdout)
+	outName, errName := stdoutFile, stderrFile
+	// Terragrunt runs at the same time as the tool.
+	if t.name == terragruntName {
+		outName, errName = terragruntStdoutFile, terragruntStderrFile
+	}
+	out, err := newSpool(ctx, t.folder.path(outName), stdout)
 	if err != nil {
 		return nil, err
 	}
@@ -45,14 +51,14 @@ func (t *tofu) run(ctx context.Context, c command, stdout, stderr io.Writer) (*o
 			return nil, fmt.Errorf("nothing was applied, because the state might not be saved: %s needs %d MiB: %w", t.folder.dir, c.room>>20, err)
 		}
 	}
-	errOut, err := newSpool(ctx, t.folder.path(stderrFile), stderr)
+	errOut, err := newSpool(ctx, t.folder.path(errName), stderr)
 	if err != nil {
 		return nil, err
 	}
 	defer errOut.remove()
 
 	child := exec.Command(t.path, c.args...)
-	child.Dir, child.Env, child.SysProcAttr = t.folder.root, slices.Concat(t.env, t.folder.fetchEnv(c.args), c.env), detached()
+	child.Dir, child.Env, child.SysProcAttr = cmp.Or(t.dir, t.folder.root), slices.Concat(t.env, t.folder.fetchEnv(c.args), c.env), detached()
 	child.Stdout, child.Stderr = out.file, errOut.file
 	if c.stdin != nil {
 		child.Stdin = c.stdin

@@ -35,11 +35,13 @@ const (
 	// applyingFile is there from the start of an apply until the tool has ended it by itself.
 	applyingFile = ownDir + "/applying"
 	// tempDir lasts for one Session.
-	tempDir           = ownDir + "/tmp"
-	stdoutFile        = tempDir + "/stdout"
-	stderrFile        = tempDir + "/stderr"
-	planFile          = tempDir + "/plan"
-	backendConfigFile = tempDir + "/backend.conf"
+	tempDir              = ownDir + "/tmp"
+	stdoutFile           = tempDir + "/stdout"
+	stderrFile           = tempDir + "/stderr"
+	terragruntStdoutFile = tempDir + "/terragrunt-stdout"
+	terragruntStderrFile = tempDir + "/terragrunt-stderr"
+	planFile             = tempDir + "/plan"
+	backendConfigFile    = tempDir + "/backend.conf"
 	// makesSecretsFile marks a saved plan whose apply brings new secrets.
 	makesSecretsFile = tempDir + "/makes-secrets"
 )

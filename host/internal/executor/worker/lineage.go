@@ -23,6 +23,10 @@ func (t *tofu) readLineage(ctx context.Context) (empty bool, err error) {
 	if t.job.Checkout == nil {
 		return false, nil
 	}
+	return t.pullLineage(ctx)
+}
+
+func (t *tofu) pullLineage(ctx context.Context) (empty bool, err error) {
 	raw, err := t.capture(ctx, "state", "pull")
 	if err != nil {
 		return false, err

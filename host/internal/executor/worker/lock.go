@@ -31,8 +31,10 @@ func AwaitFolder(ctx context.Context, dir string, waiting func()) error {
 // file that OpenTofu hands to none of its own children, so the lock ends with
 // it, whatever daemons its provisioners leave behind.
 func awaitChild(ctx context.Context, dir string, waiting func()) error {
-	if err := awaitUnlocked(ctx, filepath.Join(dir, stdoutFile), waiting); err != nil {
-		return err
+	for _, name := range []string{stdoutFile, terragruntStdoutFile} {
+		if err := awaitUnlocked(ctx, filepath.Join(dir, name), waiting); err != nil {
+			return err
+		}
 	}
 	noteLeftApply(dir)
 	return rescueLeftState(dir)

@@ -17,7 +17,7 @@ var outputBlock = regexp.MustCompile(`^output "([\w-]+)"`)
 // some part of them is sensitive. A called module need not declare that, so no file tells it.
 func (t *tofu) unmarkedOutputs(said *transcript) (names []string) {
 	for _, d := range said.errors {
-		if t.job.Checkout != nil || d.Summary != unmarkedOutput || d.Range == nil || d.Range.Filename != "main.tf" || d.Snippet == nil {
+		if t.job.Checkout != nil || t.dir != "" || d.Summary != unmarkedOutput || d.Range == nil || d.Range.Filename != "main.tf" || d.Snippet == nil {
 			continue
 		}
 		block := outputBlock.FindStringSubmatch(d.Snippet.Code)

@@ -1,10 +1,8 @@
 package worker
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,35 +15,71 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
 
-const (
-	// downloadDir is each unit's own, because units that share a dependency would run init in its folder at once.
-	downloadDir = "download"
-	// terragruntPlan is relative, and so shows in which folder Terragrunt ran the tool.
-	terragruntPlan = "terrace.tfplan"
-)
+// downloadDir is each unit's own, because units that share a dependency would run init in its folder at once.
+const downloadDir = "download"
 
-// Terragrunt is one unit in a locked work folder. Each method takes the variables that authenticate it.
-type Terragrunt struct {
-	tool *tofu
-	unit string
-	// moduleDir holds the saved plan.
-	moduleDir string
-	mocks     *mockWatch
+// TerragruntUnit is a unit in a checkout.
+type TerragruntUnit struct {
+	Name, Dir string
+	// Env is Terragrunt's environment, with what authenticates the unit.
+	Env []string
+	// Forwarder is the command that runs ForwardTool.
+	Forwarder []string
+	// Plain says that its files have nothing that only `terragrunt render` could tell, and Hookless that they have no hooks.
+	Plain, Hookless bool
 }
 
+// Terragrunt runs a unit with the command that a person would give: `terragrunt apply` or `destroy`.
+// So hooks, extra arguments and errors blocks are Terragrunt's business. In place of the tool it gets
+// a script that hands the call to terrace, which makes a plan of it, and applies that plan only on Apply.
+type Terragrunt struct {
+	unit   TerragruntUnit
+	job    *Job
+	folder *folder
+	mocks  *mockWatch
+
+	// The first Plan sets these. command is apply or destroy.
+	command string
+	config  terragruntConfig
+	// mocked is the error of a plan that would take a mock output.
+	mocked error
+	// previewed is the call of a `terragrunt plan` that came before the command.
+	previewed *toolCall
+
+	// running is the command, from its start to its end.
+	running *terragruntRun
+	// planned is the call whose plan is saved.
+	planned *toolCall
+}
+
+// PlanAgain is what Apply returns if the step has to be planned, and to pass the gate, once more.
+type PlanAgain struct {
+	// Began says that the last plan may be partly applied.
+	Began bool
+}
+
+func (*PlanAgain) Error() string { return "the step has to be planned again" }
+
+// NotRun is the error of a unit that Terragrunt leaves alone without failing. Its text says why.
+type NotRun string
+
+func (n NotRun) Error() string { return string(n) }
+
 // OpenTerragrunt takes the folder, log, secrets, phases and ReadOnly from the job.
-func OpenTerragrunt(ctx context.Context, job Job, name, unitDir string, env []string) (*Terragrunt, error) {
+func OpenTerragrunt(ctx context.Context, job Job, unit TerragruntUnit) (*Terragrunt, error) {
 	mocks := &mockWatch{log: job.Log}
 	job.Bundle, job.Log = &bundle.Bundle{}, mocks
-	job.Bundle.Step = name
+	job.Bundle.Step = unit.Name
 	f, err := openFolder(ctx, &job)
 	if err != nil {
 		return nil, err
 	}
-	env = append(slices.DeleteFunc(slices.Clone(env), isBlockedForTerragrunt),
-		"TG_WORKING_DIR="+unitDir, "TG_DOWNLOAD_DIR="+f.path(downloadDir), "TG_NON_INTERACTIVE=true", "TG_NO_COLOR=true", "TG_NO_TIPS=true",
-		"TG_LOG_FORMAT=bare", "TG_TF_FORWARD_STDOUT=true", "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "GIT_TERMINAL_PROMPT=0")
-	g := &Terragrunt{tool: &tofu{job: &job, folder: f, name: terragruntName, path: terragruntName, env: env}, unit: unitDir, mocks: mocks}
+	unit.Env = append(slices.DeleteFunc(slices.Clone(unit.Env), isBlockedForTerragrunt),
+		"PWD="+unit.Dir, "TG_DOWNLOAD_DIR="+f.path(downloadDir), "TG_NON_INTERACTIVE=true", "TG_NO_COLOR=true", "TG_NO_TIPS=true",
+		"TG_LOG_FORMAT=bare", "TG_TF_FORWARD_STDOUT=true", "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "GIT_TERMINAL_PROMPT=0",
+		// Only outputs that come through the tool can be masked.
+		"TG_NO_DEPENDENCY_FETCH_OUTPUT_FROM_STATE=true")
+	g := &Terragrunt{unit: unit, job: &job, folder: f, mocks: mocks}
 	if err := g.clear(); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
@@ -54,147 +88,127 @@ func OpenTerragrunt(ctx context.Context, job Job, name, unitDir string, env []st
 
 func isBlockedForTerragrunt(pair string) bool {
 	name, _, _ := strings.Cut(pair, "=")
-	return isBlockedEnvVar(name) && name != "TF_PLUGIN_CACHE_DIR" || strings.HasPrefix(name, "TG_IAM_ASSUME_ROLE") ||
-		slices.Contains([]string{"TG_ALL", "TG_GRAPH", "TG_FILTER", "TG_FILTER_AFFECTED", "TG_CONFIG", "TG_SOURCE", "TG_LOG_LEVEL"}, name)
+	isLog := strings.HasPrefix(name, "TF_LOG") && isBlockedEnvVar(name)
+	return isLog || strings.HasPrefix(name, "TG_IAM_ASSUME_ROLE") ||
+		slices.Contains([]string{"TG_ALL", "TG_GRAPH", "TG_CONFIG", "TG_SOURCE", "TG_LOG_LEVEL", "TG_WORKING_DIR", hookVariable}, name)
 }
 
 // Plan makes a plan, and saves it for Apply.
-func (g *Terragrunt) Plan(ctx context.Context, destroy bool, auth []string) (*plan.Plan, error) {
-	t := g.tool
-	if left := CheckSaved(t.folder.dir); left != nil {
+func (g *Terragrunt) Plan(ctx context.Context, destroy bool) (*plan.Plan, error) {
+	if left := CheckSaved(g.folder.dir); left != nil {
 		return nil, left
 	}
-	t.job.Phase(PhasePlan)
-	args := t.withLocking("plan", "-json", "-input=false", "-out="+terragruntPlan)
-	if destroy {
-		args = append(args, "-destroy")
+	g.job.Phase(PhasePlan)
+	if g.command == "" {
+		g.command = "apply"
+		if destroy {
+			g.command = "destroy"
+		}
+		if err := g.readConfig(ctx); err != nil {
+			return nil, err
+		}
+		if g.needsPreview() {
+			return g.preview(ctx)
+		}
 	}
-	if _, err := t.stream(ctx, command{args: args, env: auth}); err != nil {
-		return nil, err
+	if g.running == nil {
+		run, err := g.start(ctx, g.command, false)
+		if err != nil {
+			return nil, err
+		}
+		g.running = run
 	}
-	saved := g.find(terragruntPlan)
-	if len(saved) != 1 {
-		return nil, errors.New("terragrunt saved no plan; check that the unit has no -out among its extra_arguments, and no exclude block with no_run")
-	}
-	g.moduleDir = filepath.Dir(saved[0])
-	shown, err := g.show(ctx, saved[0], auth)
+	return g.planCalls(ctx, g.running)
+}
+
+// needsPreview says whether `terragrunt plan` has to come first. A hook that runs before
+// the command can change things, so it must wait until a plan has passed the gate.
+func (g *Terragrunt) needsPreview() bool {
+	return g.job.ReadOnly || g.command == "destroy" || g.mocked != nil || g.config.hasHooksBefore(g.command)
+}
+
+// preview runs `terragrunt plan` to its end.
+func (g *Terragrunt) preview(ctx context.Context) (*plan.Plan, error) {
+	run, err := g.start(ctx, "plan", false)
 	if err != nil {
 		return nil, err
 	}
-	planned, err := plan.FromJSON(shown, t.job.Secrets)
-	if err != nil {
-		return nil, err
-	}
-	return planned, t.notePlan(planned)
-}
-
-// learnSecrets gives the masker what the unit's state marks as sensitive, if that can be read.
-func (g *Terragrunt) learnSecrets(ctx context.Context, auth []string) {
-	if shown, err := quietly(ctx, g.tool, auth, "show", "-json"); err == nil {
-		_ = plan.AddShownSecrets(shown, g.tool.job.Secrets) // The apply's own result counts.
-	}
-	unsaved, _ := os.ReadFile(filepath.Join(g.moduleDir, UnsavedStateFile))
-	g.tool.learnUnsavedSecrets(unsaved)
-}
-
-// show first goes past Terragrunt, which would read the dependencies again and refuse mocks that are allowed only for plan.
-func (g *Terragrunt) show(ctx context.Context, saved string, auth []string) ([]byte, error) {
-	direct := *g.tool
-	direct.path = "tofu"
-	for _, pair := range direct.env {
-		if path, isSet := strings.CutPrefix(pair, "TG_TF_PATH="); isSet {
-			direct.path = cmp.Or(path, direct.path)
+	defer run.stop()
+	for {
+		planned, err := g.planCalls(ctx, run)
+		if err != nil {
+			return nil, err
+		}
+		g.previewed = g.planned
+		g.planned.answer(nil)
+		// An errors block can repeat the plan after a hook has failed.
+		if again, err := run.callsAgain(ctx); !again {
+			return planned, err
 		}
 	}
-	if shown, err := quietly(ctx, &direct, nil, "-chdir="+g.moduleDir, "show", "-json", saved); err == nil {
-		return shown, nil
-	}
-	return quietly(ctx, g.tool, auth, "show", "-json", saved)
 }
 
-// quietly returns a command's JSON, which hooks and init may have printed lines around. It logs nothing.
-func quietly(ctx context.Context, t *tofu, env []string, args ...string) ([]byte, error) {
-	var printed, discarded bytes.Buffer
-	said := &transcript{job: &Job{Secrets: t.job.Secrets, Log: &discarded}}
-	if _, err := t.runTranscribed(ctx, command{args: args, env: env}, &printed, said); err != nil {
-		return nil, err
-	}
-	var last json.RawMessage
-	for rest := printed.Bytes(); len(rest) > 0; {
-		var object json.RawMessage
-		if rest[0] == '{' && json.NewDecoder(bytes.NewReader(rest)).Decode(&object) == nil && len(object) > len(last) {
-			last = object
+// planCalls plans Terragrunt's calls until one plan succeeds, and leaves that call unanswered.
+func (g *Terragrunt) planCalls(ctx context.Context, run *terragruntRun) (*plan.Plan, error) {
+	var failure error
+	for {
+		call, err := run.next(ctx)
+		switch {
+		case call != nil:
+		case err != nil:
+			return nil, cmp.Or(failure, err)
+		case failure != nil:
+			return nil, NotRun("its errors block ignores this: " + failure.Error())
+		default:
+			return nil, NotRun("Terragrunt ended without a plan, as it does for an exclude block or an error that it ignores")
 		}
-		_, rest, _ = bytes.Cut(rest[len(object):], []byte("\n"))
-	}
-	if last == nil {
-		return nil, fmt.Errorf("%s %s printed no JSON", t.name, args[0])
-	}
-	return last, nil
-}
-
-// State names the place of the planned unit's state. It is an error if that place is thrown away after the run.
-func (g *Terragrunt) State() (string, error) {
-	var record struct {
-		Backend struct {
-			Type   string
-			Config json.RawMessage
+		var planned *plan.Plan
+		planned, failure = g.planCall(ctx, call)
+		if failure == nil {
+			g.planned = call
+			return planned, nil
 		}
+		call.answer(failure)
 	}
-	var local struct{ Path string }
-	content, _ := os.ReadFile(filepath.Join(g.moduleDir, backendRecord))
-	_ = json.Unmarshal(content, &record) // Without a backend there is no record.
-	_ = json.Unmarshal(record.Backend.Config, &local)
-	// The checkouts are beside the folder that holds the units' own.
-	temporary := filepath.Dir(filepath.Dir(g.tool.folder.dir)) + "/"
-	if kind := record.Backend.Type; kind == "" || kind == "local" && (!filepath.IsAbs(local.Path) || strings.HasPrefix(local.Path, temporary)) {
-		return "", errors.New("this unit keeps its state in the checkout, which is removed after the run; give it a remote_state block or a backend")
-	}
-	return placeOfState(record.Backend.Type, record.Backend.Config), nil
 }
 
-// placeOfState leaves out the settings that say only how a state is reached, in the backends that it knows.
-func placeOfState(kind string, config json.RawMessage) string {
-	var place struct {
-		Bucket, Key, Prefix, Path string
-		Account                   string `json:"storage_account_name"`
-		Container                 string `json:"container_name"`
-	}
-	if slices.Contains([]string{"s3", "gcs", "azurerm", "local"}, kind) && json.Unmarshal(config, &place) == nil {
-		return fmt.Sprintf("%s %q", kind, place)
-	}
-	return kind + string(config)
-}
+// Mocked returns an error if the plan may hold a mock output, and so cannot be applied.
+func (g *Terragrunt) Mocked() error { return cmp.Or(g.mocked, g.mocks.err()) }
 
-// TookMocks says whether the plan's log showed that it holds mock outputs.
-func (g *Terragrunt) TookMocks() bool { return g.mocks.err() != nil }
-
-// Apply carries out the saved plan.
-func (g *Terragrunt) Apply(ctx context.Context, auth []string) error {
-	t := g.tool
-	if t.job.ReadOnly || g.moduleDir == "" {
+// Apply carries out the saved plan. It returns a *PlanAgain if Terragrunt is to call the tool once more.
+func (g *Terragrunt) Apply(ctx context.Context) error {
+	if g.job.ReadOnly || g.planned == nil {
 		return errors.New("cannot apply: there is no saved plan that may be applied")
 	}
-	if err := g.mocks.err(); err != nil {
+	if err := g.Mocked(); err != nil {
 		return err
 	}
-	t.job.Phase(PhaseApply)
-	saved := filepath.Join(g.moduleDir, terragruntPlan)
-	t.learnSecrets = func(ctx context.Context) { g.learnSecrets(ctx, auth) }
-	_, err := t.applySaved(ctx, saved, auth)
-	failed, isFailure := errors.AsType[*Failure](err)
-	if !isFailure {
-		return err
+	call := g.planned
+	g.planned = nil
+	if g.running == nil {
+		return &PlanAgain{}
 	}
-	err = errors.Join(err, t.folder.liftUnsavedState(g.moduleDir))
-	if failed.UnsavedState == "" {
-		t.rescueState(failed, nil)
+	g.job.Phase(PhaseApply)
+	failure := g.applyCall(ctx, call)
+	call.answer(failure)
+	// Whatever an errors block says, a state that may lack something is no start for another try.
+	if failure != nil && (errors.Is(failure, ErrKilled) || HasUnsaved(g.folder.dir) || ctx.Err() != nil) {
+		return failure
 	}
-	return err
+	again, err := g.running.callsAgain(ctx)
+	switch {
+	case again:
+		return &PlanAgain{Began: true}
+	case err != nil:
+		return cmp.Or(failure, err)
+	case failure != nil && g.job.Warn != nil:
+		g.job.Warn(fmt.Sprint("its errors block ignores this: ", failure))
+	}
+	return nil
 }
 
 func (g *Terragrunt) find(name string) (paths []string) {
-	_ = filepath.WalkDir(g.tool.folder.path(downloadDir), func(path string, _ fs.DirEntry, _ error) error {
+	_ = filepath.WalkDir(g.folder.path(downloadDir), func(path string, _ fs.DirEntry, _ error) error {
 		if strings.HasSuffix(path, "/"+name) {
 			paths = append(paths, path)
 		}
@@ -203,19 +217,29 @@ func (g *Terragrunt) find(name string) (paths []string) {
 	return paths
 }
 
-// clear removes the saved plan and what was downloaded, and keeps any state.
+// clear removes what was downloaded, and keeps any state.
 func (g *Terragrunt) clear() error {
-	for _, record := range g.find(backendRecord) {
-		os.Remove(record)
+	for _, path := range g.find(backendRecordName) {
+		if readBackendRecord(path).Type != "" {
+			os.Remove(path)
+		}
 	}
 	// An apply that outlived its terrace may have left one.
 	for _, left := range g.find(UnsavedStateFile) {
-		if err := g.tool.folder.liftUnsavedState(filepath.Dir(left)); err != nil {
+		if err := g.folder.liftUnsavedState(filepath.Dir(left)); err != nil {
 			return err
 		}
 	}
-	return g.tool.folder.discard(downloadDir)
+	return g.folder.discard(downloadDir)
 }
 
-// Close clears the work folder and unlocks it.
-func (g *Terragrunt) Close() error { return errors.Join(g.clear(), g.tool.folder.close()) }
+// Close ends a command that still waits for its apply, clears the work folder and unlocks it.
+func (g *Terragrunt) Close() error {
+	if g.running != nil {
+		if g.planned != nil {
+			g.planned.answer(errNotApplied)
+		}
+		g.running.stop()
+	}
+	return errors.Join(g.clear(), g.folder.close())
+}

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 )
@@ -25,47 +27,43 @@ type dependency struct {
 	Merges   bool                       `json:"mock_outputs_merge_with_state"`
 }
 
-// CheckMocks returns an error if a plan made now could hold a mock output.
-func (g *Terragrunt) CheckMocks(ctx context.Context, auth []string) error {
-	var rendered struct{ Dependency map[string]dependency }
-	printed, err := quietly(ctx, g.tool, auth, "render", "--json")
-	if err == nil {
-		err = json.Unmarshal(printed, &rendered)
-	}
-	if err != nil {
-		return fmt.Errorf("look for mock outputs: %w", err)
-	}
-	for _, name := range slices.Sorted(maps.Keys(rendered.Dependency)) {
-		d := rendered.Dependency[name]
-		if len(d.Mocks) == 0 || d.Enabled != nil && !*d.Enabled || len(d.Commands) > 0 && !slices.Contains(d.Commands, "plan") {
+// findMocks returns an error if a plan made now could hold a mock output.
+func (g *Terragrunt) findMocks(ctx context.Context) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(g.config.Dependency)) {
+		d := g.config.Dependency[name]
+		allowed := len(d.Commands) == 0 || slices.Contains(d.Commands, "plan") || slices.Contains(d.Commands, g.command)
+		if len(d.Mocks) == 0 || d.Enabled != nil && !*d.Enabled || !allowed {
 			continue
 		}
 		var outputs plan.Outputs
 		if !d.Skip {
-			if outputs, err = g.outputsOf(ctx, d.Path, auth); err != nil {
+			if outputs, err = g.outputsOf(ctx, d.Path); err != nil {
 				return fmt.Errorf("read the outputs of dependency %q: %w", name, err)
 			}
 		}
 		if mocked := d.mocked(outputs); len(mocked) > 0 {
 			return fmt.Errorf("nothing is applied, because the plan would take the mock of %s from dependency %q (%s).\n"+
-				"Apply that unit first, by changing a file of it; if it is applied, remove the mock or skip_outputs", strings.Join(mocked, ", "), name, d.Path)
+				"Apply that unit first, with --all --filter UNIT; if it is applied, remove the mock or skip_outputs", strings.Join(mocked, ", "), name, d.Path)
 		}
 	}
 	return nil
 }
 
-func (g *Terragrunt) outputsOf(ctx context.Context, dir string, auth []string) (plan.Outputs, error) {
-	dir = strings.TrimSuffix(dir, "/terragrunt.hcl")
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(g.unit, dir)
+// outputsOf takes a config_path, which names a folder or a file in it.
+func (g *Terragrunt) outputsOf(ctx context.Context, path string) (plan.Outputs, error) {
+	program, args := g.program(), []string{"output", "-json"}
+	program.dir = from(g.unit.Dir, path)
+	if info, err := os.Stat(program.dir); err == nil && !info.IsDir() {
+		args = append(args, "--config", program.dir)
+		program.dir = filepath.Dir(program.dir)
 	}
-	printed, err := quietly(ctx, g.tool, slices.Concat(auth, []string{"TG_WORKING_DIR=" + dir}), "output", "-json")
+	printed, err := quietly(ctx, program, args...)
 	if err != nil {
 		return nil, err
 	}
 	outputs, err := plan.OutputsFromJSON(printed)
 	// Terragrunt passes them on as plain inputs.
-	outputs.AddSecrets(g.tool.job.Secrets)
+	outputs.AddSecrets(g.job.Secrets)
 	return outputs, err
 }
 
@@ -97,14 +95,18 @@ var mockWarning = regexp.MustCompile(`is a dependency of (.+) that has no output
 
 // mockWatch reads the log for the mocks of a file that read_terragrunt_config() reads, which `render` does not list.
 type mockWatch struct {
+	// mu also orders the lines of Terragrunt and of the tool, which run at once.
+	mu   sync.Mutex
 	log  io.Writer
 	file string
 }
 
 func (w *mockWatch) Write(lines []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for _, found := range mockWarning.FindAllSubmatch(lines, -1) {
-		// A unit's own file is CheckMocks' business, or else that of a dependency.
-		if name := filepath.Base(string(found[1])); name != "terragrunt.hcl" {
+		// A unit's own file is findMocks' business, or else that of a dependency.
+		if name := filepath.Base(string(found[1])); !strings.HasPrefix(name, "terragrunt.hcl") {
 			w.file = name
 		}
 	}
@@ -112,6 +114,8 @@ func (w *mockWatch) Write(lines []byte) (int, error) {
 }
 
 func (w *mockWatch) err() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.file == "" {
 		return nil
 	}

@@ -24,6 +24,8 @@ type tofu struct {
 	folder     *folder
 	name, path string
 	env        []string
+	// dir, if set, is where it runs in place of the folder's root.
+	dir string
 
 	// keepsModules leaves the fetched modules as they are, even those whose source may have moved.
 	keepsModules bool
@@ -86,7 +88,16 @@ func (t *tofu) plan(ctx context.Context, options PlanOptions) (*plan.Plan, error
 	if err := t.checkLineage(ctx); err != nil {
 		return nil, err
 	}
-	if code != exitChanges && !options.KeepJSON {
+	planned, err := t.showPlan(ctx, code, options.KeepJSON)
+	if err != nil {
+		return nil, err
+	}
+	return planned, t.notePlan(planned)
+}
+
+// showPlan reads the saved plan, unless its exit code says that it is empty.
+func (t *tofu) showPlan(ctx context.Context, code int, keepJSON bool) (*plan.Plan, error) {
+	if code != exitChanges && !keepJSON {
 		return plan.Unchanged(), nil
 	}
 	shown, err := t.capture(ctx, "show", "-json", "-no-color", t.folder.path(planFile))
@@ -99,10 +110,10 @@ func (t *tofu) plan(ctx context.Context, options PlanOptions) (*plan.Plan, error
 			return nil, err
 		}
 	}
-	if options.KeepJSON {
+	if keepJSON {
 		planned.JSON = shown
 	}
-	return planned, t.notePlan(planned)
+	return planned, nil
 }
 
 // runPlan plans again after it has marked the outputs that turn out to hold something sensitive.
@@ -135,7 +146,7 @@ func (t *tofu) notePlan(planned *plan.Plan) error {
 
 func (t *tofu) apply(ctx context.Context) (plan.Outputs, error) {
 	defer os.Remove(t.folder.path(planFile))
-	said, err := t.applySaved(ctx, t.folder.path(planFile), nil)
+	said, err := t.applySaved(ctx, t.folder.path(planFile))
 	if err != nil {
 		return nil, err
 	}
@@ -151,8 +162,8 @@ func (t *tofu) apply(ctx context.Context) (plan.Outputs, error) {
 }
 
 // applySaved logs nothing that can carry a new secret until it has read the state's.
-func (t *tofu) applySaved(ctx context.Context, saved string, env []string) (*transcript, error) {
-	c := command{args: []string{"apply", "-json", "-input=false", saved}, env: env, room: roomForState(saved)}
+func (t *tofu) applySaved(ctx context.Context, saved string, options ...string) (*transcript, error) {
+	c := command{args: slices.Concat([]string{"apply", "-json", "-input=false"}, options, []string{saved}), room: roomForState(saved)}
 	said := &transcript{job: t.job, holds: t.folder.exists(makesSecretsFile)}
 	if err := t.folder.write(applyingFile, []byte(saved)); err != nil {
 		return nil, err

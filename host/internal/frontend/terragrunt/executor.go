@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
@@ -19,40 +20,35 @@ import (
 func (p *run) Open(ctx context.Context, work executor.Work) (executor.Session, error) {
 	s := p.steps[work.Step]
 	job := worker.Job{Dir: p.Project.UnitDir(work.Step), ReadOnly: work.ReadOnly, Secrets: p.rollout.Env.Secrets, Log: work.Log, Phase: work.Phase, Warn: work.Warn}
-	unit, err := worker.OpenTerragrunt(ctx, job, work.Step, s.step.Dir, p.Env)
+	auth, stop, err := p.Project.Serve(ctx, s.step, p.Access)
 	if err != nil {
 		return nil, err
 	}
-	s.unit = unit
-	return session{s}, nil
-}
-
-// session runs one unit through Terragrunt. Each plan and each apply gets credentials of its own.
-type session struct{ *unitStep }
-
-func (s session) withCredentials(ctx context.Context, work func(auth []string) error) error {
-	auth, stop, err := s.run.Project.Serve(ctx, s.step, s.run.Access)
+	unit := s.step.Unit
+	unit.Env, unit.Forwarder = slices.Concat(p.Env, auth), p.Forwarder
+	s.unit, err = worker.OpenTerragrunt(ctx, job, unit)
 	if err != nil {
-		return err
+		stop()
+		return nil, err
 	}
-	defer stop()
-	return work(auth)
+	return session{s, stop}, nil
 }
 
-func (s session) Plan(ctx context.Context, options worker.PlanOptions) (planned *plan.Plan, err error) {
+// session runs one unit through Terragrunt.
+type session struct {
+	*unitStep
+	stopCredentials func()
+}
+
+func (s session) Plan(ctx context.Context, options worker.PlanOptions) (*plan.Plan, error) {
 	if err := s.checkSaved(ctx); err != nil {
 		return nil, err
 	}
-	applies := s.run.Project.Apply
-	err = s.withCredentials(ctx, func(auth []string) (err error) {
-		// Before the plan, so that outputs that appear meanwhile cannot hide a mock in it.
-		if applies && s.step.TakesOutputs {
-			s.mocked = s.unit.CheckMocks(ctx, auth)
-		}
-		planned, err = s.unit.Plan(ctx, options.Destroy, auth)
-		return err
-	})
-	if awaited := s.changingDependencies(); !applies && awaited != nil && worker.LacksOutputs(err) {
+	planned, err := s.unit.Plan(ctx, options.Destroy)
+	if reason, notRun := errors.AsType[worker.NotRun](err); notRun {
+		return nil, &rollout.Stop{Status: event.Skipped, Reason: string(reason)}
+	}
+	if awaited := s.changingDependencies(); !s.run.Project.Apply && awaited != nil && worker.LacksOutputs(err) {
 		s.lacksOutputs = true
 		return nil, fmt.Errorf("%w%w", err, &rollout.Stop{Status: event.Blocked, WaitingFor: awaited})
 	}
@@ -60,13 +56,13 @@ func (s session) Plan(ctx context.Context, options worker.PlanOptions) (planned 
 }
 
 func (s session) Apply(ctx context.Context) (plan.Outputs, error) {
-	err := s.withCredentials(ctx, func(auth []string) error { return s.unit.Apply(ctx, auth) })
+	err := s.unit.Apply(ctx)
 	left := executor.UnsavedBy(err)
 	if left == nil {
 		return nil, err
 	}
 	// Without a backend there is no place but this machine.
-	if writer := s.run.writer(); writer == nil || executor.MoveToBucket(context.WithoutCancel(ctx), writer, s.step.Path, left) != nil {
+	if writer := s.run.locked.Writer; writer == nil || executor.MoveToBucket(context.WithoutCancel(ctx), writer, s.step.Path, left) != nil {
 		return nil, errors.Join(err, s.pushFromHere(left))
 	}
 	return nil, errors.Join(err, s.pushFromBucket())
@@ -77,7 +73,7 @@ func (s session) checkSaved(ctx context.Context) error {
 	if left := worker.CheckSaved(s.Folder()); left != nil {
 		return s.pushFromHere(left)
 	}
-	if s.run.writer() == nil {
+	if s.run.locked == nil || s.run.locked.Writer == nil {
 		return nil
 	}
 	kept, err := s.run.rollout.HasUnsavedState(ctx, s.step.Path)
@@ -113,4 +109,8 @@ func (session) Exec(context.Context, []string, io.Reader, io.Writer, io.Writer) 
 func (session) Versions() worker.Versions         { return worker.Versions{} }
 func (session) ProviderLock() worker.ProviderLock { return worker.ProviderLock{} }
 func (s session) Folder() string                  { return s.run.Project.UnitDir(s.step.Path) }
-func (s session) Close() error                    { return s.unit.Close() }
+
+func (s session) Close() error {
+	defer s.stopCredentials()
+	return s.unit.Close()
+}

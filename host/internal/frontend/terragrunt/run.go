@@ -3,128 +3,181 @@ package terragrunt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 
+	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
-	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/tools"
+	"github.com/terrace-iac/terrace/sdk"
 )
 
-// Pipeline is a run of a Terragrunt repository.
+// Pipeline is a command on a Terragrunt repository.
 type Pipeline struct {
 	Project *pipelines.Project
 	Access  pipelines.Access
 	// Env is Terragrunt's environment, with its auth provider command.
 	Env []string
+	// Forwarder is the command that hands Terragrunt's calls of the tool to terrace.
+	Forwarder []string
+	// Merged finds the pull request that brought a commit. It is nil if comments are turned off.
+	Merged func(ctx context.Context, commit string) (sdk.Merged, error)
 }
 
 // run is a Pipeline at work.
 type run struct {
 	Pipeline
 	rollout *rollout.Rollout
-	// locked is nil for a plan, and has no writer without a backend.
-	locked *rollout.Locked
-	steps  map[string]*unitStep
-	// states maps the places of states to the units that this run keeps there.
-	states sync.Map
+	// locked and progress are nil for a plan. locked has no writer without a backend.
+	locked   *rollout.Locked
+	progress progress
+	// bases are the commits that head is compared with, from the oldest.
+	bases []string
+	steps map[string]*unitStep
 	// recordBegun records that head is about to change something.
 	recordBegun func() error
+
+	// These are looked up when the first step needs them.
+	knownRefs    memo.Map[struct{}, *pipelines.Refs]
+	knownReviews memo.Map[struct{}, reviews]
+	knownStates  memo.Map[struct{}, []remainingState]
+}
+
+func (p Pipeline) newRun(r *rollout.Rollout) *run {
+	return &run{Pipeline: p, rollout: r, steps: map[string]*unitStep{}}
+}
+
+func (p *run) refs(ctx context.Context) (*pipelines.Refs, error) {
+	return p.knownRefs.Get(struct{}{}, func() (*pipelines.Refs, error) { return p.Project.Refs(ctx) })
 }
 
 // Run plans or applies the changed units. The environment needs no backend.
 func (p Pipeline) Run(ctx context.Context, r *rollout.Rollout) error {
-	if err := r.Tools.CheckVariables(); err != nil {
-		return err
+	work := p.newRun(r)
+	behind := p.Project.CheckCurrent(ctx, r.Events.Warn)
+	switch {
+	case behind != nil && p.Project.Apply:
+		return errors.Join(behind, work.keepBaseOfPush(ctx))
+	case behind != nil:
+		return behind
+	case p.Project.Apply:
+		return work.apply(ctx)
 	}
-	work := &run{Pipeline: p, rollout: r, steps: map[string]*unitStep{}}
-	bases, err := work.findBases(ctx)
+	base, err := p.Project.Base(ctx)
 	if err != nil {
 		return err
 	}
-	if err := work.record(ctx, bases...); err != nil {
+	work.bases = []string{base}
+	release, err := work.findRelease(ctx)
+	if err == nil && len(release.Steps) > 0 {
+		rollout.ReadWithoutBucket(r).Plan(ctx, release)
+	}
+	return err
+}
+
+// Drift plans the units that the project selects, as they stand at head.
+func (p Pipeline) Drift(ctx context.Context, r *rollout.Rollout) error {
+	work := p.newRun(r)
+	work.bases = []string{p.Project.Head()}
+	release, err := work.findRelease(ctx)
+	if err == nil && len(release.Steps) > 0 {
+		rollout.ReadWithoutBucket(r).DriftOf(ctx, release)
+	}
+	return err
+}
+
+func (p *run) apply(ctx context.Context) error {
+	if err := p.openProgress(ctx); err != nil {
 		return err
 	}
-	changes, err := p.Project.Compare(ctx, bases...)
+	recorded, err := p.recorded(ctx)
 	if err != nil {
 		return err
 	}
-	for _, warning := range changes.Warnings {
-		r.Events.Warn(warning)
+	p.bases, err = p.Project.Bases(ctx, recorded)
+	if err != nil {
+		return err
+	}
+	// Such a run knows nothing of the units that it leaves out.
+	if len(recorded) == 0 && p.bases[0] == p.Project.Head() {
+		p.progress = unrecorded{p.progress}
+	}
+	// Before anything else, so that nothing is applied that could not be recorded.
+	if err := p.progress.SaveCommits(ctx, p.bases...); err != nil {
+		return err
+	}
+	release, err := p.findRelease(ctx)
+	if err != nil {
+		return err
 	}
 	// A commit that applied nothing stays out of the record, so that reverting it has nothing to undo.
-	work.recordBegun = sync.OnceValue(func() error { return work.record(ctx, append(bases, changes.Head)...) })
-	status, err := work.roll(ctx, changes)
+	p.recordBegun = sync.OnceValue(func() error { return p.progress.SaveCommits(ctx, append(slices.Clone(p.bases), p.Project.Head())...) })
+	status := event.Succeeded
+	if len(release.Steps) > 0 {
+		status, _ = p.locked.RunRelease(ctx, release)
+	}
+	// What is applied has to be recorded, even after an interrupt.
+	ctx = context.WithoutCancel(ctx)
+	if status != event.Succeeded || p.Project.Filtered() {
+		return p.confirmRefs(ctx)
+	}
+	if err := p.progress.SaveCommits(ctx, p.Project.Head()); err != nil {
+		return err
+	}
+	return p.dropForgotten(ctx)
+}
+
+// confirmRefs leaves word for another apply that ran beside this one. A lease has kept those away.
+func (p *run) confirmRefs(ctx context.Context) error {
+	if p.locked.Writer != nil {
+		return nil
+	}
+	return p.progress.Confirm(ctx)
+}
+
+// dropForgotten ends the protection of units that are gone for good, so that it does not pass to a later one of the same name.
+func (p *run) dropForgotten(ctx context.Context) error {
+	forgotten, err := p.progress.Forgotten(ctx)
 	if err != nil {
 		return err
 	}
-	if status != event.Succeeded {
+	gone := slices.DeleteFunc(forgotten, func(unit string) bool { return p.steps[unit] == nil || !p.steps[unit].destroys() })
+	if len(gone) == 0 {
 		return nil
 	}
-	return work.record(ctx, changes.Head)
+	return p.progress.SetForgotten(ctx, false, gone...)
 }
 
-// writer is nil unless the run applies and has a backend.
-func (p *run) writer() *ledger.Writer {
-	if p.locked == nil {
-		return nil
+// findRelease has no steps if there is nothing to do, and then says so.
+func (p *run) findRelease(ctx context.Context) (release rollout.Release, err error) {
+	changes, err := p.Project.Compare(ctx, p.Access, p.bases...)
+	if err != nil {
+		return release, err
 	}
-	return p.locked.Writer
-}
-
-func (p *run) record(ctx context.Context, commits ...string) error {
-	if p.writer() == nil {
-		return nil
+	for _, warning := range changes.Warnings {
+		p.rollout.Events.Warn(warning)
 	}
-	return p.writer().SavePipelineCommits(ctx, commits...)
-}
-
-// findBases reads the record under the lease, since another apply may be about to move it.
-func (p *run) findBases(ctx context.Context) (recorded []string, err error) {
-	if err := p.Project.CheckCurrent(ctx, p.rollout.Events.Warn); err != nil {
-		return nil, err
-	}
-	switch {
-	case !p.Project.Apply:
-	case p.rollout.Env.Ledger == nil:
-		p.locked = rollout.WithoutBucket(p.rollout)
-	default:
-		if recorded, err = p.lock(ctx); err != nil {
-			return nil, err
+	var forgotten []string
+	if slices.ContainsFunc(changes.Units, func(change *pipelines.Change) bool { return change.Kind == pipelines.Deleted }) {
+		forgotten, err = p.findForgotten(ctx)
+		if err != nil {
+			return release, err
 		}
 	}
-	return p.Project.Bases(ctx, recorded)
-}
-
-func (p *run) lock(ctx context.Context) (recorded []string, err error) {
-	if err := p.rollout.PrepareBackend(ctx); err != nil {
-		return nil, err
-	}
-	if p.locked, err = rollout.TakeLease(ctx, p.rollout); err != nil {
-		return nil, err
-	}
-	if err := p.rollout.Env.Ownership.Claim(ctx, p.writer()); err != nil {
-		return nil, err
-	}
-	return p.writer().PipelineCommits(ctx)
-}
-
-func (p *run) roll(ctx context.Context, changes *pipelines.Changes) (event.Status, error) {
-	steps, err := p.Project.Steps(ctx, changes, p.Access)
+	steps, err := p.Project.Steps(ctx, changes, forgotten, p.Access)
 	if err != nil {
-		return "", err
+		return release, err
 	}
 	if len(steps) == 0 {
-		p.rollout.Events.Notice(fmt.Sprintf("No unit changed between %s and %s.", pipelines.Short(changes.Base), pipelines.Short(changes.Head)))
-		return event.Succeeded, nil
+		p.rollout.Events.Notice(changes.Nothing())
+		return release, nil
 	}
-	if err := p.useDefaultTool(ctx); err != nil {
-		return "", err
-	}
-	release := rollout.Release{Event: rollout.OnlyRelease, Executor: p}
+	release = rollout.Release{Event: rollout.OnlyRelease, Executor: p}
 	release.Event.Sources = []event.SourceVersion{{URL: p.Project.Name, Version: pipelines.Short(changes.Head)}}
 	for _, step := range steps {
 		p.steps[step.Path] = &unitStep{run: p, step: step}
@@ -133,15 +186,11 @@ func (p *run) roll(ctx context.Context, changes *pipelines.Changes) (event.Statu
 	for i, job := range changes.Jobs {
 		release.Groups = append(release.Groups, rollout.Group{Notice: fmt.Sprintf("Job %d of %d: %s", i+1, len(changes.Jobs), job.Kind), Steps: job.Units})
 	}
-	if p.locked == nil {
-		return rollout.ReadWithoutBucket(p.rollout).Plan(ctx, release), nil
-	}
-	status, _ := p.locked.RunRelease(ctx, release)
-	return status, nil
+	return release, p.useDefaultTool(ctx)
 }
 
 func (p *run) useDefaultTool(ctx context.Context) error {
-	if p.rollout.Env.Ledger == nil || p.rollout.Env.Identity.BucketMissing {
+	if !p.hasBucket() {
 		return nil
 	}
 	catalog, err := tools.Read(ctx, p.rollout.Env.Ledger.Tools())

@@ -1,15 +1,17 @@
 package terragrunt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
+	"github.com/terrace-iac/terrace/host/internal/model/removals"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/rollout/gate"
 )
@@ -20,13 +22,14 @@ type unitStep struct {
 	run  *run
 	step pipelines.Step
 
-	// unit is set once the step is opened, and planned once it has a plan that counts.
+	// unit is set once the step is opened, and planned is its first plan.
 	unit    *worker.Terragrunt
 	planned *plan.Plan
 	// lacksOutputs says that it could not be planned before a dependency is applied.
 	lacksOutputs bool
-	// mocked is the error of a plan that would take a mock output.
-	mocked error
+	// passedGate says that a plan has, and passed lists what those remove. A retry or a hook leads to another plan.
+	passedGate bool
+	passed     []string
 }
 
 func (s *unitStep) destroys() bool { return s.step.Kind == pipelines.Deleted }
@@ -42,34 +45,66 @@ func (*unitStep) Prepare(context.Context) (rollout.Prepared, error) { return rol
 func (*unitStep) Pack(context.Context) (rollout.Packed, error)      { return rollout.Packed{}, nil }
 
 func (s *unitStep) Check(context.Context) error {
-	if s.step.Excluded {
-		return &rollout.Stop{Status: event.Skipped, Reason: "its exclude block says so"}
+	if s.step.Skip != "" {
+		return &rollout.Stop{Status: event.Skipped, Reason: s.step.Skip}
 	}
 	return nil
 }
 
-func (s *unitStep) Review(_ context.Context, planned *plan.Plan) (rollout.Review, error) {
-	review := rollout.Review{Rule: gate.Merge{}}
-	s.planned = planned
-	if err := s.claimState(); err != nil {
-		return review, err
+func (s *unitStep) Review(ctx context.Context, planned *plan.Plan) (review rollout.Review, err error) {
+	review.Rule = gate.Merge{}
+	if !s.passedGate {
+		s.planned = planned
+		review.Doubts.IfRemoves, err = s.checkFirstPlan(ctx)
+		if err != nil {
+			return review, err
+		}
 	}
 	if !s.run.Project.Apply {
-		review.MayChangeAfter = s.changingDependencies()
-		if s.step.MovedTo != "" {
+		review.MayChangeAfter, review.Remark = s.changingDependencies(), strings.Join(review.Doubts.IfRemoves, "; ")
+		review.Doubts = gate.Doubts{}
+		if s.step.MovedTo != "" && review.Remark == "" {
 			review.Remark = "it moved to " + s.step.MovedTo + ", which is a destroy and a create"
 		}
 		return review, nil
 	}
+	mocked := s.unit.Mocked()
 	// Any other empty plan is applied, since the unit has changed and so its state may.
-	if planned.Empty() && (s.destroys() || s.mocked != nil || s.unit.TookMocks()) {
+	if planned.Empty() && (s.destroys() && !s.passedGate || mocked != nil) {
 		return review, &rollout.Stop{Status: event.Unchanged}
 	}
-	return review, s.mocked
+	if err := cmp.Or(mocked, s.unit.CheckState()); err != nil {
+		return review, err
+	}
+	lines := slices.DeleteFunc(removals.Of(s.step.Path, planned), func(line string) bool { return slices.Contains(s.passed, line) })
+	review.Rule = s.mergeRule(ctx, lines)
+	return review, nil
 }
 
-func (s *unitStep) Checkpoint(context.Context, rollout.Checkpoint) (rollout.Change, error) {
-	return nil, s.run.recordBegun()
+// checkFirstPlan returns the doubts about what it removes.
+func (s *unitStep) checkFirstPlan(ctx context.Context) (doubts []string, err error) {
+	err = s.unit.CheckState()
+	switch {
+	case err != nil && s.destroys():
+		return nil, &rollout.Stop{Status: event.Skipped, Reason: "it kept its state in the checkout, so there is none to destroy"}
+	case err != nil:
+		return nil, err
+	case s.destroys() && !s.planned.Empty():
+		return s.checkStateIsOwn(ctx)
+	case s.planned.Counts().Outputs > 0 && len(s.step.Consumers) > 0:
+		s.run.rollout.WarnOfStep(s.step.Path, fmt.Sprintf("its outputs change, and these units take them but are not in this run: %s. "+
+			"--include-dependents adds them, and `--all --filter UNIT` runs one later", strings.Join(s.step.Consumers, ", ")))
+	}
+	return nil, nil
+}
+
+// Checkpoint comes after the gate, and before each apply.
+func (s *unitStep) Checkpoint(ctx context.Context, at rollout.Checkpoint) (rollout.Change, error) {
+	s.passedGate, s.passed = true, append(s.passed, removals.Of(s.step.Path, at.Plan)...)
+	if err := s.run.recordBegun(); err != nil {
+		return nil, err
+	}
+	return nil, s.run.confirmRefs(ctx)
 }
 
 // changingDependencies names those whose outputs a plan of this run changes, or could not plan.
@@ -82,37 +117,4 @@ func (s *unitStep) changingDependencies() (names []string) {
 		}
 	}
 	return names
-}
-
-// claimState notes where a planned unit keeps its state. It stops a deleted
-// unit whose state another has taken over, or may have.
-func (s *unitStep) claimState() error {
-	state, err := s.unit.State()
-	if !s.destroys() {
-		s.run.states.Store(state, s.step.Path)
-		return err
-	}
-	stop := &rollout.Stop{Status: event.Skipped}
-	heir, taken := s.run.states.Load(state)
-	switch added := s.run.unplanned(); {
-	case err != nil:
-		stop.Reason = "it kept its state in the checkout, so there is none to destroy"
-	case taken:
-		stop.Reason = fmt.Sprintf("its state now belongs to %s", heir)
-	case added != "" && s.run.Project.Apply:
-		stop.Reason = "the new unit " + added + " was not planned, and may have taken over its state"
-	default:
-		return nil
-	}
-	return stop
-}
-
-// unplanned names an added unit whose state is not known. Those have all run before a deleted one.
-func (p *run) unplanned() string {
-	for _, name := range slices.Sorted(maps.Keys(p.steps)) {
-		if s := p.steps[name]; s.step.Kind == pipelines.Added && s.planned == nil {
-			return name
-		}
-	}
-	return ""
 }

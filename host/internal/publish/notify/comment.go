@@ -33,3 +33,14 @@ func Comment(ctx context.Context, forge sdk.Commenter, comment sdk.Comment, writ
 	}
 	return posted, err
 }
+
+// Merged asks a forge which pull request brought a commit, with the pauses that it asks for.
+func Merged(ctx context.Context, forge sdk.CommentReader, query sdk.MergedQuery) (merged sdk.Merged, err error) {
+	ctx, cancel := context.WithTimeout(ctx, commentLimit)
+	defer cancel()
+	err = new(pacer).retry(ctx, routineAttempts, func() (err error) {
+		merged, err = forge.Merged(ctx, query)
+		return err
+	})
+	return merged, err
+}

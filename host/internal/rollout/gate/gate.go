@@ -108,7 +108,7 @@ func (g *Gate) Check(ctx context.Context, c Case, rule Rule) (Decision, error) {
 
 // doubtAfterRejection keeps a looser rule from applying changes that a person has rejected.
 func (g *Gate) doubtAfterRejection(ctx context.Context, c Case, d Decision) ([]string, error) {
-	if c.Plan.Empty() || d.Verdict != approval.Apply || d.ByCommand {
+	if c.Plan.Empty() || d.Verdict != approval.Apply || d.ByCommand || d.operation == "" {
 		return nil, nil
 	}
 	digests := []string{d.Digest, c.WaitedDigest}

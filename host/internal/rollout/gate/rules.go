@@ -6,6 +6,8 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/model/approval"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
+	"github.com/terrace-iac/terrace/host/internal/model/removals"
+	"github.com/terrace-iac/terrace/internal/words"
 )
 
 // The operations are part of each digest, and must not change.
@@ -154,11 +156,23 @@ func (r Destroy) decide(_ *Gate, c Case) Decision {
 	return d
 }
 
-// Merge is the rule of a Terragrunt unit: the merge is its approval.
-type Merge struct{}
+// Merge is the rule of a Terragrunt unit: the merge approves its plan, short of what it removes unseen.
+type Merge struct {
+	Commit string
+	// Unapproved are those removals, as in "destroy ADDRESS", and Why says why nothing approves them.
+	Unapproved []string
+	Why        string
+}
 
-func (Merge) decide(*Gate, Case) Decision {
+func (m Merge) decide(_ *Gate, c Case) Decision {
 	d := decided("", approval.Apply, "the merge approves it")
-	d.ByCommand = true
+	if len(m.Unapproved) > 0 {
+		d = decided("", approval.Ask, fmt.Sprintf("it would %s, and %s", words.Some(m.Unapproved), m.Why))
+	}
+	d.ByCommand = !d.Asks() && len(c.doubts()) == 0
+	if !d.ByCommand {
+		// There may be no key, so it covers only what the comment shows to all.
+		d.Digest = approval.Key(nil).Seal("removals", append([]string{m.Commit}, removals.Of(c.Record.Step, c.Plan)...)...)
+	}
 	return d
 }

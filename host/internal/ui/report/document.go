@@ -134,9 +134,9 @@ func (d *document) Headline() string {
 		return words.Count(len(d.With(event.Applied)), "plan") + " applied"
 	case len(d.With(event.Destroyed)) > 0:
 		return steps(event.Destroyed) + " destroyed"
-	case d.Command == "drift" && len(d.With(event.Unchanged)) == 0:
+	case strings.HasSuffix(d.Command, "drift") && len(d.With(event.Unchanged)) == 0:
 		return "No step could be checked for drift"
-	case d.Command == "drift":
+	case strings.HasSuffix(d.Command, "drift"):
 		return d.quietHeadline("No drift")
 	}
 	return d.quietHeadline("No changes")

@@ -34,6 +34,16 @@ func asMarkdown(summary *event.Summary) ([]byte, error) { //nolint:unparam // Ev
 	return []byte(Markdown(summary, nil, largestComment)), nil
 }
 
+// Comment is Markdown below a list of removals, which is whole or left out.
+func Comment(list string, summary *event.Summary, secrets *mask.Masker, limit int) string {
+	const leastReport = 2000
+	list = secrets.String(list)
+	if len(list) > limit-leastReport {
+		list = "> **What this destroys or replaces is too much to list here.** So the merge does not approve it, and those units will wait for `--approve`.\n\n"
+	}
+	return list + Markdown(summary, secrets, limit-len(list))
+}
+
 // Markdown returns a report of at most limit bytes. It shortens the longest
 // blocks first, so that one huge plan does not push out the others, and the
 // table last. secrets may have some that the summary was made without.

@@ -66,7 +66,7 @@ func authenticationRows(auth pipelines.Authentication) [][]Cell {
 // PipelinesChanges writes the units of each job, with their reasons.
 func PipelinesChanges(s Screen, changes *pipelines.Changes) {
 	if len(changes.Units) == 0 {
-		s.Line(Plain, "No unit changed between %s and %s.", pipelines.Short(changes.Base), pipelines.Short(changes.Head))
+		s.Line(Plain, "%s", changes.Nothing())
 		return
 	}
 	var rows [][]Cell

@@ -58,13 +58,13 @@ type Routes struct {
 type Dialect interface {
 	Job() (Job, error)
 	Routes(repository string, pullRequest int) Routes
-	// Merged returns the pull request that brought the job's commit to its branch, or 0.
-	Merged(ctx context.Context, api *API, job Job) (int, error)
+	// MergeOf returns the pull request that brought the job's commit to its branch, if any, without its comment.
+	MergeOf(ctx context.Context, api *API, job Job) (sdk.Merged, error)
 	// Wrote says whether the token's own user is a note's author.
 	Wrote(ctx context.Context, api *API, note Note) (bool, error)
 }
 
-// Forge is a [sdk.Commenter].
+// Forge is a [sdk.CommentReader].
 type Forge struct {
 	Dialect
 	// Limit is the most bytes in a comment.
@@ -100,10 +100,11 @@ func (f Forge) Comment(ctx context.Context, comment sdk.Comment) (bool, error) {
 		return false, err
 	}
 	if job.PullRequest == 0 {
-		job.PullRequest, err = f.Merged(ctx, api, job)
-		if err != nil || job.PullRequest == 0 {
+		merged, err := f.MergeOf(ctx, api, job)
+		if err != nil || merged.PullRequest == 0 {
 			return false, f.explain(err, job)
 		}
+		job.PullRequest = merged.PullRequest
 	}
 	marker, routes := fmt.Sprintf(markerForm, comment.Key), f.Routes(job.Repository, job.PullRequest)
 	earlier, err := f.find(ctx, api, routes, marker)
@@ -111,14 +112,35 @@ func (f Forge) Comment(ctx context.Context, comment sdk.Comment) (bool, error) {
 		return false, f.explain(err, job)
 	}
 	body := map[string]string{"body": marker + "\n\n" + comment.Markdown + footer(job)}
-	if earlier != 0 {
-		err = api.Call(ctx, routes.EditMethod, fmt.Sprint(routes.Edit, earlier), body, new(Note))
+	if earlier.ID != 0 {
+		err = api.Call(ctx, routes.EditMethod, fmt.Sprint(routes.Edit, earlier.ID), body, new(Note))
 	}
 	// Somebody may have deleted it since it was listed.
-	if earlier == 0 || errors.Is(err, web.Refusal(http.StatusNotFound)) {
+	if earlier.ID == 0 || errors.Is(err, web.Refusal(http.StatusNotFound)) {
 		err = api.Call(ctx, http.MethodPost, routes.Comments, body, new(Note))
 	}
 	return err == nil, f.explain(err, job)
+}
+
+// Merged is that of [sdk.CommentReader].
+func (f Forge) Merged(ctx context.Context, query sdk.MergedQuery) (sdk.Merged, error) {
+	job, err := f.Job()
+	job = Job{Repository: cmp.Or(query.Repository, job.Repository), Commit: query.Commit, PushedBranch: query.Branch}
+	if err := cmp.Or(err, checkRepository(job.Repository)); err != nil {
+		return sdk.Merged{}, err
+	}
+	api, err := f.connect()
+	if err != nil {
+		return sdk.Merged{}, err
+	}
+	merged, err := f.MergeOf(ctx, api, job)
+	if err != nil || merged.PullRequest == 0 {
+		return merged, f.explain(err, job)
+	}
+	marker := fmt.Sprintf(markerForm, query.Key)
+	note, err := f.find(ctx, api, f.Routes(job.Repository, merged.PullRequest), marker)
+	merged.Markdown = strings.TrimLeft(strings.TrimPrefix(note.Body, marker), "\r\n")
+	return merged, f.explain(err, job)
 }
 
 var repositoryPath = regexp.MustCompile(`^[\w.+-]+(/[\w.+-]+)+$`)
@@ -135,15 +157,17 @@ func (f Forge) locate(comment sdk.Comment) (Job, error) {
 	if comment.PullRequest != 0 {
 		job.PullRequest, err = comment.PullRequest, nil
 	}
+	return job, cmp.Or(err, checkRepository(job.Repository))
+}
+
+func checkRepository(path string) error {
 	switch {
-	case err != nil:
-		return job, err
-	case job.Repository == "":
-		return job, errors.New("the CI's variables name no repository; give --repository and --pull-request")
-	case !repositoryPath.MatchString(job.Repository) || slices.Contains(strings.Split(job.Repository, "/"), ".."):
-		return job, errors.New("the repository is no path such as acme/infra; correct --repository")
+	case path == "":
+		return errors.New("the CI's variables name no repository; give --repository and --pull-request")
+	case !repositoryPath.MatchString(path) || slices.Contains(strings.Split(path, "/"), ".."):
+		return errors.New("the repository is no path such as acme/infra; correct --repository")
 	}
-	return job, nil
+	return nil
 }
 
 func (f Forge) connect() (*API, error) {
@@ -157,25 +181,25 @@ func (f Forge) connect() (*API, error) {
 	return &API{URL: strings.TrimRight(base.String(), "/"), token: token}, check.Err()
 }
 
-// find returns the ID of the comment to update, or 0. Anybody can copy a
+// find returns the comment to update, or none. Anybody can copy a
 // marker, and a plan can quote one, so its author and its place count too.
-func (f Forge) find(ctx context.Context, api *API, routes Routes, marker string) (int64, error) {
+func (f Forge) find(ctx context.Context, api *API, routes Routes, marker string) (Note, error) {
 	for note, err := range List[Note](ctx, api, routes.Comments) {
 		if err != nil {
-			return 0, err
+			return Note{}, err
 		}
 		if !strings.HasPrefix(note.Body, marker) {
 			continue
 		}
 		own, err := f.Wrote(ctx, api, note)
 		if err != nil {
-			return 0, err
+			return Note{}, err
 		}
 		if own {
-			return note.ID, nil
+			return note, nil
 		}
 	}
-	return 0, nil
+	return Note{}, nil
 }
 
 func (f Forge) explain(err error, job Job) error {

@@ -6,20 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/base/memo"
+	"github.com/terrace-iac/terrace/host/internal/base/socket"
 )
 
-const (
-	// SocketVariable tells Terragrunt's auth provider command where to ask.
-	SocketVariable = "TERRACE_CREDENTIALS_SOCKET"
-	// longestSocketDir leaves room for the socket's name within the system's limit.
-	longestSocketDir = 60
-)
+// SocketVariable tells Terragrunt's auth provider command where to ask.
+const SocketVariable = "TERRACE_CREDENTIALS_SOCKET"
 
 // answer is what Terragrunt wants from its auth provider command. Only a custom command gives the last two.
 type answer struct {
@@ -65,11 +61,7 @@ func (p *Project) serve(ctx context.Context, in *tree, access Access) (env []str
 
 // serveUnit is for the commands that plan or apply one unit, whose credentials are renewed until stop is called.
 func (p *Project) serveUnit(ctx context.Context, unit member, access Access) (env []string, stop func(), err error) {
-	parent := os.TempDir()
-	if len(parent) > longestSocketDir {
-		parent = "/tmp"
-	}
-	dir, err := os.MkdirTemp(parent, "terrace-")
+	dir, err := os.MkdirTemp("", "terrace-")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -90,24 +82,15 @@ func (b *broker) start(ctx context.Context) (env []string, err error) {
 			return nil, err
 		}
 	}
-	socket := filepath.Join(b.dir, "socket")
-	listener, err := net.Listen("unix", socket)
+	path, stopServing, err := socket.Serve(ctx, b.reply)
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(b.serving, func() { _ = listener.Close() })
 	b.group.Go(func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			// A hook may leave a connection open, which must not hold up the run.
-			context.AfterFunc(b.serving, func() { _ = conn.Close() })
-			b.group.Go(func() { b.reply(conn) })
-		}
+		<-b.serving.Done()
+		stopServing()
 	})
-	return append(env, SocketVariable+"="+socket), nil
+	return append(env, SocketVariable+"="+path), nil
 }
 
 func (b *broker) stop() {
@@ -116,34 +99,23 @@ func (b *broker) stop() {
 	os.RemoveAll(b.dir)
 }
 
-func (b *broker) reply(conn net.Conn) {
-	defer conn.Close()
-	var folder string
-	var given result
-	err := json.NewDecoder(conn).Decode(&folder)
-	if err == nil {
-		given.Answer, err = b.answerFor(b.serving, folder)
-	}
+func (b *broker) reply(ctx context.Context, folder string) result {
+	given, err := b.answerFor(ctx, folder)
 	if err != nil {
-		given = result{Error: err.Error()}
+		return result{Error: err.Error()}
 	}
-	_ = json.NewEncoder(conn).Encode(given) // The asker reports an answer that does not come.
+	return result{Answer: given}
 }
 
 // Ask is the other end of serve. It prints the credentials of a folder, for Terragrunt.
-func Ask(socket, folder string, to io.Writer) error {
+func Ask(path, folder string, to io.Writer) error {
 	folder, err := filepath.EvalSymlinks(folder)
 	if err != nil {
 		return err
 	}
-	conn, err := net.Dial("unix", socket)
+	given, err := socket.Ask[result](path, folder)
 	if err != nil {
 		return fmt.Errorf("only `terrace pipelines run` answers this command, through $%s: %w", SocketVariable, err)
-	}
-	defer conn.Close()
-	var given result
-	if err := errors.Join(json.NewEncoder(conn).Encode(folder), json.NewDecoder(conn).Decode(&given)); err != nil {
-		return err
 	}
 	if given.Error != "" {
 		return errors.New(given.Error)

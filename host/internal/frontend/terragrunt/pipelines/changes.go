@@ -32,6 +32,15 @@ const (
 	ModuleFile   Cause = "module_file"
 	ReadFile     Cause = "read_file"
 	FileAbove    Cause = "file_above"
+	// MayRead is any file, for a unit of which nobody can tell what it reads.
+	MayRead Cause = "may_read"
+)
+
+// The causes that are no changed file. Their File is the unit's own, or else the dependency's.
+const (
+	NoLongerExcluded Cause = "no_longer_excluded"
+	DependencyRuns   Cause = "dependency"
+	AllUnits         Cause = "all"
 )
 
 // Reason is a changed file that puts a unit in the run.
@@ -63,6 +72,16 @@ type Changes struct {
 	Units    []*Change `json:"units"`
 	Jobs     []Job     `json:"jobs"`
 	Warnings []string  `json:"warnings"`
+
+	filtered bool
+}
+
+// Nothing is what to say if there are no units.
+func (c *Changes) Nothing() string {
+	if c.filtered {
+		return fmt.Sprintf("No unit that --filter matches changed between %s and %s. With --all, those run all the same.", Short(c.Base), Short(c.Head))
+	}
+	return fmt.Sprintf("No unit changed between %s and %s.", Short(c.Base), Short(c.Head))
 }
 
 // comparison gathers what differs between head and one or more earlier commits.
@@ -93,14 +112,16 @@ func (c *comparison) add(ctx context.Context, base *tree) error {
 	}
 	for i, file := range files {
 		files[i] = c.fromRoot(file)
-		if path.Base(file) == stackFile {
-			c.warnings = append(c.warnings, files[i]+" changed, but the units that a stack generates are not run")
-		}
 	}
-	c.findDeleted(ctx, base, files)
+	generated, err := changedInStacks(c.head, base)
+	if err != nil {
+		return err
+	}
+	files = slices.Compact(slices.Sorted(slices.Values(append(files, generated...))))
+	c.findDeleted(ctx, base)
 	for _, name := range c.head.names() {
 		if base.units[name] == nil {
-			c.note(c.head, name, Added, Reason{OwnFile, path.Join(name, unitFile)})
+			c.note(c.head, name, Added, Reason{OwnFile, c.head.fileOf(name)})
 			continue
 		}
 		for _, file := range files {
@@ -108,28 +129,28 @@ func (c *comparison) add(ctx context.Context, base *tree) error {
 				c.note(c.head, name, Changed, Reason{cause, file})
 			}
 		}
+		// It has missed what was merged meanwhile.
+		if c.changes[name] == nil && base.exclusion(name, "apply") != "" && c.head.exclusion(name, "apply") == "" {
+			c.note(c.head, name, Changed, Reason{NoLongerExcluded, c.head.fileOf(name)})
+		}
 	}
 	return c.findMoves(ctx, base)
 }
 
 // findDeleted spares a unit that may be gone without anybody having deleted it.
-func (c *comparison) findDeleted(ctx context.Context, base *tree, files []string) {
+func (c *comparison) findDeleted(ctx context.Context, base *tree) {
 	rewritten := base.commit != "" && !c.clone.contains(ctx, c.head.commit, base.commit)
 	for _, name := range base.names() {
-		file := path.Join(name, unitFile)
-		stack := slices.IndexFunc(files, func(changed string) bool {
-			dir := path.Dir(changed)
-			return path.Base(changed) == stackFile && (dir == "." || within(name, dir)) && isFile(filepath.Join(c.head.root, changed))
-		})
+		inFilteredStack := slices.ContainsFunc(c.head.filteredStacks, func(stack string) bool { return stack == "." || within(name, stack) })
 		switch {
-		case c.head.units[name] != nil || isFile(filepath.Join(c.head.root, file)):
-			// A file that is still there has become a parent: nothing to destroy.
-		case stack >= 0:
-			c.keepResources(name, files[stack]+" may generate it now")
+		case c.head.fileOf(name) != "":
+			// A file that is still there is a unit's, or is excluded, or has become a parent.
+		case inFilteredStack && !c.clone.has(ctx, base.commit, relative(base.top, filepath.Join(base.root, base.fileOf(name)))):
+			// Terragrunt does not generate a stack that is excluded.
 		case rewritten && c.changes[name] == nil:
 			c.keepResources(name, "a forced push dropped "+Short(base.commit)+", which had it")
 		default:
-			c.note(base, name, Deleted, Reason{OwnFile, file})
+			c.note(base, name, Deleted, Reason{OwnFile, base.fileOf(name)})
 		}
 	}
 }
@@ -150,22 +171,36 @@ func causeOf(file, name string, head, base *tree) Cause {
 		return OwnFile
 	}
 	for _, t := range []*tree{head, base} {
-		u, absolute := t.units[name], filepath.Join(t.root, file)
+		u, absolute := t.units[name], t.root+"/"+file
+		if strings.HasPrefix(file, "../") {
+			absolute = filepath.Clean(absolute)
+		}
 		switch {
-		case slices.Contains(slices.Collect(maps.Values(u.Includes)), file):
+		case u.includes(file):
 			return IncludedFile
 		// A submodule is one changed path, which holds the module.
 		case slices.ContainsFunc(u.uses.modules, func(dir string) bool { return within(absolute, dir) || within(dir, absolute) }):
 			return ModuleFile
-		case slices.Contains(u.Reading, file) || u.uses.reads(absolute):
+		case slices.ContainsFunc(u.Reading, func(read string) bool { return within(read, file) || within(file, read) }) || u.uses.reads(absolute):
 			return ReadFile
 		}
 	}
-	isShared := path.Ext(file) == ".hcl" && head.owner(file)+base.owner(file) == "" && !strings.HasPrefix(path.Base(file), ".")
-	if dir := path.Dir(file); isShared && (dir == "." || within(name, dir)) {
+	switch dir := path.Dir(file); {
+	case isShared(file) && (dir == "." || within(name, dir)) && head.owner(file)+base.owner(file) == "":
 		return FileAbove
+	// The unit itself is in a submodule.
+	case within(name, file):
+		return OwnFile
+	case head.units[name].uses.unknown || base.units[name].uses.unknown:
+		return MayRead
 	}
 	return ""
+}
+
+// isShared leaves out a stack's files, whose effect shows in what it generates.
+func isShared(file string) bool {
+	name := path.Base(file)
+	return path.Ext(name) == ".hcl" && !strings.HasPrefix(name, ".") && name != stackFile && name != "terragrunt.values.hcl"
 }
 
 func (c *comparison) findMoves(ctx context.Context, base *tree) error {
@@ -175,22 +210,25 @@ func (c *comparison) findMoves(ctx context.Context, base *tree) error {
 	renamed, err := c.clone.renames(ctx, base.commit, c.head.commit)
 	for _, old := range slices.Sorted(maps.Keys(renamed)) {
 		from, to := c.changes[path.Dir(c.fromRoot(old))], c.changes[path.Dir(c.fromRoot(renamed[old]))]
-		if path.Base(old) == unitFile && from != nil && to != nil && from.Kind == Deleted && to.Kind == Added && from.MovedTo+to.MovedFrom == "" {
+		if slices.Contains(unitFiles, path.Base(old)) && from != nil && to != nil && from.Kind == Deleted && to.Kind == Added && from.MovedTo+to.MovedFrom == "" {
 			from.MovedTo, to.MovedFrom = to.Path, from.Path
-			c.warnings = append(c.warnings, fmt.Sprintf("%s moved to %s, which is a destroy and a create: to keep its resources, move its state first", from.Path, to.Path))
+			c.warnings = append(c.warnings, fmt.Sprintf("%s moved to %s, which is a destroy and a create unless both have one state", from.Path, to.Path))
 		}
 	}
 	return err
 }
 
-// checkDeletions refuses to destroy what a remaining unit needs.
-func (c *comparison) checkDeletions() error {
+// checkDependencies refuses to destroy what a remaining unit needs, and a dependency that is not there.
+func (c *comparison) checkDependencies() error {
 	var diags diag.List
 	for _, name := range c.head.names() {
 		for _, dependency := range c.head.units[name].Dependencies {
-			if change := c.changes[dependency]; change != nil && change.Kind == Deleted {
-				diags.Add(diag.Pos{File: path.Join(name, unitFile)}, fmt.Sprintf("%s depends on %s, which is deleted", name, dependency),
-					"remove the dependency, or delete this unit too")
+			at, change := diag.Pos{File: c.head.fileOf(name)}, c.changes[dependency]
+			switch {
+			case change != nil && change.Kind == Deleted:
+				diags.Add(at, fmt.Sprintf("%s depends on %s, which is deleted", name, dependency), "remove the dependency, or delete this unit too")
+			case !isDir(filepath.Join(c.head.root, dependency)):
+				diags.Add(at, fmt.Sprintf("%s depends on %s, which is no folder", name, dependency), "correct the path, or remove the dependency")
 			}
 		}
 	}

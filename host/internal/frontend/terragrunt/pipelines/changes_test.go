@@ -32,7 +32,7 @@ func TestChangesAndTheirReasons(t *testing.T) {
 		}
 		return p
 	}
-	changes, err := open(repo.Dir, "").Compare(t.Context(), repo.Git("rev-parse", "HEAD~1"))
+	changes, err := open(repo.Dir, "").Compare(t.Context(), Access{}, repo.Git("rev-parse", "HEAD~1"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -60,7 +60,24 @@ func (p *Project) Bases(ctx context.Context, recorded []string) (bases []string,
 		return bases, nil
 	}
 	base, err := p.Base(ctx)
-	return append([]string{base}, bases...), err
+	if err != nil || !p.Apply || len(bases) > 0 || base != p.head.commit {
+		return append([]string{base}, bases...), err
+	}
+	// Nothing says what is applied, and to record head would claim that all of it is.
+	switch {
+	case p.request.Selection.All && p.Filtered():
+		return []string{base}, nil
+	case p.request.Selection.All:
+		return []string{""}, nil
+	}
+	return nil, diag.Errorf(diag.Pos{}, "name the last applied commit with --base, or apply every unit with --all",
+		"no apply is on record yet, and commit %s would be compared with itself", Short(base))
+}
+
+// BaseOfPush returns the commit before a push to the deploy branch, if that is what the command compares with.
+func (p *Project) BaseOfPush(ctx context.Context) (base string, isKnown bool) {
+	base, err := p.Base(ctx)
+	return base, err == nil && p.request.Trigger.Pushed && p.request.Base == ""
 }
 
 // CheckCurrent refuses a head that lacks commits of the deploy branch, since it
@@ -85,7 +102,7 @@ func (p *Project) CheckCurrent(ctx context.Context, warn func(string)) error {
 		warn(behind + "; its plans may show that branch's changes undone")
 		return nil
 	case t.Pushed && t.Branch == branch && t.Base != "":
-		return diag.Errorf(diag.Pos{}, "with a backend, the newest commit's run applies this one too; without, run `terrace pipelines run --apply --base "+Short(t.Base)+"` on the newest", "%s", behind)
+		return diag.Errorf(diag.Pos{}, "nothing is lost: the newest commit's run applies this one too", "%s", behind)
 	}
 	return diag.Errorf(diag.Pos{}, "merge that branch, or rebase on it", "%s", behind)
 }

@@ -108,3 +108,16 @@ func (s customSecrets) hide(secrets *mask.Masker) {
 		secrets.AddEnvironment([]string{name + "=" + value})
 	}
 }
+
+// variables returns what Terragrunt would set from an answer, short of a role that it has to assume.
+func (a answer) variables() (env []string) {
+	for name, value := range a.Envs {
+		env = append(env, name+"="+value)
+	}
+	var keys map[string]string
+	_ = json.Unmarshal(a.Keys, &keys) // Most answers have none.
+	for name, value := range keys {
+		env = append(env, "AWS_"+name+"="+value)
+	}
+	return env
+}

@@ -124,3 +124,9 @@ func (c clone) renames(ctx context.Context, base, head string) (map[string]strin
 
 // Short abbreviates a commit's id.
 func Short(commit string) string { return commit[:min(len(commit), 10)] }
+
+// has says whether a commit has a file, which is named from the top.
+func (c clone) has(ctx context.Context, commit, file string) bool {
+	_, err := c.git(ctx, "cat-file", "-e", commit+":"+file)
+	return err == nil
+}

@@ -22,8 +22,8 @@ func TestWhatIsNotDestroyed(t *testing.T) {
 		from, remove, file, text, want string
 	}{
 		{"base", "live/a", "x", "", "live/b depends on live/a, which is deleted"},
-		{"base", "live/a", "live/a/terragrunt.hcl", "inputs = {", "[live/a changed] []"},
-		{"base", "live", "live/terragrunt.stack.hcl", "", "live/b is gone but is not destroyed, because live/terragrunt.stack.hcl may generate it"},
+		{"base", "live/a", "live/a/terragrunt.hcl", "inputs = {", "live/a/terragrunt.hcl:1,11-11: Missing expression"},
+		{"base", "live", "live/terragrunt.stack.hcl", "", "the stack live of commit"},
 		{"empty", "live", "x", "", "[] [live/a is gone but is not destroyed, because a forced push"},
 	} {
 		repo.Git("reset", "--quiet", "--hard", c.from)
@@ -35,7 +35,7 @@ func TestWhatIsNotDestroyed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		changes, err := p.Compare(t.Context(), base)
+		changes, err := p.Compare(t.Context(), Access{}, base)
 		got := fmt.Sprint(err)
 		if err == nil {
 			var units []string

@@ -28,7 +28,7 @@ func (t *tree) findPointers(ctx context.Context, env []string) error {
 // checkPointers refuses a unit that would read a pointer in place of a file.
 func (t *tree) checkPointers(unit string) (diags diag.List) {
 	for _, file := range t.pointers {
-		if causeOf(file, unit, t, t) != "" {
+		if cause := causeOf(file, unit, t, t); cause != "" && cause != MayRead {
 			diags.Add(diag.Pos{File: file}, "this file of "+unit+" is a Git LFS pointer", "install git-lfs and run `git lfs install`, so that git fetches its content")
 		}
 	}

@@ -4,8 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 )
@@ -29,7 +28,7 @@ func Describe(dir string, all bool) (Overview, error) {
 		if names, err = unitFolders(c.Root); err != nil {
 			return Overview{}, err
 		}
-	} else if !isFile(filepath.Join(dir, unitFile)) {
+	} else if (&tree{root: dir}).fileOf(".") == "" {
 		return Overview{}, diag.Errorf(diag.Pos{}, "name a folder that has one; `terrace pipelines config` lists them", "%s is no unit: it has no %s", dir, unitFile)
 	}
 	overview := Overview{Root: c.Root, Repository: c.Repository, Units: []UnitConfig{}, Warnings: c.Warnings}
@@ -47,12 +46,12 @@ func unitFolders(root string) (names []string, err error) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), "."):
+		case entry.IsDir() && slices.Contains([]string{".git", ".terraform", ".terragrunt-cache"}, entry.Name()):
 			return fs.SkipDir
-		case entry.Name() == unitFile && name != unitFile:
+		case slices.Contains(unitFiles, entry.Name()) && name != entry.Name():
 			names = append(names, path.Dir(name))
 		}
 		return nil
 	})
-	return names, err
+	return slices.Compact(names), err
 }

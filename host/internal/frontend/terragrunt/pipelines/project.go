@@ -27,6 +27,8 @@ type Request struct {
 	Base, Head string
 	// Apply is nil to let the trigger decide.
 	Apply *bool
+	// Selection widens or narrows the units that the commits change.
+	Selection Selection
 	// Env is the environment of git and Terragrunt.
 	Env []string
 }
@@ -50,6 +52,9 @@ type Project struct {
 
 // Open checks out the head commit and reads its configuration.
 func Open(ctx context.Context, request Request) (_ *Project, err error) {
+	if err := checkEnvironment(request.Env); err != nil {
+		return nil, err
+	}
 	repository, within, err := openClone(ctx, request.Dir, request.Env)
 	if err != nil {
 		return nil, err
@@ -186,6 +191,9 @@ func (p *Project) Close(ctx context.Context) error {
 // Head returns the commit that is planned or applied.
 func (p *Project) Head() string { return p.head.commit }
 
+// Trigger returns why the command runs.
+func (p *Project) Trigger() Trigger { return p.request.Trigger }
+
 func (p *Project) deployBranch() string { return p.head.config.Repository.DeployBranch.Value }
 
 // applies is the only place that grants the apply role.
@@ -202,37 +210,4 @@ func applies(request Request, deployBranch string) (bool, error) {
 		return false, diag.Errorf(diag.Pos{}, "drop --apply, or run the job on that branch", "in CI, only the deploy branch %q is applied, and this job is on %q", deployBranch, t.Branch)
 	}
 	return true, nil
-}
-
-// Compare finds the work between earlier commits, from the oldest, and head. "" stands for an empty repository.
-func (p *Project) Compare(ctx context.Context, bases ...string) (*Changes, error) {
-	env := slices.Concat(p.request.Env, []string{"TG_NON_INTERACTIVE=true", "TG_NO_COLOR=true"})
-	if err := p.head.discover(ctx, env); err != nil {
-		return nil, err
-	}
-	c := &comparison{clone: p.clone, head: p.head, changes: map[string]*Change{}, warnings: append([]string{}, p.head.config.Warnings...)}
-	for i, commit := range bases {
-		if commit == p.head.commit {
-			continue
-		}
-		base, err := p.earlier(ctx, commit, fmt.Sprint("base", i+1))
-		if err != nil {
-			return nil, err
-		}
-		if err := base.discover(ctx, env); err != nil {
-			return nil, err
-		}
-		if err := c.add(ctx, base); err != nil {
-			return nil, err
-		}
-		p.bases = append(p.bases, base)
-	}
-	if err := c.checkDeletions(); err != nil {
-		return nil, err
-	}
-	ordered, err := c.order(p.bases)
-	if err != nil {
-		return nil, err
-	}
-	return &Changes{Base: bases[0], Head: p.head.commit, Units: ordered, Jobs: jobsOf(ordered, p.head.config.Repository), Warnings: c.warnings}, nil
 }

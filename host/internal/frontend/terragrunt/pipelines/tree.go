@@ -1,21 +1,20 @@
 package pipelines
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/model/graph"
 )
 
-// tree is the repository at one commit. Paths start at root.
+// unitFiles make their folder a unit. Terragrunt prefers the first.
+var unitFiles = []string{unitFile + ".json", unitFile}
+
+// tree is the repository at one commit, with its stacks generated. Paths start at root.
 type tree struct {
 	commit string
 	// top is the checkout, and root the folder in it that holds .gruntwork.
@@ -23,7 +22,13 @@ type tree struct {
 	// config is nil after configErr, which matters in an earlier commit only to its deleted units.
 	config    *Config
 	configErr error
-	units     map[string]*unit
+
+	units  map[string]*unit
+	stacks []string
+	// filteredUnits and filteredStacks are those that Terragrunt's filter and exclude files leave out.
+	filteredUnits, filteredStacks []string
+	// unreadable says what Terragrunt could not read, and ungenerated why it could not generate the stacks.
+	unreadable, ungenerated error
 	// pointers are the files that are Git LFS pointers.
 	pointers []string
 }
@@ -35,55 +40,26 @@ type unit struct {
 	Includes     map[string]string `json:"include"`
 	Dependencies []string          `json:"dependencies"`
 	Reading      []string          `json:"reading"`
-	Exclude      struct {
-		If      bool     `json:"if"`
-		Actions []string `json:"actions"`
-	} `json:"exclude"`
+	Exclude      worker.Exclusion  `json:"exclude"`
 
 	uses uses
 }
 
-// excludes says whether the unit's exclude block keeps it from a command.
-func (u *unit) excludes(command string) bool {
-	return u.Exclude.If && slices.ContainsFunc(u.Exclude.Actions, func(action string) bool {
-		return action == command || action == "all" || action == "all_except_output"
-	})
-}
-
-// discover asks Terragrunt for the units, and what each depends on and reads.
-func (t *tree) discover(ctx context.Context, env []string) error {
-	t.units = map[string]*unit{}
-	if !isDir(t.root) {
-		return nil
+// exclusion says why `terragrunt run --all` would keep a unit from a command, and is empty if it would not.
+func (t *tree) exclusion(name, command string) string {
+	if t.units[name].Exclude.Covers(command) {
+		return worker.ExcludedByBlock
 	}
-	listed, err := output(ctx, t.root, env, "terragrunt", "find", "--json", "--no-hidden", "--no-filters-file",
-		"--dependencies", "--include", "--reading", "--exclude", "--experiment", "mark-many-as-read")
-	var found []*unit
-	if err == nil {
-		err = json.Unmarshal([]byte(listed), &found)
-	}
-	if err != nil {
-		return fmt.Errorf("list the units of %s, which takes Terragrunt 1.0.6 or later on the PATH: %w", Short(t.commit), err)
-	}
-	included, scanner := map[string]bool{unitFile: true}, newScanner(t.top, t.root)
-	for _, u := range found {
-		for label, file := range u.Includes {
-			u.Includes[label] = t.name(file)
-			included[u.Includes[label]] = true
-		}
-		for _, paths := range [][]string{u.Dependencies, u.Reading} {
-			for i := range paths {
-				paths[i] = t.name(strings.TrimSuffix(paths[i], "/"+unitFile))
-			}
+	var dependents []string
+	for _, other := range t.units {
+		if other.Exclude.Dependencies && other.Exclude.Covers(command) && slices.Contains(other.Dependencies, name) {
+			dependents = append(dependents, other.Path)
 		}
 	}
-	for _, u := range found {
-		// A terragrunt.hcl that others include is a parent, in the older layout.
-		if u.Type == "unit" && !included[path.Join(u.Path, unitFile)] {
-			u.uses, t.units[u.Path] = scanner.scan(u), u
-		}
+	if len(dependents) == 0 {
+		return ""
 	}
-	return cmp.Or(scanner.refusal, t.findPointers(ctx, env))
+	return "the exclude block of " + slices.Min(dependents) + " excludes its dependencies"
 }
 
 // name takes a path that is absolute, or that starts at the root.
@@ -96,9 +72,20 @@ func (t *tree) name(file string) string {
 
 func (t *tree) names() []string { return slices.Sorted(maps.Keys(t.units)) }
 
+// fileOf returns a unit's own file, or "" if the folder has none.
+func (t *tree) fileOf(name string) string {
+	for _, file := range unitFiles {
+		if isFile(filepath.Join(t.root, name, file)) {
+			return path.Join(name, file)
+		}
+	}
+	return ""
+}
+
 // owner returns the nearest unit above a file, or "".
 func (t *tree) owner(file string) string {
-	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+	for dir := file; dir != "."; {
+		dir = path.Dir(dir)
 		if t.units[dir] != nil {
 			return dir
 		}
@@ -111,7 +98,7 @@ func (t *tree) graph() (*graph.Graph, error) {
 	for _, name := range t.names() {
 		node := graph.Node{Name: name, Complete: true}
 		for _, dependency := range t.units[name].Dependencies {
-			node.Needs = append(node.Needs, graph.Edge{To: dependency, Pos: diag.Pos{File: path.Join(name, unitFile)}})
+			node.Needs = append(node.Needs, graph.Edge{To: dependency, Pos: diag.Pos{File: t.fileOf(name)}})
 		}
 		nodes = append(nodes, node)
 	}

@@ -26,6 +26,8 @@ type Trigger struct {
 	Head string
 	// Target is the branch that a pull request goes into, and Base a commit of it. In a push, Base is the one before.
 	Target, Base string
+	// ProposedHead is the last commit of a pull request. What is checked out may be its merge into the target.
+	ProposedHead string
 	// DefaultBranch is the forge's, which a commit cannot change.
 	DefaultBranch string
 	// Session names the run in the cloud's audit log.
@@ -97,7 +99,7 @@ func gitHubTrigger(getenv func(string) string) (Trigger, error) {
 	}
 	switch pull := event.PullRequest; {
 	case pull != nil:
-		t.Target, t.Base = pull.Base.Ref, pull.Base.SHA
+		t.Target, t.Base, t.ProposedHead = pull.Base.Ref, pull.Base.SHA, pull.Head.SHA
 		if t.Event != "pull_request_target" {
 			break
 		}
@@ -126,6 +128,7 @@ func gitLabTrigger(getenv func(string) string) (Trigger, error) {
 		t.Proposed = true
 		t.Target = cmp.Or(getenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"), getenv("CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME"))
 		t.Base = cmp.Or(getenv("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"), getenv("CI_MERGE_REQUEST_DIFF_BASE_SHA"))
+		t.ProposedHead = getenv("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")
 		// An older server may give such a pipeline the token of this project's branch of the same name.
 		if source := getenv("CI_MERGE_REQUEST_SOURCE_PROJECT_ID"); source != "" && source != getenv("CI_PROJECT_ID") {
 			return t, refuseFork()

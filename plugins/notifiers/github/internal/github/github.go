@@ -66,21 +66,22 @@ func (dialect) Routes(repository string, pullRequest int) forge.Routes {
 	return forge.Routes{Comments: fmt.Sprint(issues, pullRequest, "/comments"), Edit: issues + "comments/", EditMethod: http.MethodPatch}
 }
 
-func (dialect) Merged(ctx context.Context, api *forge.API, job forge.Job) (int, error) {
+func (dialect) MergeOf(ctx context.Context, api *forge.API, job forge.Job) (sdk.Merged, error) {
 	type pull struct {
 		Number   int
 		MergedAt string `json:"merged_at"`
 		Base     struct{ Ref string }
+		Head     struct{ SHA string }
 	}
 	for p, err := range forge.List[pull](ctx, api, "/repos/"+job.Repository+"/commits/"+url.PathEscape(job.Commit)+"/pulls") {
 		if err != nil {
-			return p.Number, err
+			return sdk.Merged{}, err
 		}
 		if p.MergedAt != "" && p.Base.Ref == job.PushedBranch {
-			return p.Number, nil
+			return sdk.Merged{PullRequest: p.Number, Head: p.Head.SHA}, nil
 		}
 	}
-	return 0, nil
+	return sdk.Merged{}, nil
 }
 
 // Wrote asks GraphQL, because REST's /user refuses the token of a workflow or an app.

@@ -57,21 +57,21 @@ func (dialect) Routes(repository string, mergeRequest int) forge.Routes {
 	return forge.Routes{Comments: notes, Edit: notes + "/", EditMethod: http.MethodPut}
 }
 
-func (dialect) Merged(ctx context.Context, api *forge.API, job forge.Job) (int, error) {
+func (dialect) MergeOf(ctx context.Context, api *forge.API, job forge.Job) (sdk.Merged, error) {
 	type request struct {
 		IID          int
-		State        string
+		State, SHA   string
 		TargetBranch string `json:"target_branch"`
 	}
 	for r, err := range forge.List[request](ctx, api, project(job.Repository)+"/repository/commits/"+url.PathEscape(job.Commit)+"/merge_requests") {
 		if err != nil {
-			return r.IID, err
+			return sdk.Merged{}, err
 		}
 		if r.State == "merged" && r.TargetBranch == job.PushedBranch {
-			return r.IID, nil
+			return sdk.Merged{PullRequest: r.IID, Head: r.SHA}, nil
 		}
 	}
-	return 0, nil
+	return sdk.Merged{}, nil
 }
 
 func (dialect) Wrote(ctx context.Context, api *forge.API, note forge.Note) (bool, error) {

@@ -1,0 +1,41 @@
+package worker
+
+import (
+	"io"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// echoFilter keeps Terragrunt from logging twice more an error of the tool that is in the log already.
+type echoFilter struct {
+	log io.Writer
+
+	mu sync.Mutex
+	// known has the lines of those errors, without their indentation.
+	known map[string]bool
+}
+
+// wrapping is what Terragrunt puts around a failure of the forwarding script.
+var wrapping = regexp.MustCompile(`^(ERRO\S* error occurred:|\* Failed to execute ".*/` + regexp.QuoteMeta(tempDir) + `/bin/.*|exit status 1)$`)
+
+func (f *echoFilter) expect(text string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for line := range strings.Lines(text) {
+		if f.known == nil {
+			f.known = map[string]bool{}
+		}
+		f.known[strings.TrimSpace(line)] = true
+	}
+}
+
+// Write takes one line at a time.
+func (f *echoFilter) Write(line []byte) (int, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if text := strings.TrimSpace(string(line)); f.known[text] || f.known != nil && wrapping.MatchString(text) {
+		return len(line), nil
+	}
+	return f.log.Write(line)
+}

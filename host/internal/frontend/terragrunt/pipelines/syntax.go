@@ -1,0 +1,130 @@
+package pipelines
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace-iac/terrace/host/internal/base/hclfile"
+	"github.com/terrace-iac/terrace/host/internal/base/value"
+)
+
+// syntax is a file of Terragrunt or of a module, whether it is written in HCL or in JSON.
+type syntax struct {
+	attributes []attribute
+	calls      []call
+	locals     map[string]hclsyntax.Expression
+	// names are those of its blocks and attributes.
+	names map[string]bool
+}
+
+// attribute is one at any depth. outermost names the block or attribute at the top.
+type attribute struct {
+	outermost, name string
+	expr            hclsyntax.Expression
+}
+
+// call is one of a function, with the for expressions around it.
+type call struct {
+	*hclsyntax.FunctionCallExpr
+	outermost string
+	loops     []*hclsyntax.ForExpr
+}
+
+// parse is empty for a file that does not parse: Terragrunt or the unit's plan reports that.
+func (s *scanner) parse(file string) *syntax {
+	if s.parsed[file] != nil {
+		return s.parsed[file]
+	}
+	parsed := &syntax{locals: map[string]hclsyntax.Expression{}, names: map[string]bool{}}
+	s.parsed[file] = parsed
+	text, _ := value.ReadFile(file)
+	if err := hclfile.Check(strings.TrimPrefix(file, s.top+"/"), text); err != nil {
+		s.refusal = cmp.Or(s.refusal, err)
+		return parsed
+	}
+	if strings.HasSuffix(file, ".json") {
+		var document any
+		_ = json.Unmarshal(text, &document)
+		parsed.addJSON("", "", document)
+		return parsed
+	}
+	native, _ := hclsyntax.ParseConfig(text, file, hcl.InitialPos)
+	parsed.addBody("", native.Body.(*hclsyntax.Body))
+	return parsed
+}
+
+func (s *syntax) addBody(outermost string, body *hclsyntax.Body) {
+	for _, name := range slices.Sorted(maps.Keys(body.Attributes)) {
+		s.add(cmp.Or(outermost, name), name, body.Attributes[name].Expr)
+	}
+	for _, block := range body.Blocks {
+		s.names[block.Type] = true
+		s.addBody(cmp.Or(outermost, block.Type), block.Body)
+	}
+}
+
+// addJSON takes each string for a template, as HCL does.
+func (s *syntax) addJSON(outermost, name string, node any) {
+	s.names[name] = true
+	switch node := node.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(node)) {
+			s.addJSON(cmp.Or(outermost, key), key, node[key])
+		}
+	case []any:
+		list := &hclsyntax.TupleConsExpr{}
+		for _, item := range node {
+			if text, isText := item.(string); isText {
+				list.Exprs = append(list.Exprs, template(text))
+			} else {
+				s.addJSON(outermost, name, item)
+			}
+		}
+		s.add(outermost, name, list)
+	case string:
+		s.add(outermost, name, template(node))
+	}
+}
+
+func template(text string) hclsyntax.Expression {
+	expr, _ := hclsyntax.ParseTemplate([]byte(text), "", hcl.InitialPos)
+	return expr
+}
+
+func (s *syntax) add(outermost, name string, expr hclsyntax.Expression) {
+	s.names[name] = true
+	s.attributes = append(s.attributes, attribute{outermost, name, expr})
+	if outermost == "locals" {
+		s.locals[name] = expr
+	}
+	_ = hclsyntax.Walk(expr, &callFinder{syntax: s, outermost: outermost})
+}
+
+type callFinder struct {
+	syntax    *syntax
+	outermost string
+	loops     []*hclsyntax.ForExpr
+}
+
+func (f *callFinder) Enter(node hclsyntax.Node) hcl.Diagnostics {
+	switch node := node.(type) {
+	case *hclsyntax.ForExpr:
+		f.loops = append(f.loops, node)
+	case *hclsyntax.FunctionCallExpr:
+		f.syntax.calls = append(f.syntax.calls, call{node, f.outermost, slices.Clone(f.loops)})
+	}
+	return nil
+}
+
+func (f *callFinder) Exit(node hclsyntax.Node) hcl.Diagnostics {
+	if _, isLoop := node.(*hclsyntax.ForExpr); isLoop {
+		f.loops = f.loops[:len(f.loops)-1]
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package terragrunt
+
+import (
+	"context"
+	"slices"
+
+	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+)
+
+// progress keeps how far a repository is applied: in a backend's bucket, or else in refs.
+type progress interface {
+	// Commits returns the last fully applied commit, and then those that were begun. It returns none before a first apply.
+	Commits(context.Context) ([]string, error)
+	SaveCommits(ctx context.Context, commits ...string) error
+	// Confirm fails if another apply has started.
+	Confirm(context.Context) error
+	// Forgotten returns the units that are not to be destroyed.
+	Forgotten(context.Context) ([]string, error)
+	SetForgotten(ctx context.Context, forgotten bool, units ...string) error
+}
+
+// inBucket holds the lease.
+type inBucket struct{ *ledger.Writer }
+
+func (b inBucket) Commits(ctx context.Context) ([]string, error) { return b.PipelineCommits(ctx) }
+
+func (b inBucket) SaveCommits(ctx context.Context, commits ...string) error {
+	return b.SavePipelineCommits(ctx, commits...)
+}
+
+func (b inBucket) Forgotten(ctx context.Context) ([]string, error) { return b.ForgottenUnits(ctx) }
+
+func (b inBucket) SetForgotten(ctx context.Context, forgotten bool, units ...string) error {
+	all, err := b.ForgottenUnits(ctx)
+	if err != nil {
+		return err
+	}
+	all = slices.DeleteFunc(all, func(unit string) bool { return slices.Contains(units, unit) })
+	if forgotten {
+		all = append(all, units...)
+	}
+	return b.SaveForgottenUnits(ctx, all)
+}
+
+// unrecorded is for a run that must not start the record.
+type unrecorded struct{ progress }
+
+func (unrecorded) SaveCommits(context.Context, ...string) error { return nil }
+
+// openProgress takes the lease if there is a backend. The commits are read after that, since another apply may be about to move them.
+func (p *run) openProgress(ctx context.Context) (err error) {
+	if p.rollout.Env.Ledger == nil {
+		p.locked = rollout.WithoutBucket(p.rollout)
+		p.progress, err = p.refs(ctx)
+		return err
+	}
+	if err := p.rollout.PrepareBackend(ctx); err != nil {
+		return err
+	}
+	p.locked, err = rollout.TakeLease(ctx, p.rollout)
+	if err != nil {
+		return err
+	}
+	p.progress = inBucket{p.locked.Writer}
+	return p.rollout.Env.Ownership.Claim(ctx, p.locked.Writer)
+}
+
+// recorded lets a backend that is new to the repository go on from the refs.
+func (p *run) recorded(ctx context.Context) ([]string, error) {
+	commits, err := p.progress.Commits(ctx)
+	if err != nil || len(commits) > 0 {
+		return commits, err
+	}
+	refs, err := p.refs(ctx)
+	if err != nil {
+		return nil, nil //nolint:nilerr // With a backend, the job needs no access to origin.
+	}
+	return refs.Commits(ctx)
+}
+
+// keepBaseOfPush is for a run that a newer commit has overtaken. Before the first apply
+// on record, the newer one's run would otherwise start after this push.
+func (p *run) keepBaseOfPush(ctx context.Context) error {
+	base, isKnown := p.Project.BaseOfPush(ctx)
+	if !isKnown {
+		return nil
+	}
+	// The lease is left to the newer run, if that can do without this one.
+	if p.hasBucket() {
+		commits, err := p.rollout.Env.Ledger.PipelineCommits(ctx)
+		if err != nil || len(commits) > 0 {
+			return err
+		}
+	}
+	if err := p.openProgress(ctx); err != nil {
+		return err
+	}
+	commits, err := p.recorded(ctx)
+	if err != nil || len(commits) > 0 {
+		return err
+	}
+	return p.progress.SaveCommits(ctx, base)
+}
+
+func (p *run) hasBucket() bool {
+	return p.rollout.Env.Ledger != nil && !p.rollout.Env.Identity.BucketMissing
+}
+
+// findForgotten takes them from both places, since a person may not know of the CI's backend.
+func (p *run) findForgotten(ctx context.Context) (units []string, err error) {
+	if p.hasBucket() {
+		units, err = p.rollout.Env.Ledger.ForgottenUnits(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	refs, err := p.refs(ctx)
+	if err != nil {
+		return units, nil //nolint:nilerr // Only an apply without a backend needs origin, and that has read the refs.
+	}
+	inRefs, err := refs.Forgotten(ctx)
+	return append(units, inRefs...), err
+}
+
+// Forget keeps the resources of units from being destroyed when their files are deleted, or undoes that.
+func (p Pipeline) Forget(forgotten bool) rollout.Work {
+	return func(ctx context.Context, r *rollout.Rollout) error {
+		work := p.newRun(r)
+		if err := work.openProgress(ctx); err != nil {
+			return err
+		}
+		earlier, err := work.recorded(ctx)
+		if err != nil {
+			return err
+		}
+		for _, unit := range r.Request.Steps {
+			if err := p.Project.CheckUnit(ctx, p.Access, unit, earlier); err != nil {
+				return err
+			}
+		}
+		if err := work.progress.SetForgotten(ctx, forgotten, r.Request.Steps...); err != nil {
+			return err
+		}
+		for _, unit := range r.Request.Steps {
+			if forgotten {
+				r.Events.Notice("Forgot " + unit + ". Once its files are deleted, its resources and its state stay as they are.")
+			} else {
+				r.Events.Notice("Deleting " + unit + " destroys its resources again.")
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,89 @@
+package terragrunt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terrace-iac/terrace/host/internal/executor/worker"
+	"github.com/terrace-iac/terrace/host/internal/model/event"
+	"github.com/terrace-iac/terrace/host/internal/rollout"
+	"github.com/terrace-iac/terrace/internal/words"
+)
+
+// remainingState is the state of a unit at head, or why that is not known.
+type remainingState struct {
+	unit string
+	worker.StateIdentity
+	err error
+}
+
+// checkStateIsOwn stops a deleted unit whose state lives on in another. It returns a doubt if it cannot tell.
+func (s *unitStep) checkStateIsOwn(ctx context.Context) (doubts []string, err error) {
+	own, err := s.unit.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	remaining, err := s.run.knownStates.Get(struct{}{}, func() ([]remainingState, error) { return s.run.findStates(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	var unknown []string
+	var cause error
+	for _, other := range remaining {
+		switch {
+		case errors.Is(other.err, worker.ErrStateInCheckout):
+		case other.err != nil:
+			unknown, cause = append(unknown, other.unit), other.err
+		case other.Address == own.Address:
+			return nil, &rollout.Stop{Status: event.Skipped, Reason: "its state now belongs to " + other.unit}
+		case other.Lineage == own.Lineage && own.Lineage != "":
+			return nil, &rollout.Stop{Status: event.Skipped, Reason: other.unit + " has a copy of its state, and so its resources"}
+		}
+	}
+	if unknown == nil {
+		return nil, nil
+	}
+	s.run.rollout.WarnOfStep(s.step.Path, fmt.Sprintf("the state of %s cannot be found: %v", unknown[len(unknown)-1], cause))
+	return []string{"terrace cannot tell whether its resources now belong to " + words.Some(unknown)}, nil
+}
+
+// findStates asks Terragrunt for each unit's. Deleted units run last, so the others are applied by now.
+func (p *run) findStates(ctx context.Context) ([]remainingState, error) {
+	auth, stop, err := p.Project.ServeRemaining(ctx, p.Access)
+	if err != nil {
+		return nil, err
+	}
+	defer stop()
+	units := p.Project.Remaining()
+	if len(units) > 0 {
+		p.rollout.Events.Notice(fmt.Sprintf("Checking that no state of a deleted unit lives on in the %s that remain.", words.Count(len(units), "unit")))
+	}
+	states := make([]remainingState, len(units))
+	var group errgroup.Group
+	group.SetLimit(p.rollout.Parallel)
+	for i, unit := range units {
+		unit.Env, unit.Forwarder = slices.Concat(p.Env, auth), p.Forwarder
+		group.Go(func() error {
+			states[i].unit = unit.Name
+			states[i].StateIdentity, states[i].err = p.findState(ctx, unit)
+			return context.Cause(ctx)
+		})
+	}
+	return states, group.Wait()
+}
+
+func (p *run) findState(ctx context.Context, unit worker.TerragruntUnit) (worker.StateIdentity, error) {
+	// A folder of its own, since that of its step may hold a state that could not be saved.
+	job := worker.Job{Dir: p.Project.UnitDir("state of " + unit.Name), ReadOnly: true, Secrets: p.rollout.Env.Secrets, Log: io.Discard, Phase: func(string) {}}
+	opened, err := worker.OpenTerragrunt(ctx, job, unit)
+	if err != nil {
+		return worker.StateIdentity{}, err
+	}
+	defer opened.Close()
+	return opened.FindState(ctx)
+}
