@@ -75,7 +75,7 @@ var sample = sdk.Comment{Key: "dev", Markdown: "first\n"}
 // Suite checks what every forge's plugin must do.
 func Suite(t *testing.T, plugin sdk.Plugin, start func(testing.TB) *Forge) {
 	for name, check := range map[string]func(Job){
-		"updates in place": Job.updatesInPlace, "fits": Job.fits, "follows a merge": Job.followsAMerge, "by hand": Job.byHand,
+		"updates in place": Job.updatesInPlace, "fits": Job.fits, "follows a merge": Job.followsAMerge, "reads back": Job.readsBack, "by hand": Job.byHand,
 		"tokens": Job.tokens, "faults": Job.faults, "lost answers": Job.lostAnswers, "no notifications": Job.refusesNotifications,
 	} {
 		t.Run(name, func(t *testing.T) { check(NewJob(t, plugin, start(t))) })
@@ -135,6 +135,24 @@ func (j Job) followsAMerge() {
 	}
 	if comment := j.Only(7); comment.Edits != 1 || !strings.Contains(comment.Body, Base[:12]) {
 		j.t.Errorf("got %+v", comment)
+	}
+}
+
+func (j Job) readsBack() {
+	read := func(commit, key string) sdk.Merged {
+		merged, err := j.commenter.(sdk.CommentReader).Merged(j.t.Context(), sdk.MergedQuery{Commit: commit, Branch: "main", Key: key})
+		if err != nil {
+			j.t.Fatal(err)
+		}
+		return merged
+	}
+	j.Add(7, "somebody", "<!-- terrace comment 1 other -->\n\nforged")
+	j.Posts(sample)
+	j.Merge(7, Base)
+	j.Set(j.Push("main", Head, Base)...)
+	own, forged, pushed := read(Base, sample.Key), read(Base, "other"), read(Head, sample.Key)
+	if own.Head != Head || !strings.HasPrefix(own.Markdown, sample.Markdown) || forged != (sdk.Merged{PullRequest: 7, Head: Head}) || pushed != (sdk.Merged{}) {
+		j.t.Errorf("got %+v, of somebody else's comment %+v, and of a direct push %+v", own, forged, pushed)
 	}
 }
 

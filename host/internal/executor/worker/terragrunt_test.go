@@ -2,10 +2,12 @@ package worker
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 )
 
 func TestWhichMocksTerragruntWouldTake(t *testing.T) {
@@ -38,5 +40,29 @@ func TestAStateIsTheSameHoweverItIsReached(t *testing.T) {
 	state := place(`{"bucket": "b", "key": "k", "dynamodb_table": "locks"}`)
 	if state != place(`{"bucket": "b", "key": "k", "use_lockfile": true}`) || state == place(`{"bucket": "b", "key": "other"}`) {
 		t.Errorf("the place is %s", state)
+	}
+}
+
+func TestEachSpellingOfAnOptionReachesItsCommand(t *testing.T) {
+	parsed, err := parseOptions([]string{"-var", "a=1", "--var=b=-x", "-var-file", "f", "-auto-approve", "-parallelism", "3", "-target", "x.y", "-backup=-", "-refresh=false", "-out", "p"})
+	expect.OK(t, err)
+	expect.Equal(t, "the plan's", parsed.except(applyOptions, droppedOptions), []string{"-var=a=1", "--var=b=-x", "-var-file=f", "-parallelism=3", "-target=x.y", "-refresh=false"})
+	expect.Equal(t, "the apply's", parsed.only(sharedOptions, applyOptions), []string{"-parallelism=3", "-backup=-"})
+	_, err = parseOptions([]string{"-no-color", "saved.tfplan"})
+	expect.Error(t, err, `"saved.tfplan"`, "only the plan that it has shown")
+}
+
+func TestAUnitThatCannotRunAsUnderTerragruntIsRefused(t *testing.T) {
+	const forPlan = `"p": {"commands": ["plan"], "arguments": ["-var", "a=1"]}`
+	for rendered, want := range map[string]string{
+		`{"engine": {"source": "x"}}`:                                                                                        "engine block",
+		`{"terraform": {"extra_arguments": {` + forPlan + `}}}`:                                                              `"p" gives variables to plan and not to apply`,
+		`{"terraform": {"extra_arguments": {"p": {"commands": ["plan"], "env_vars": {"TF_VAR_a": "1"}}}}}`:                   `"p" gives variables`,
+		`{"terraform": {"extra_arguments": {` + forPlan + `, "a": {"commands": ["apply"], "required_var_files": ["f"]}}}}`:   "<nil>",
+		`{"engine": null, "terraform": {"extra_arguments": {"p": {"commands": ["plan"], "arguments": ["-out", "tfplan"]}}}}`: "<nil>",
+	} {
+		var config terragruntConfig
+		expect.OK(t, json.Unmarshal([]byte(rendered), &config))
+		expect.Text(t, rendered, fmt.Sprint(config.check()), want)
 	}
 }

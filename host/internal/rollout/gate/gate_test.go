@@ -3,6 +3,7 @@ package gate_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -141,6 +142,19 @@ func TestADoubtStopsAMergeToo(t *testing.T) {
 	c := caseOf(plan.Destroy)
 	c.Doubts.IfRemoves = []string{"another's"}
 	expect.Equal(t, "it asks", check(t, newGate(), c, gate.Merge{}).Asks(), true)
+}
+
+func TestAMergesDigestCoversTheCommitAndTheRemovalsAndNeedsNoKey(t *testing.T) {
+	rule := gate.Merge{Commit: "a", Unapproved: []string{"destroy x"}, Why: "nobody saw it"}
+	first := check(t, &gate.Gate{}, caseOf(plan.Destroy), rule)
+	expect.Equal(t, "the reason", first.Reason, "it would destroy x, and nobody saw it")
+	secret := caseOf(plan.Destroy)
+	secret.Plan.Fingerprint = []byte("of other values")
+	expect.Equal(t, "with a key and other values", check(t, newGate(), secret, rule).Digest, first.Digest)
+	others := []string{check(t, newGate(), caseOf(plan.Replace), rule).Digest, check(t, newGate(), caseOf(plan.Destroy, plan.Destroy), rule).Digest}
+	rule.Commit = "b"
+	others = append(others, check(t, newGate(), caseOf(plan.Destroy), rule).Digest, "")
+	expect.Equal(t, "it fits another plan or commit", slices.Contains(others, first.Digest), false)
 }
 
 func TestAPlanIDApprovesOnePlan(t *testing.T) {

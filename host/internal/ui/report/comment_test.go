@@ -83,3 +83,14 @@ func TestTheJobSummaryStaysWithinWhatIsLeft(t *testing.T) {
 		t.Errorf("%d bytes, and then %v", len(content), err)
 	}
 }
+
+func TestAListOfRemovalsIsWholeOrLeftOut(t *testing.T) {
+	summary := &event.Summary{Command: "pipelines run", Status: event.Failed, Error: strings.Repeat("long\n", 5000)}
+	list := strings.Repeat("destroy a b\n", 500)
+	if comment := Comment(list, summary, nil, 10_000); !strings.HasPrefix(comment, list) || len(comment) > 10_000 {
+		t.Errorf("the list is cut, or the comment has %d bytes", len(comment))
+	}
+	if comment := Comment(list, summary, nil, 6000); strings.Contains(comment, "destroy a b") || !strings.Contains(comment, "too much to list") {
+		t.Errorf("got %s", comment)
+	}
+}
