@@ -30,6 +30,7 @@ resource "terraform_data" "this" {
   triggers_replace = var.generation
 }
 output "value" { value = var.value }
+module "inner" { source = "./inner" }
 `
 )
 
@@ -38,7 +39,7 @@ func newPlainRepository(t *testing.T) plainRepository {
 	w.addToPluginPath("./plugins/notifiers/github/cmd/terrace-plugin-github")
 	w.push(map[string]string{
 		".gruntwork/all.hcl": "environment \"all\" {\n  filter { paths = [\"**\"] }\n  authentication {}\n}\n",
-		"root.hcl":           strings.ReplaceAll(plainRoot, "OUT", w.out), "module/main.tf": plainModule,
+		"root.hcl":           strings.ReplaceAll(plainRoot, "OUT", w.out), "module/main.tf": plainModule, "module/inner/main.tf": "",
 	})
 	return w
 }

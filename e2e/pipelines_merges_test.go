@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -152,4 +153,19 @@ func TestAUnitIsForgottenInTheBackendToo(t *testing.T) {
 	w.ok(on("forget", "--undo", "b")...)
 	expect.Equal(t, "the deletions", w.roll(0, on("run")...), "a:skipped b:destroyed")
 	expect.Equal(t, "the refs", w.repo.Git("for-each-ref", "refs/terrace"), "")
+}
+
+func TestAPipelineAsksBeforeItRepeatsAnApplyThatWasKilled(t *testing.T) {
+	w := newPlainRepository(t)
+	// The provisioner's shell is a child of the tool.
+	script := fmt.Sprintf("test -e %[1]s/killed || { touch %[1]s/killed; kill -9 $PPID; }", w.out)
+	w.push(map[string]string{
+		"a/terragrunt.hcl": w.unit("errors {\nignore \"all\" { ignorable_errors = [\".*\"] }\n}"), "b/terragrunt.hcl": w.unit(`dependencies { paths = ["../a"] }`),
+		"a/killed.tf": fmt.Sprintf("resource \"terraform_data\" \"killed\" {\n  provisioner \"local-exec\" { command = %q }\n}\n", script),
+	})
+	w.exits(1, "pipelines", "run").says("the apply was cut off")
+	waiting := w.exits(3, "pipelines", "run").says("its last apply was cut off", "start a run with its digest")
+	approval := regexp.MustCompile(`a=\w{32}`).FindString(waiting.stdout)
+	expect.Equal(t, "the approved run", w.roll(0, "pipelines", "run", "--approve", approval), "a:applied b:applied")
+	expect.Equal(t, "the refs of running applies", w.repo.Git("for-each-ref", "refs/terrace/creating"), "")
 }

@@ -52,7 +52,7 @@ func otherRepair(key string) string {
 		recordsPrefix:      "delete it, which keeps the step's state and versions, and forgets its holds and which approvals were used",
 		progressKey:        "delete it, and the update goes on from the applied versions",
 		pipelineKey:        "delete it, and apply once with --base",
-		forgottenKey:       "delete it, and run `terrace pipelines forget` again",
+		unitSetsKey:        "delete it, and run `terrace pipelines forget` again",
 		approvalsPrefix:    "delete its folder and answer again",
 		attestationsPrefix: "attest again",
 		historyPrefix:      "delete it",

@@ -2,14 +2,15 @@ package ledger
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/terrace-iac/terrace/sdk"
 )
 
 const (
-	pipelineKey  = "terrace/pipeline.json"
-	forgottenKey = "terrace/pipeline-forgotten.json"
+	pipelineKey = "terrace/pipeline.json"
+	unitSetsKey = "terrace/pipeline-units.json"
 )
 
 type pipelineRecord struct {
@@ -45,22 +46,39 @@ func (w *Writer) SavePipelineCommits(ctx context.Context, commits ...string) err
 	return err
 }
 
-type forgottenRecord struct {
+// UnitSet is some units of a Terragrunt repository. Its name is stored.
+type UnitSet string
+
+const (
+	// Forgotten units are not to be destroyed.
+	Forgotten UnitSet = "forgotten"
+	// Creating has those whose apply began to create resources, and is not known to have ended.
+	Creating UnitSet = "creating"
+)
+
+type unitSetsRecord struct {
 	header
-	Units []string `json:"units"`
+	Sets map[UnitSet][]string `json:"sets"`
 }
 
-// ForgottenUnits returns those of a Terragrunt repository that are not to be destroyed.
-func (l *Ledger) ForgottenUnits(ctx context.Context) ([]string, error) {
-	record, _, err := readRecord[forgottenRecord](ctx, l, forgottenKey)
+// PipelineUnits returns those of a set.
+func (l *Ledger) PipelineUnits(ctx context.Context, set UnitSet) ([]string, error) {
+	record, _, err := readRecord[unitSetsRecord](ctx, l, unitSetsKey)
+	return record.Sets[set], err
+}
+
+// PutPipelineUnits adds units to a set, or takes them out. It is for one goroutine at a time.
+func (w *Writer) PutPipelineUnits(ctx context.Context, set UnitSet, in bool, units ...string) error {
+	record, _, err := readRecord[unitSetsRecord](ctx, w.Ledger, unitSetsKey)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return record.Units, nil
-}
-
-// SaveForgottenUnits replaces what ForgottenUnits returns.
-func (w *Writer) SaveForgottenUnits(ctx context.Context, units []string) error {
-	_, err := writeRecord(ctx, w.Ledger, forgottenKey, forgottenRecord{header: current, Units: units}, sdk.Condition{})
+	next := unitSetsRecord{header: current, Sets: map[UnitSet][]string{}}
+	maps.Copy(next.Sets, record.Sets)
+	next.Sets[set] = slices.DeleteFunc(next.Sets[set], func(unit string) bool { return slices.Contains(units, unit) })
+	if in {
+		next.Sets[set] = append(next.Sets[set], units...)
+	}
+	_, err = writeRecord(ctx, w.Ledger, unitSetsKey, next, sdk.Condition{})
 	return err
 }

@@ -27,7 +27,7 @@ func (t *tofu) readLineage(ctx context.Context) (empty bool, err error) {
 }
 
 func (t *tofu) pullLineage(ctx context.Context) (empty bool, err error) {
-	raw, err := t.capture(ctx, "state", "pull")
+	raw, err := t.capture(ctx, "state", "pull", "-no-color")
 	if err != nil {
 		return false, err
 	}

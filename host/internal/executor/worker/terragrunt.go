@@ -175,6 +175,9 @@ func (g *Terragrunt) planCalls(ctx context.Context, run *terragruntRun) (*plan.P
 // Mocked returns an error if the plan may hold a mock output, and so cannot be applied.
 func (g *Terragrunt) Mocked() error { return cmp.Or(g.mocked, g.mocks.err()) }
 
+// IsPreview says that the plan is that of `terragrunt plan`, so that Apply only asks for the next.
+func (g *Terragrunt) IsPreview() bool { return g.running == nil }
+
 // Apply carries out the saved plan. It returns a *PlanAgain if Terragrunt is to call the tool once more.
 func (g *Terragrunt) Apply(ctx context.Context) error {
 	if g.job.ReadOnly || g.planned == nil {
@@ -185,7 +188,7 @@ func (g *Terragrunt) Apply(ctx context.Context) error {
 	}
 	call := g.planned
 	g.planned = nil
-	if g.running == nil {
+	if g.IsPreview() {
 		return &PlanAgain{}
 	}
 	g.job.Phase(PhaseApply)

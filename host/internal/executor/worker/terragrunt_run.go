@@ -101,7 +101,7 @@ func (g *Terragrunt) program() *tofu {
 	return &tofu{job: g.job, folder: g.folder, name: terragruntName, path: terragruntName, env: g.unit.Env, dir: g.unit.Dir}
 }
 
-// start runs Terragrunt until it ends or is stopped. With backendOnly, init gets neither modules nor providers.
+// start runs Terragrunt until it ends or is stopped. With backendOnly, init gets no providers.
 func (g *Terragrunt) start(ctx context.Context, name string, backendOnly bool) (*terragruntRun, error) {
 	run := &terragruntRun{program: g.program(), echoes: &echoFilter{log: g.job.Log}, calls: make(chan *toolCall), ended: make(chan struct{})}
 	run.said = &transcript{job: &Job{Secrets: g.job.Secrets, Log: run.echoes}}

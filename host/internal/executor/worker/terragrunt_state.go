@@ -67,18 +67,22 @@ func (g *Terragrunt) FindState(ctx context.Context) (StateIdentity, error) {
 	if !g.unit.Plain {
 		_ = g.render(ctx) // The run below reports what is wrong.
 	}
-	state, err := g.stateAt(ctx, "plan")
+	// A hook may need the providers.
+	state, err := g.stateAt(ctx, "plan", g.unit.Hookless)
 	// An exclude block that names plan leaves other commands alone.
 	if _, notRun := errors.AsType[NotRun](err); notRun {
-		return g.stateAt(ctx, "refresh")
+		return g.stateAt(ctx, "refresh", g.unit.Hookless)
+	}
+	// A whole init tells why it fails, or gets further.
+	if _, failed := errors.AsType[*Failure](err); failed && g.unit.Hookless && g.clear() == nil {
+		return g.stateAt(ctx, "plan", false)
 	}
 	return state, err
 }
 
 // stateAt lets Terragrunt prepare a command, which is then not run.
-func (g *Terragrunt) stateAt(ctx context.Context, command string) (StateIdentity, error) {
-	// A hook may need the providers.
-	run, err := g.start(ctx, command, g.unit.Hookless)
+func (g *Terragrunt) stateAt(ctx context.Context, command string, backendOnly bool) (StateIdentity, error) {
+	run, err := g.start(ctx, command, backendOnly)
 	if err != nil {
 		return StateIdentity{}, err
 	}
@@ -93,14 +97,14 @@ func (g *Terragrunt) stateAt(ctx context.Context, command string) (StateIdentity
 	return g.State(ctx)
 }
 
-// initBackend stands in for an init after which only the state is read. That spares the downloads.
+// initBackend stands in for an init after which only the state is read. That spares the download of providers.
 func (g *Terragrunt) initBackend(ctx context.Context, call *toolCall) toolAnswer {
 	// The tool refuses to work while a provider of its lock is missing.
 	if strings.HasPrefix(call.Dir, g.folder.dir+"/") {
 		os.Remove(filepath.Join(call.Dir, ProviderLockFile))
 	}
 	// It fails after the backend is set up, for want of providers. If that was not set up, the next command fails.
-	g.runCall(ctx, call, "-input=false", "-get=false", "-plugin-dir="+g.folder.path(tempDir+"/bin"))
+	g.runCall(ctx, call, "-input=false", "-plugin-dir="+g.folder.path(tempDir+"/bin"))
 	return toolAnswer{}
 }
 

@@ -56,7 +56,9 @@ func (s session) Plan(ctx context.Context, options worker.PlanOptions) (*plan.Pl
 }
 
 func (s session) Apply(ctx context.Context) (plan.Outputs, error) {
+	preview := s.unit.IsPreview()
 	err := s.unit.Apply(ctx)
+	s.endedApply = !preview && !errors.Is(err, worker.ErrKilled)
 	left := executor.UnsavedBy(err)
 	if left == nil {
 		return nil, err

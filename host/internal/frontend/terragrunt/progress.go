@@ -3,6 +3,7 @@ package terragrunt
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
@@ -15,32 +16,31 @@ type progress interface {
 	SaveCommits(ctx context.Context, commits ...string) error
 	// Confirm fails if another apply has started.
 	Confirm(context.Context) error
-	// Forgotten returns the units that are not to be destroyed.
-	Forgotten(context.Context) ([]string, error)
-	SetForgotten(ctx context.Context, forgotten bool, units ...string) error
+	Units(context.Context, ledger.UnitSet) ([]string, error)
+	// PutUnits adds units to a set, or takes them out.
+	PutUnits(ctx context.Context, set ledger.UnitSet, in bool, units ...string) error
 }
 
 // inBucket holds the lease.
-type inBucket struct{ *ledger.Writer }
+type inBucket struct {
+	*ledger.Writer
+	mu sync.Mutex
+}
 
-func (b inBucket) Commits(ctx context.Context) ([]string, error) { return b.PipelineCommits(ctx) }
+func (b *inBucket) Commits(ctx context.Context) ([]string, error) { return b.PipelineCommits(ctx) }
 
-func (b inBucket) SaveCommits(ctx context.Context, commits ...string) error {
+func (b *inBucket) SaveCommits(ctx context.Context, commits ...string) error {
 	return b.SavePipelineCommits(ctx, commits...)
 }
 
-func (b inBucket) Forgotten(ctx context.Context) ([]string, error) { return b.ForgottenUnits(ctx) }
+func (b *inBucket) Units(ctx context.Context, set ledger.UnitSet) ([]string, error) {
+	return b.PipelineUnits(ctx, set)
+}
 
-func (b inBucket) SetForgotten(ctx context.Context, forgotten bool, units ...string) error {
-	all, err := b.ForgottenUnits(ctx)
-	if err != nil {
-		return err
-	}
-	all = slices.DeleteFunc(all, func(unit string) bool { return slices.Contains(units, unit) })
-	if forgotten {
-		all = append(all, units...)
-	}
-	return b.SaveForgottenUnits(ctx, all)
+func (b *inBucket) PutUnits(ctx context.Context, set ledger.UnitSet, in bool, units ...string) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.PutPipelineUnits(ctx, set, in, units...)
 }
 
 // unrecorded is for a run that must not start the record.
@@ -62,7 +62,7 @@ func (p *run) openProgress(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.progress = inBucket{p.locked.Writer}
+	p.progress = &inBucket{Writer: p.locked.Writer}
 	return p.rollout.Env.Ownership.Claim(ctx, p.locked.Writer)
 }
 
@@ -110,7 +110,7 @@ func (p *run) hasBucket() bool {
 // findForgotten takes them from both places, since a person may not know of the CI's backend.
 func (p *run) findForgotten(ctx context.Context) (units []string, err error) {
 	if p.hasBucket() {
-		units, err = p.rollout.Env.Ledger.ForgottenUnits(ctx)
+		units, err = p.rollout.Env.Ledger.PipelineUnits(ctx, ledger.Forgotten)
 		if err != nil {
 			return nil, err
 		}
@@ -119,8 +119,21 @@ func (p *run) findForgotten(ctx context.Context) (units []string, err error) {
 	if err != nil {
 		return units, nil //nolint:nilerr // Only an apply without a backend needs origin, and that has read the refs.
 	}
-	inRefs, err := refs.Forgotten(ctx)
+	inRefs, err := refs.Units(ctx, ledger.Forgotten)
 	return append(units, inRefs...), err
+}
+
+// takeOut takes those steps of the run out of a set of which done says so.
+func (p *run) takeOut(ctx context.Context, set ledger.UnitSet, done func(*unitStep) bool) error {
+	units, err := p.progress.Units(ctx, set)
+	if err != nil {
+		return err
+	}
+	units = slices.DeleteFunc(units, func(unit string) bool { return p.steps[unit] == nil || !done(p.steps[unit]) })
+	if len(units) == 0 {
+		return nil
+	}
+	return p.progress.PutUnits(ctx, set, false, units...)
 }
 
 // Forget keeps the resources of units from being destroyed when their files are deleted, or undoes that.
@@ -139,7 +152,7 @@ func (p Pipeline) Forget(forgotten bool) rollout.Work {
 				return err
 			}
 		}
-		if err := work.progress.SetForgotten(ctx, forgotten, r.Request.Steps...); err != nil {
+		if err := work.progress.PutUnits(ctx, ledger.Forgotten, forgotten, r.Request.Steps...); err != nil {
 			return err
 		}
 		for _, unit := range r.Request.Steps {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/base/memo"
 	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/tools"
@@ -39,6 +40,8 @@ type run struct {
 	// bases are the commits that head is compared with, from the oldest.
 	bases []string
 	steps map[string]*unitStep
+	// cutOff are the units whose last apply may have been killed.
+	cutOff []string
 	// recordBegun records that head is about to change something.
 	recordBegun func() error
 
@@ -111,6 +114,10 @@ func (p *run) apply(ctx context.Context) error {
 	if err := p.progress.SaveCommits(ctx, p.bases...); err != nil {
 		return err
 	}
+	p.cutOff, err = p.progress.Units(ctx, ledger.Creating)
+	if err != nil {
+		return err
+	}
 	release, err := p.findRelease(ctx)
 	if err != nil {
 		return err
@@ -122,14 +129,20 @@ func (p *run) apply(ctx context.Context) error {
 		status, _ = p.locked.RunRelease(ctx, release)
 	}
 	// What is applied has to be recorded, even after an interrupt.
-	ctx = context.WithoutCancel(ctx)
-	if status != event.Succeeded || p.Project.Filtered() {
-		return p.confirmRefs(ctx)
+	return p.recordEnd(context.WithoutCancel(ctx), status == event.Succeeded)
+}
+
+func (p *run) recordEnd(ctx context.Context, succeeded bool) error {
+	// Only now, to spare a write for each unit. If that is never reached, a unit that was applied has nothing left to create.
+	err := p.takeOut(ctx, ledger.Creating, func(s *unitStep) bool { return s.endedApply || succeeded && s.destroys() })
+	if !succeeded || p.Project.Filtered() {
+		return errors.Join(err, p.confirmRefs(ctx))
 	}
-	if err := p.progress.SaveCommits(ctx, p.Project.Head()); err != nil {
+	if err := errors.Join(err, p.progress.SaveCommits(ctx, p.Project.Head())); err != nil {
 		return err
 	}
-	return p.dropForgotten(ctx)
+	// They are gone for good, and their protection must not pass to a later unit of the same name.
+	return p.takeOut(ctx, ledger.Forgotten, (*unitStep).destroys)
 }
 
 // confirmRefs leaves word for another apply that ran beside this one. A lease has kept those away.
@@ -138,19 +151,6 @@ func (p *run) confirmRefs(ctx context.Context) error {
 		return nil
 	}
 	return p.progress.Confirm(ctx)
-}
-
-// dropForgotten ends the protection of units that are gone for good, so that it does not pass to a later one of the same name.
-func (p *run) dropForgotten(ctx context.Context) error {
-	forgotten, err := p.progress.Forgotten(ctx)
-	if err != nil {
-		return err
-	}
-	gone := slices.DeleteFunc(forgotten, func(unit string) bool { return p.steps[unit] == nil || !p.steps[unit].destroys() })
-	if len(gone) == 0 {
-		return nil
-	}
-	return p.progress.SetForgotten(ctx, false, gone...)
 }
 
 // findRelease has no steps if there is nothing to do, and then says so.

@@ -9,11 +9,13 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
+	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/host/internal/model/removals"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/host/internal/rollout/gate"
+	"github.com/terrace-iac/terrace/internal/words"
 )
 
 // unitStep is a Terragrunt unit that was added, changed or deleted. It has no content key and no receipt.
@@ -30,6 +32,8 @@ type unitStep struct {
 	// passedGate says that a plan has, and passed lists what those remove. A retry or a hook leads to another plan.
 	passedGate bool
 	passed     []string
+	// endedApply says that the tool has ended an apply by itself, and so has dealt with the state.
+	endedApply bool
 }
 
 func (s *unitStep) destroys() bool { return s.step.Kind == pipelines.Deleted }
@@ -68,6 +72,9 @@ func (s *unitStep) Review(ctx context.Context, planned *plan.Plan) (review rollo
 		}
 		return review, nil
 	}
+	if !s.passedGate && slices.Contains(s.run.cutOff, s.step.Path) {
+		s.addDoubtAfterKill(&review.Doubts)
+	}
 	mocked := s.unit.Mocked()
 	// Any other empty plan is applied, since the unit has changed and so its state may.
 	if planned.Empty() && (s.destroys() && !s.passedGate || mocked != nil) {
@@ -98,13 +105,31 @@ func (s *unitStep) checkFirstPlan(ctx context.Context) (doubts []string, err err
 	return nil, nil
 }
 
+func (s *unitStep) addDoubtAfterKill(doubts *gate.Doubts) {
+	const doubt = "its last apply was cut off, so the state may lack what that did"
+	switch {
+	case !s.destroys():
+		doubts.IfAdds = []string{doubt + ". These may exist already, and then need an import: " + words.Some(gate.Creates(s.planned))}
+	case s.planned.Empty():
+		s.run.rollout.WarnOfStep(s.step.Path, doubt+"; look for resources that are left, and remove them by hand")
+	default:
+		doubts.IfRemoves = append(doubts.IfRemoves, doubt)
+	}
+}
+
 // Checkpoint comes after the gate, and before each apply.
 func (s *unitStep) Checkpoint(ctx context.Context, at rollout.Checkpoint) (rollout.Change, error) {
 	s.passedGate, s.passed = true, append(s.passed, removals.Of(s.step.Path, at.Plan)...)
 	if err := s.run.recordBegun(); err != nil {
 		return nil, err
 	}
-	return nil, s.run.confirmRefs(ctx)
+	if err := s.run.confirmRefs(ctx); err != nil {
+		return nil, err
+	}
+	if s.unit.IsPreview() || len(gate.Creates(at.Plan)) == 0 {
+		return nil, nil
+	}
+	return nil, s.run.progress.PutUnits(ctx, ledger.Creating, true, s.step.Path)
 }
 
 // changingDependencies names those whose outputs a plan of this run changes, or could not plan.

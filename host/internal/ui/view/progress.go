@@ -177,7 +177,7 @@ func withoutRepeats(failure string, shown []string) string {
 	if !slices.ContainsFunc(lines[1:], repeats) {
 		return failure
 	}
-	rest := slices.DeleteFunc(lines[1:], func(line string) bool { return line == "" || repeats(line) })
+	rest := slices.DeleteFunc(lines[1:], func(line string) bool { return strings.TrimSpace(line) == "" || repeats(line) })
 	return strings.Join(append([]string{strings.TrimSuffix(lines[0], ":") + ", as shown above"}, rest...), "\n")
 }
 

@@ -67,7 +67,11 @@ func Summary(s Screen, summary *event.Summary) {
 	for _, step := range summary.Steps {
 		switch step.Status {
 		case event.Waiting:
-			s.Line(Plain, "\nTo apply the plan of %s, approve it and run this command again:\n  %s", step.Name, step.ApproveCommand)
+			how := "approve it and run this command again"
+			if step.Type == "terragrunt" {
+				how = "start a run with its digest"
+			}
+			s.Line(Plain, "\nTo apply the plan of %s, %s:\n  %s", step.Name, how, step.ApproveCommand)
 			if step.PlanID != "" {
 				s.Line(Plain, "Its plan ID, for approvePlan, is %s.", step.PlanID)
 			}

@@ -11,13 +11,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/terrace-iac/terrace/host/internal/ledger"
 )
 
-// The refs of a configuration. A begun commit has its rank in its name, and a forgotten unit its path.
+// The refs of a configuration. A begun commit has its rank in its name, and a unit its set and its path.
 const (
-	appliedRef   = "applied"
-	begunRefs    = "begun/"
-	forgottenRef = "forgotten/"
+	appliedRef = "applied"
+	begunRefs  = "begun/"
 	// startedRef is the commit of the last apply that started. A run that finds another one there stops.
 	startedRef = "started"
 	// endOfPath keeps one unit's ref from being a folder of another's.
@@ -141,25 +142,29 @@ func (r *Refs) confirm(ctx context.Context) error {
 	return errors.Join(errOvertaken, err)
 }
 
-// Forgotten returns the units that are not to be destroyed.
-func (r *Refs) Forgotten(context.Context) (units []string, _ error) {
-	for _, name := range r.named(forgottenRef) {
-		if unit, err := url.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(name, forgottenRef), endOfPath)); err == nil {
+// Units returns those of a set.
+func (r *Refs) Units(_ context.Context, set ledger.UnitSet) (units []string, _ error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	folder := string(set) + "/"
+	for _, name := range r.named(folder) {
+		if unit, err := url.PathUnescape(strings.TrimSuffix(strings.TrimPrefix(name, folder), endOfPath)); err == nil {
 			units = append(units, unit)
 		}
 	}
 	return units, nil
 }
 
-// SetForgotten adds units to those, or takes them out.
-func (r *Refs) SetForgotten(ctx context.Context, forgotten bool, units ...string) error {
+// PutUnits adds units to a set, or takes them out.
+func (r *Refs) PutUnits(ctx context.Context, set ledger.UnitSet, in bool, units ...string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	wanted := map[string]string{}
 	for _, unit := range units {
-		wanted[forgottenRef+refName(unit)] = ""
-		if forgotten {
-			wanted[forgottenRef+refName(unit)] = r.head
+		name := string(set) + "/" + refName(unit)
+		wanted[name] = ""
+		if in {
+			wanted[name] = r.head
 		}
 	}
 	if err := r.push(ctx, wanted); err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/gittest"
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
@@ -88,10 +89,10 @@ func TestAnOriginThatTakesNoRefsIsRefusedWithBothWaysOut(t *testing.T) {
 func TestAnyUnitCanBeForgottenInRefs(t *testing.T) {
 	w, ctx := newRefsWorld(t), t.Context()
 	units := []string{".", "live", "live/.terragrunt-stack/db.lock", "live/a b/ü%+", "live/db"}
-	expect.OK(t, w.job(w.commits[2], ".").SetForgotten(ctx, true, units...))
-	expect.OK(t, w.job(w.commits[2], ".").SetForgotten(ctx, false, "live/db", "never"))
+	expect.OK(t, w.job(w.commits[2], ".").PutUnits(ctx, ledger.Forgotten, true, units...))
+	expect.OK(t, w.job(w.commits[2], ".").PutUnits(ctx, ledger.Forgotten, false, "live/db", "never"))
 	refs := w.job(w.commits[2], ".")
-	forgotten, err := refs.Forgotten(ctx)
+	forgotten, err := refs.Units(ctx, ledger.Forgotten)
 	expect.OK(t, err)
 	expect.Equal(t, "the units", strings.Join(slices.Sorted(slices.Values(forgotten)), "|"), strings.Join(units[:4], "|"))
 	expect.Equal(t, "the commits", w.recorded(refs), nil)
