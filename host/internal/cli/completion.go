@@ -2,14 +2,22 @@ package cli
 
 import (
 	"context"
+	"embed"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/terrace-iac/terrace/host/internal/cli/completion"
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/ui/view"
+	"github.com/terrace-iac/terrace/internal/words"
 )
+
+var shells = []string{"bash", "zsh", "fish"}
+
+// The scripts ask terrace at each completion, so they never go stale.
+//
+//go:embed completion/terrace.*
+var completionScripts embed.FS
 
 func completionCommand() *command {
 	return &command{
@@ -29,48 +37,24 @@ type completionScript struct {
 }
 
 type completions struct {
-	Format     int                    `json:"format"`
-	Candidates []completion.Candidate `json:"candidates"`
+	Format     int         `json:"format"`
+	Candidates []candidate `json:"candidates"`
 }
 
 func complete(_ context.Context, c *invocation) error {
-	shell, words := c.args[0], c.args[1:]
-	script, err := completion.Script(shell)
+	shell, typed := c.args[0], c.args[1:]
+	script, err := completionScripts.ReadFile("completion/terrace." + shell)
 	if err != nil {
-		return err
+		return diag.Errorf(diag.Pos{}, words.Suggest(shell, shells), "there is no completion for the shell %q", shell)
 	}
-	if len(words) == 0 {
-		return show(c, completionScript{event.Format, shell, script}, func(s view.Screen, _ completionScript) { fmt.Fprint(s, script) })
+	if len(typed) == 0 {
+		return show(c, completionScript{event.Format, shell, string(script)}, func(s view.Screen, r completionScript) { fmt.Fprint(s, r.Script) })
 	}
 	configPath, _ := findFlag(environmentFlags, "config").fromVariable(c.app.Getenv)
-	root := completion.Command{Flags: completableFlags(slices.Concat(commonFlags, environmentFlags)), Subcommands: completable(commands())}
-	result := completions{event.Format, append([]completion.Candidate{}, completion.Complete(root, words, configPath.text)...)}
+	result := completions{event.Format, append([]candidate{}, candidates(typed, configPath.text)...)}
 	return show(c, result, func(s view.Screen, result completions) {
 		for _, candidate := range result.Candidates {
 			s.Line(view.Plain, "%s", strings.TrimSpace(candidate.Word+"\t"+candidate.Description))
 		}
 	})
-}
-
-func completable(commands []*command) (all []completion.Command) {
-	for _, c := range commands {
-		one := completion.Command{Names: strings.Fields(c.name + " " + c.alias), Summary: c.summary, Subcommands: completable(c.subcommands)}
-		one.Flags = completableFlags(c.offeredFlags())
-		one.Argument = completion.Values{Steps: strings.HasPrefix(c.args, "STEP"), Modules: strings.Contains(c.args, ".MODULE")}
-		if strings.HasPrefix(c.args, "SHELL") {
-			one.Argument.Choices = completion.Shells
-		}
-		all = append(all, one)
-	}
-	return all
-}
-
-func completableFlags(flags []flag) (all []completion.Flag) {
-	for _, f := range flags {
-		all = append(all, completion.Flag{
-			Names: append([]string{f.name}, f.aliases...), Usage: strings.ReplaceAll(f.usage, "`", ""), Switch: f.kind == switchFlag,
-			Value: completion.Values{Choices: f.choices, Steps: f.name == stepsFlag.name, List: f.kind == listFlag},
-		})
-	}
-	return append(all, completion.Flag{Names: []string{"help", "h"}, Usage: "show help", Switch: true})
 }
