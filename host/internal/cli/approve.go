@@ -24,15 +24,13 @@ func approvalsCommand() *command {
 		details:  "Shows each plan with its command, its release and the command that approves it.",
 		examples: []string{"terrace approvals --prefix dev --cloud local"},
 		flags:    onEnvironment(jsonFlag), backend: true,
-		run: func(ctx context.Context, c *invocation) error {
-			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error {
-				waiting, err := inspect.ApprovalsOf(ctx, env, c.target(env))
-				if err != nil {
-					return err
-				}
-				return show(c, waiting, view.Approvals)
-			})
-		},
+		run: inEnvironment(environment.NeedBucket, func(ctx context.Context, c *invocation, env *environment.Environment) error {
+			waiting, err := inspect.ApprovalsOf(ctx, env, c.target(env))
+			if err != nil {
+				return err
+			}
+			return show(c, waiting, view.Approvals)
+		}),
 	}
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 
-	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/frontend/steps"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
@@ -22,11 +21,9 @@ func bootstrapCommand() *command {
 		backend: true,
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = !c.on("dry-run")
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				return c.perform(ctx, env, rolloutUse{request: c.request(rollout.Bootstrap), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
-					return steps.Bootstrap(ctx, r, c.on("start"))
-				}})
-			})
+			return c.openAndPerform(ctx, rolloutUse{request: c.request(rollout.Bootstrap), installs: true, work: func(ctx context.Context, r *rollout.Rollout) error {
+				return steps.Bootstrap(ctx, r, c.on("start"))
+			}})
 		},
 	}
 }

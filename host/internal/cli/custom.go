@@ -218,21 +218,7 @@ func readSecret(ctx context.Context, c *invocation) (secret []byte, err error) {
 		fmt.Fprint(c.stderr, "Value: ")
 		read = func() ([]byte, error) { return term.ReadPassword(descriptor) }
 	}
-	type result struct {
-		secret []byte
-		err    error
-	}
-	done := make(chan result, 1)
-	go func() {
-		secret, err := read()
-		done <- result{secret, err}
-	}()
-	select {
-	case r := <-done:
-		return r.secret, r.err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+	return view.Await(ctx, read)
 }
 
 // withParameters opens the account. Its environments share the parameters, so whose the bucket is does not matter.

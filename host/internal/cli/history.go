@@ -17,15 +17,13 @@ func historyCommand() *command {
 		examples: []string{"terrace history --limit 5"},
 		flags:    onEnvironment(flag{name: "limit", kind: numberFlag, fallback: "30", usage: "list `N` entries; 0 lists all"}, jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *invocation) error {
-			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error {
-				history, err := inspect.HistoryOf(ctx, env, c.number("limit"))
-				if err != nil {
-					return err
-				}
-				return show(c, history, view.History)
-			})
-		},
+		run: inEnvironment(environment.NeedBucket, func(ctx context.Context, c *invocation, env *environment.Environment) error {
+			history, err := inspect.HistoryOf(ctx, env, c.number("limit"))
+			if err != nil {
+				return err
+			}
+			return show(c, history, view.History)
+		}),
 	}
 }
 
@@ -35,9 +33,7 @@ func logsCommand() *command {
 		examples: []string{"terrace logs net", "terrace logs net --run 20260131-091502417-3fa91c"},
 		flags:    onEnvironment(flag{name: "run", usage: "the run's `ID` from `terrace history` (default: the last one)"}, jsonFlag),
 		backend:  true,
-		run: func(ctx context.Context, c *invocation) error {
-			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error { return logs(ctx, c, env) })
-		},
+		run:      inEnvironment(environment.NeedBucket, logs),
 	}
 }
 

@@ -129,6 +129,13 @@ func (c *invocation) withEnvironment(ctx context.Context, need environment.Need,
 	return c.withOptions(ctx, c.environmentOptions(need), work)
 }
 
+// inEnvironment makes a command of work that needs nothing but an open environment.
+func inEnvironment(need environment.Need, work func(context.Context, *invocation, *environment.Environment) error) func(context.Context, *invocation) error {
+	return func(ctx context.Context, c *invocation) error {
+		return c.withEnvironment(ctx, need, func(env *environment.Environment) error { return work(ctx, c, env) })
+	}
+}
+
 func (c *invocation) withOptions(ctx context.Context, options environment.Options, work func(*environment.Environment) error) error {
 	if c.aboutUnits() {
 		return c.withProject(ctx, options, work)

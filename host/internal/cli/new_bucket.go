@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/internal/clock"
 )
 
@@ -18,12 +17,12 @@ const (
 )
 
 // warnNewBucket announces a new bucket, and waits so that wrong credentials can still be noticed.
-func (c *invocation) warnNewBucket(ctx context.Context, bus *event.Bus, news string) error {
+func (c *invocation) warnNewBucket(ctx context.Context, notice func(string), news string) error {
 	keys := "interrupt now if that is wrong"
 	if c.interactive() {
 		keys = "press Ctrl-C if that is wrong, or Enter to go on at once"
 	}
-	bus.Notice(fmt.Sprintf("%s It is created in %s: %s.", news, bucketDelay, keys))
+	notice(fmt.Sprintf("%s It is created in %s: %s.", news, bucketDelay, keys))
 	for deadline := time.Now().Add(bucketDelay); time.Now().Before(deadline) && !enterPressed(c); {
 		if err := clock.Pause(ctx, keyPoll); err != nil {
 			return err

@@ -24,9 +24,7 @@ func notifyCommand() *command {
 			examples: []string{"terrace notify test", "terrace notify test ops --prefix dev"},
 			flags:    onEnvironment(jsonFlag),
 			backend:  true,
-			run: func(ctx context.Context, c *invocation) error {
-				return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error { return testNotifiers(ctx, c, env) })
-			},
+			run:      inEnvironment(environment.NeedConfig, testNotifiers),
 		}},
 	}
 }

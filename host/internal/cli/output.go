@@ -21,9 +21,7 @@ func outputCommand() *command {
 		examples: []string{"terrace output --json net"},
 		flags:    onEnvironment(jsonFlag, flag{name: "show-sensitive", kind: switchFlag, usage: "print sensitive values too"}),
 		backend:  true,
-		run: func(ctx context.Context, c *invocation) error {
-			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error { return output(ctx, c, env) })
-		},
+		run:      inEnvironment(environment.NeedBucket, output),
 	}
 }
 

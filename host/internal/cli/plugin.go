@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -68,10 +69,7 @@ func showOutcomes(c *invocation, outcomes []plugin.Outcome, err error) error {
 	if err != nil && len(outcomes) == 0 {
 		return err
 	}
-	if shown := show(c, newPluginReport(outcomes), drawOutcomes); err == nil {
-		return shown
-	}
-	return err
+	return cmp.Or(err, show(c, newPluginReport(outcomes), drawOutcomes))
 }
 
 func drawOutcomes(s view.Screen, report pluginReport[plugin.Outcome]) {

@@ -121,7 +121,7 @@ func (l *launch) attachViews() *view.Progress {
 		}
 	}
 	if !c.on(bucketDelayFlag.name) {
-		l.deps.WarnNewBucket = func(ctx context.Context, news string) error { return c.warnNewBucket(ctx, bus, news) }
+		l.deps.WarnNewBucket = func(ctx context.Context, news string) error { return c.warnNewBucket(ctx, bus.Notice, news) }
 	}
 	if streams {
 		encoder := json.NewEncoder(c.stdout)

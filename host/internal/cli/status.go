@@ -14,14 +14,12 @@ func statusCommand() *command {
 		details:  "Reads the records and the sources. It starts no OpenTofu.",
 		examples: []string{"terrace status --prefix dev --cloud local"},
 		flags:    onConfig(jsonFlag), backend: true, sources: true,
-		run: func(ctx context.Context, c *invocation) error {
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				status, err := inspect.StatusOf(ctx, env, c.target(env), c.warn)
-				if err != nil {
-					return err
-				}
-				return show(c, status, view.Status)
-			})
-		},
+		run: inEnvironment(environment.NeedConfig, func(ctx context.Context, c *invocation, env *environment.Environment) error {
+			status, err := inspect.StatusOf(ctx, env, c.target(env), c.warn)
+			if err != nil {
+				return err
+			}
+			return show(c, status, view.Status)
+		}),
 	}
 }

@@ -66,9 +66,8 @@ func prepareForTools(ctx context.Context, c *invocation, env *environment.Enviro
 		return nil
 	}
 	if missing && !c.on(bucketDelayFlag.name) && (env.Config == nil || env.Config.Account.Value == "") {
-		bus := event.NewBus(c.secrets)
-		bus.Subscribe(func(e event.Event) { c.stderr.Line(view.Plain, "%s", e.Text) })
-		if err := c.warnNewBucket(ctx, bus, fmt.Sprintf("%s does not exist, so this is a new environment in account %s.", env.Identity.Bucket, env.Identity.Account)); err != nil {
+		notice := func(text string) { c.stderr.Line(view.Plain, "%s", c.secrets.String(text)) }
+		if err := c.warnNewBucket(ctx, notice, fmt.Sprintf("%s does not exist, so this is a new environment in account %s.", env.Identity.Bucket, env.Identity.Account)); err != nil {
 			return err
 		}
 	}

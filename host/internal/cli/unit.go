@@ -123,17 +123,15 @@ func unitStatusCommand() *command {
 		details:  "Reads the records and the sources. It starts no OpenTofu. --json adds the outputs.",
 		examples: []string{"terrace unit status -e production"},
 		flags:    onUnits(jsonFlag),
-		run: func(ctx context.Context, c *invocation) error {
-			return c.withEnvironment(ctx, environment.NeedConfig, func(env *environment.Environment) error {
-				if err := c.units.Load(ctx); err != nil {
-					return err
-				}
-				report, err := c.units.Report(ctx, c.args, c.target(env))
-				if err != nil {
-					return err
-				}
-				return show(c, report, view.Units)
-			})
-		},
+		run: inEnvironment(environment.NeedConfig, func(ctx context.Context, c *invocation, env *environment.Environment) error {
+			if err := c.units.Load(ctx); err != nil {
+				return err
+			}
+			report, err := c.units.Report(ctx, c.args, c.target(env))
+			if err != nil {
+				return err
+			}
+			return show(c, report, view.Units)
+		}),
 	}
 }

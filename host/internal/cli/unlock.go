@@ -20,9 +20,7 @@ func unlockCommand() *command {
 		flags: onEnvironment(flag{name: "yes", aliases: []string{"y", "force", "f"}, kind: switchFlag, env: legacy("yes"),
 			usage: "free it without asking, even if its holder may be alive"}, jsonFlag),
 		backend: true,
-		run: func(ctx context.Context, c *invocation) error {
-			return c.withEnvironment(ctx, environment.NeedBucket, func(env *environment.Environment) error { return unlock(ctx, c, env) })
-		},
+		run:     inEnvironment(environment.NeedBucket, unlock),
 	}
 }
 

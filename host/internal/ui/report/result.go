@@ -39,8 +39,6 @@ type fact struct {
 	Literal bool
 }
 
-var verdicts = map[approval.Verdict]string{approval.Apply: "applies", approval.Ask: "asks for approval", approval.Refuse: "refuses"}
-
 // Facts lists what there is to say of the step beside its diff.
 func (r *result) Facts() []fact {
 	var modules []string
@@ -51,7 +49,7 @@ func (r *result) Facts() []fact {
 		}
 		modules = append(modules, module.Name+" "+version)
 	}
-	gate, note := verdicts[r.Verdict], r.Reason
+	gate, note := view.Verdicts[r.Verdict], r.Reason
 	// A rejection and a failure put their own words in the place of the gate's.
 	if gate != "" && note != "" && r.Status != event.Failed && r.Status != event.Interrupted && (r.Status != event.Rejected || r.Verdict == approval.Refuse) {
 		gate, note = gate+", because "+note, ""

@@ -45,7 +45,7 @@ func explainInput(s Screen, input render.Explanation) {
 	for _, tag := range input.Tags {
 		labelled(s, "tag", Plain, tag.Tag)
 		for _, alternative := range tag.Alternatives {
-			outcome := strings.ReplaceAll(string(alternative.Outcome), "_", " ")
+			outcome := spaced(alternative.Outcome)
 			if detail := cmp.Or(alternative.Reason, alternative.Where); detail != "" {
 				outcome += " (" + detail + ")"
 			}

@@ -133,31 +133,37 @@ func (p *Progress) Ask(ctx context.Context, in *bufio.Reader, question string, a
 
 // Confirm asks until the answer is yes or no.
 func Confirm(ctx context.Context, screen Screen, in *bufio.Reader, question string) (bool, error) {
-	type reply struct {
-		text string
-		err  error
-	}
 	for {
 		fmt.Fprint(screen, screen.Paint(Bold, question+" (yes/no) "))
-		replies := make(chan reply, 1)
-		go func() {
-			text, err := in.ReadString('\n')
-			replies <- reply{text, err}
-		}()
-		select {
-		case <-ctx.Done():
+		line, err := Await(ctx, func() ([]byte, error) { return in.ReadBytes('\n') })
+		switch answer := strings.ToLower(strings.TrimSpace(string(line))); {
+		case answer == "yes" || answer == "y":
+			return true, nil
+		case answer == "no" || answer == "n":
+			return false, nil
+		case ctx.Err() != nil:
 			fmt.Fprintln(screen)
 			return false, context.Cause(ctx)
-		case r := <-replies:
-			switch answer := strings.ToLower(strings.TrimSpace(r.text)); {
-			case answer == "yes" || answer == "y":
-				return true, nil
-			case answer == "no" || answer == "n":
-				return false, nil
-			case r.err != nil:
-				fmt.Fprintln(screen)
-				return false, fmt.Errorf("the question got no answer: %w", r.err)
-			}
+		case err != nil:
+			fmt.Fprintln(screen)
+			return false, fmt.Errorf("the question got no answer: %w", err)
 		}
+	}
+}
+
+// Await returns what read returns, unless ctx ends first. A read of standard input cannot be interrupted, so it is then left waiting.
+func Await(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
+	var input []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		input, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return input, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
 }

@@ -26,8 +26,6 @@ func (s Screen) migrationFindings(heading string, findings []migrate.Finding) {
 		if finding.Drift {
 			prefix = "drift: "
 		}
-		for _, line := range plan.Draw([]plan.Change{finding.Change}, prefix) {
-			fmt.Fprintln(s, "  "+s.planLine(line))
-		}
+		planLines(s, plan.Draw([]plan.Change{finding.Change}, prefix))
 	}
 }

@@ -2,7 +2,6 @@ package view
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
 )
@@ -73,7 +72,7 @@ func PipelinesChanges(s Screen, changes *pipelines.Changes) {
 	for i, job := range changes.Jobs {
 		for _, name := range job.Units {
 			unit := changes.Units[len(rows)]
-			reason := strings.ReplaceAll(string(unit.Reasons[0].Cause), "_", " ") + " " + unit.Reasons[0].File
+			reason := spaced(unit.Reasons[0].Cause) + " " + unit.Reasons[0].File
 			if more := len(unit.Reasons) - 1; more > 0 {
 				reason += fmt.Sprintf(", and %d more", more)
 			}

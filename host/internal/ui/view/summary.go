@@ -11,6 +11,9 @@ import (
 	"github.com/terrace-iac/terrace/internal/words"
 )
 
+// Verdicts says what the gate does with a plan.
+var Verdicts = map[approval.Verdict]string{approval.Apply: "applies", approval.Ask: "asks for approval", approval.Refuse: "refuses"}
+
 // StatusText says in a few words what became of a step.
 func StatusText(result event.StepResult) string {
 	switch result.Status {
@@ -114,7 +117,7 @@ func Plans(s Screen, summary *event.Summary) {
 		if step.Digest == "" {
 			continue // The merge approves a Terragrunt unit.
 		}
-		s.Line(Plain, "  gate:   %s", verdictText(step))
+		s.Line(Plain, "  gate:   %s, because %s", Verdicts[cmp.Or(step.Verdict, approval.Apply)], step.Reason)
 		s.Line(Plain, "  digest: %s", step.Digest)
 		if step.PlanID != "" {
 			s.Line(Plain, "  ID:     %s", step.PlanID)
@@ -146,16 +149,5 @@ func drift(s Screen, step event.StepResult) {
 func planLines(s Screen, lines []plan.Line) {
 	for _, line := range lines {
 		fmt.Fprintln(s, "  "+s.planLine(line))
-	}
-}
-
-func verdictText(step event.StepResult) string {
-	switch step.Verdict {
-	case approval.Ask:
-		return "asks for approval, because " + step.Reason
-	case approval.Refuse:
-		return "refuses, because " + step.Reason
-	default:
-		return "applies, because " + step.Reason
 	}
 }
