@@ -58,11 +58,6 @@ func (l *Ledger) LastAnswer(ctx context.Context, step, digest string) (*approval
 	return &last, nil
 }
 
-// Answers returns every approval and rejection.
-func (l *Ledger) Answers(ctx context.Context) ([]approval.Record, error) {
-	return l.answers(ctx, approvalsPrefix)
-}
-
 func (l *Ledger) answers(ctx context.Context, prefix string) ([]approval.Record, error) {
 	return readAll(ctx, l, prefix, func(object sdk.Object) (approval.Record, error) {
 		record, _, err := readRecord[approvalRecord](ctx, l, object.Key)

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -23,10 +22,7 @@ func (l *Ledger) outputsKey(step string) string {
 // Outputs returns a step's stored outputs, or nil if they are missing or
 // damaged: the state has them too.
 func (l *Ledger) Outputs(ctx context.Context, step string) (plan.Outputs, error) {
-	content, _, err := l.get(ctx, l.outputsKey(step))
-	if errors.Is(err, sdk.ErrNotFound) {
-		return nil, nil
-	}
+	content, _, err := l.getIfAny(ctx, l.outputsKey(step))
 	if err != nil {
 		return nil, err
 	}

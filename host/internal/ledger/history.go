@@ -73,7 +73,7 @@ func (l *Ledger) History(ctx context.Context, limit int) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	answers, err := l.Answers(ctx)
+	answers, err := l.answers(ctx, approvalsPrefix)
 	if err != nil {
 		return nil, err
 	}

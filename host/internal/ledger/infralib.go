@@ -51,7 +51,7 @@ func (r *Records) AppliedByAgent(step string) bool {
 // StateProviders returns the addresses of the providers in a step's state, and the version of the
 // tool that wrote it. Both are empty for a state that is missing or cannot be read.
 func (l *Ledger) StateProviders(ctx context.Context, access sdk.StateAccess) (providers []string, writer string, err error) {
-	content, err := l.toolState(ctx, access)
+	content, _, err := l.getIfAny(ctx, access.Key)
 	var state struct {
 		Writer    string `json:"terraform_version"`
 		Resources []struct{ Provider string }

@@ -204,12 +204,3 @@ func (h *lease) confirm(ctx context.Context, maxAge time.Duration) error {
 func (h *lease) age() time.Duration {
 	return max(time.Since(h.renewed), time.Since(h.holder.RenewedAt))
 }
-
-func (h *lease) release(ctx context.Context) error {
-	h.stop()
-	var held *HeldError
-	if err := h.ledger.Unlock(ctx, h.holder.Run); !errors.As(err, &held) {
-		return err
-	}
-	return nil
-}

@@ -72,6 +72,15 @@ func (l *Ledger) get(ctx context.Context, key string) (content []byte, version s
 	return content, object.Version, nil
 }
 
+// getIfAny is get, but returns no content and no version for a missing object.
+func (l *Ledger) getIfAny(ctx context.Context, key string) (content []byte, version string, err error) {
+	content, version, err = l.get(ctx, key)
+	if errors.Is(err, sdk.ErrNotFound) {
+		return nil, "", nil
+	}
+	return content, version, err
+}
+
 // put writes an object. A write that reports a failure may have happened all
 // the same, so it looks before it gives up.
 func (l *Ledger) put(ctx context.Context, key string, content []byte, when sdk.Condition) (version string, err error) {

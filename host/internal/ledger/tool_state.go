@@ -22,18 +22,9 @@ func (l *Ledger) StateVersion(ctx context.Context, access sdk.StateAccess) (stri
 	return object.Version, nil
 }
 
-// toolState returns a step's OpenTofu state, which is empty if it has none.
-func (l *Ledger) toolState(ctx context.Context, access sdk.StateAccess) ([]byte, error) {
-	content, _, err := l.get(ctx, access.Key)
-	if errors.Is(err, sdk.ErrNotFound) {
-		return nil, nil
-	}
-	return content, err
-}
-
 // StateOutputs reads a step's outputs from its OpenTofu state, and returns nil if it has none.
 func (l *Ledger) StateOutputs(ctx context.Context, access sdk.StateAccess) (plan.Outputs, error) {
-	content, err := l.toolState(ctx, access)
+	content, _, err := l.getIfAny(ctx, access.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +40,7 @@ func (l *Ledger) StateOutputs(ctx context.Context, access sdk.StateAccess) (plan
 
 // StateHasResources is true for a state that it cannot read, such as an encrypted one.
 func (l *Ledger) StateHasResources(ctx context.Context, access sdk.StateAccess) (bool, error) {
-	content, err := l.toolState(ctx, access)
+	content, _, err := l.getIfAny(ctx, access.Key)
 	if err != nil {
 		return false, err
 	}
@@ -62,15 +53,15 @@ func (l *Ledger) StateHasResources(ctx context.Context, access sdk.StateAccess) 
 // SetBrokenStateAside renames a step's OpenTofu state if it is no JSON, as even
 // an encrypted one is. It returns the new key, or "".
 func (w *Writer) SetBrokenStateAside(ctx context.Context, access sdk.StateAccess) (key string, err error) {
-	content, version, err := w.get(ctx, access.Key)
-	if errors.Is(err, sdk.ErrNotFound) || err == nil && (len(content) == 0 || json.Valid(content)) {
+	content, version, err := w.getIfAny(ctx, access.Key)
+	if err != nil {
+		return "", err
+	}
+	if len(content) == 0 || json.Valid(content) {
 		return "", nil
 	}
 	key = access.Key + ".broken"
-	if err == nil {
-		_, err = w.put(ctx, key, content, sdk.Condition{})
-	}
-	if err != nil {
+	if _, err := w.put(ctx, key, content, sdk.Condition{}); err != nil {
 		return "", err
 	}
 	return key, w.delete(ctx, access.Key, asRead(version))
@@ -82,7 +73,7 @@ func (l *Ledger) SharesSerial(ctx context.Context, access sdk.StateAccess, state
 		Lineage string
 		Serial  uint64
 	}
-	content, err := l.toolState(ctx, access)
+	content, _, err := l.getIfAny(ctx, access.Key)
 	return err == nil && json.Unmarshal(content, &stored) == nil && json.Unmarshal(state, &given) == nil && stored == given
 }
 

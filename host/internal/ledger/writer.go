@@ -40,7 +40,12 @@ func (w *Writer) Confirm(ctx context.Context) error {
 
 // Close frees the lease.
 func (w *Writer) Close(ctx context.Context) error {
-	if err := w.lease.release(context.WithoutCancel(ctx)); err != nil {
+	w.lease.stop()
+	err := w.lease.ledger.Unlock(context.WithoutCancel(ctx), w.lease.holder.Run)
+	if _, taken := errors.AsType[*HeldError](err); taken {
+		return nil // Another run has it by now.
+	}
+	if err != nil {
 		return fmt.Errorf("free the lease: %w; `terrace unlock` removes it", err)
 	}
 	return nil

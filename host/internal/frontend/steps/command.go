@@ -26,8 +26,6 @@ type command struct {
 	inheritedConfigs map[string]string
 }
 
-func newCommand(r *rollout.Rollout) *command { return &command{rollout: r, env: r.Env} }
-
 func (c *command) selected(step *config.Step) bool { return c.rollout.Request.Selects(step.Name) }
 
 // loadAndValidate reads the records and the sources, and finds what is wrong with the config before anything is written.
@@ -37,7 +35,7 @@ func loadAndValidate(ctx context.Context, r *rollout.Rollout) (*command, error) 
 		return nil, err
 	}
 	// The sources and the bucket are both far away.
-	c := newCommand(r)
+	c := &command{rollout: r, env: r.Env}
 	opening, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	opened := make(chan error)
@@ -137,12 +135,10 @@ func Current(ctx context.Context, r *rollout.Rollout) (rollout.Release, error) {
 }
 
 func currentRelease(ctx context.Context, r *rollout.Rollout) (*configRelease, error) {
-	c := newCommand(r)
-	if err := c.openStack(ctx, r.Env.Facts(ctx)); err != nil {
+	opened, schedule, err := stack.OpenScheduled(ctx, r.Env, r.Env.Facts(ctx).Parameter, r.Records)
+	if err != nil {
 		return nil, err
 	}
-	if err := c.readSchedule(ctx); err != nil {
-		return nil, err
-	}
+	c := &command{rollout: r, env: r.Env, stack: opened, schedule: schedule}
 	return c.releaseAt(ctx, c.schedule.Current(), 1, 1)
 }

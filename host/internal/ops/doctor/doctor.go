@@ -4,7 +4,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -130,9 +129,7 @@ func (v *examination) note(name, subject string, status Status, detail string) {
 // fail notes each mistake in err. One that has no fix of its own gets this one.
 func (v *examination) fail(name, subject string, err error, fix string) {
 	var mistakes diag.List
-	if !errors.As(err, &mistakes) {
-		mistakes.Add(diag.Pos{}, err.Error(), "")
-	}
+	mistakes.Include(diag.Pos{}, err)
 	v.include(name, subject, mistakes, fix)
 }
 

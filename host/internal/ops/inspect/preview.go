@@ -29,7 +29,7 @@ func PreviewOf(ctx context.Context, env *environment.Environment, steps []string
 	if err != nil {
 		return nil, err
 	}
-	opened, schedule, err := scheduleOf(ctx, env, records)
+	opened, schedule, err := stack.OpenScheduled(ctx, env, env.Facts(ctx).Parameter, records)
 	if err != nil {
 		return nil, err
 	}

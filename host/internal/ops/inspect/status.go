@@ -73,7 +73,7 @@ func StatusOf(ctx context.Context, env *environment.Environment, target string, 
 	if status.Lease, err = activity.LeaseOf(ctx, env); err != nil {
 		return nil, err
 	}
-	_, schedule, err := scheduleOf(ctx, env, records)
+	_, schedule, err := stack.OpenScheduled(ctx, env, env.Facts(ctx).Parameter, records)
 	if err != nil {
 		schedule = nil
 		warn(fmt.Sprintf("the available versions are unknown: %v", err))
@@ -95,15 +95,6 @@ func StatusOf(ctx context.Context, env *environment.Environment, target string, 
 		status.Steps = append(status.Steps, step)
 	}
 	return status, ctx.Err()
-}
-
-func scheduleOf(ctx context.Context, env *environment.Environment, records *ledger.Records) (*stack.Stack, *release.Schedule, error) {
-	opened, err := stack.Open(ctx, env, env.Facts(ctx).Parameter)
-	if err != nil {
-		return nil, nil, err
-	}
-	schedule, err := opened.Schedule(ctx, records)
-	return opened, schedule, err
 }
 
 func stepStatus(env *environment.Environment, records *ledger.Records, schedule *release.Schedule, name string) StepStatus {

@@ -52,12 +52,17 @@ func toggle(description string) *node {
 	return n
 }
 
+func exactly(description string, words ...string) *node {
+	n := &node{Description: description}
+	for _, word := range words {
+		n.Enum = append(n.Enum, json.RawMessage(strconv.Quote(word)))
+	}
+	return n
+}
+
 // choice is one of some words, or a tag that gives one.
 func choice(description string, words ...string) *node {
-	listed := &node{}
-	for _, word := range words {
-		listed.Enum = append(listed.Enum, json.RawMessage(strconv.Quote(word)))
-	}
+	listed := exactly("", words...)
 	return &node{Description: description, AnyOf: []*node{listed, {Type: []string{"string", "null"}, Pattern: `^$|\{\{`}}}
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 )
@@ -48,14 +47,6 @@ func document(api string, spec *node, kinds ...string) *node {
 		"spec": spec,
 	}, "apiVersion", "kind", "metadata", "spec")
 	n.Patterns = keys{"^x-": {Description: "Free, for anchors."}}
-	return n
-}
-
-func exactly(description string, words ...string) *node {
-	n := &node{Description: description}
-	for _, word := range words {
-		n.Enum = append(n.Enum, json.RawMessage(strconv.Quote(word)))
-	}
 	return n
 }
 

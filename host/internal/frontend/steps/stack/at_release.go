@@ -34,11 +34,7 @@ func (p *StepsAtRelease) Step(name string) *Step {
 
 // Current opens the sources, and returns the steps as `run` applies them.
 func Current(ctx context.Context, env *environment.Environment, parameters Parameters, records *ledger.Records) (*StepsAtRelease, error) {
-	s, err := Open(ctx, env, parameters)
-	if err != nil {
-		return nil, err
-	}
-	schedule, err := s.Schedule(ctx, records)
+	s, schedule, err := OpenScheduled(ctx, env, parameters, records)
 	if err != nil {
 		return nil, err
 	}

@@ -18,12 +18,7 @@ import (
 // Check returns what the sources show to be wrong with a config that was never applied.
 func Check(ctx context.Context, env *environment.Environment, parameters Parameters) diag.List {
 	var diags diag.List
-	s, err := Open(ctx, env, parameters)
-	diags.Include(diag.Pos{}, err)
-	if err != nil {
-		return diags
-	}
-	schedule, err := s.Schedule(ctx, nil)
+	s, schedule, err := OpenScheduled(ctx, env, parameters, nil)
 	diags.Include(diag.Pos{}, err)
 	if schedule == nil {
 		return diags

@@ -47,6 +47,16 @@ func Open(ctx context.Context, env *environment.Environment, parameters Paramete
 	return s, cmp.Or(ctx.Err(), diags.Err())
 }
 
+// OpenScheduled opens the sources, and returns their schedule too. records may be nil.
+func OpenScheduled(ctx context.Context, env *environment.Environment, parameters Parameters, records *ledger.Records) (*Stack, *release.Schedule, error) {
+	s, err := Open(ctx, env, parameters)
+	if err != nil {
+		return nil, nil, err
+	}
+	schedule, err := s.Schedule(ctx, records)
+	return s, schedule, err
+}
+
 // Schedule finds each module's source and versions. Without records, nothing
 // has been applied.
 func (s *Stack) Schedule(ctx context.Context, records *ledger.Records) (*release.Schedule, error) {
