@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	urfave "github.com/urfave/cli/v2"
+
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/internal/words"
@@ -102,21 +104,53 @@ func (a App) dispatchTo(ctx context.Context, all []*command, args []string, secr
 		writeHelp(a.Stdout, all, line.path)
 		return nil
 	}
-	if line.version {
-		fmt.Fprintln(a.Stdout, "terrace version", ownVersion())
-		return nil
+	action := func(c *command) urfave.ActionFunc {
+		return func(parsed *urfave.Context) error {
+			if err := c.checkArgs(line); err != nil {
+				return err
+			}
+			if c.hidden {
+				a = a.asJob()
+			}
+			invocation, err := a.newCall(c, line, parsed, secrets)
+			if err != nil {
+				return err
+			}
+			return invocation.runCommand(ctx)
+		}
 	}
-	if err := line.command.checkArgs(line); err != nil {
-		return err
+	if len(line.path) > 0 {
+		// Setting up the flags of every other command would take some milliseconds.
+		all = []*command{find(all, line.path[0])}
 	}
-	if line.command.hidden {
-		a = a.asJob()
+	app := &urfave.App{
+		Name: "terrace", Version: ownVersion(),
+		Commands: toUrfave(all, action), Writer: a.Stdout, ErrWriter: a.Stderr,
+		HideHelp: true, DisableSliceFlagSeparator: true,
+		OnUsageError: usageError,
+		// The default handler would exit before plugins are stopped.
+		ExitErrHandler: func(*urfave.Context, error) {},
 	}
-	invocation, err := a.newCall(line, secrets)
-	if err != nil {
-		return err
+	return app.RunContext(ctx, slices.Concat([]string{"terrace"}, line.path, line.flags))
+}
+
+func usageError(_ *urfave.Context, err error, _ bool) error {
+	return diag.Errorf(diag.Pos{}, "--help lists the flags", "%v", err)
+}
+
+func toUrfave(commands []*command, action func(*command) urfave.ActionFunc) []*urfave.Command {
+	var converted []*urfave.Command
+	for _, c := range commands {
+		one := &urfave.Command{Name: c.name, HideHelp: true, OnUsageError: usageError, Subcommands: toUrfave(c.subcommands, action)}
+		if c.run != nil {
+			one.Action = action(c)
+			for _, f := range c.allFlags() {
+				one.Flags = append(one.Flags, f.toUrfave())
+			}
+		}
+		converted = append(converted, one)
 	}
-	return invocation.runCommand(ctx)
+	return converted
 }
 
 func (c *command) checkArgs(line commandLine) error {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/anmitsu/go-shlex"
+	urfave "github.com/urfave/cli/v2"
 
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
 )
@@ -30,14 +31,18 @@ func parseExample(t *testing.T, example string) (line commandLine, parsed bool, 
 	if line, err = splitLine(commands(), words); err != nil {
 		return line, false, err
 	}
-	if line.help || line.version {
-		return line, false, nil
-	}
-	if err := line.command.checkArgs(line); err != nil {
-		return line, false, err
-	}
-	_, err = isolatedApp(t, io.Discard).newCall(line, mask.New())
-	return line, len(line.foreign) == 0, err
+	app := &urfave.App{Writer: io.Discard, ErrWriter: io.Discard, Commands: toUrfave(commands(), func(c *command) urfave.ActionFunc {
+		return func(flags *urfave.Context) error {
+			if err := c.checkArgs(line); err != nil {
+				return err
+			}
+			_, err := isolatedApp(t, io.Discard).newCall(c, line, flags, mask.New())
+			parsed = len(line.foreign) == 0
+			return err
+		}
+	})}
+	err = app.Run(slices.Concat([]string{"terrace"}, line.path, line.flags))
+	return line, parsed, err
 }
 
 func TestEveryCommandsHelpHasAnExampleThatParses(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	urfave "github.com/urfave/cli/v2"
+
 	"github.com/terrace-iac/terrace/host/internal/environment"
 )
 
@@ -114,4 +116,16 @@ func flagNames(flags []flag) []string {
 		names[i] = f.name
 	}
 	return names
+}
+
+// toUrfave leaves variables and defaults to the settings' layers.
+func (f flag) toUrfave() urfave.Flag {
+	switch f.kind {
+	case switchFlag:
+		return &urfave.BoolFlag{Name: f.name, Aliases: f.aliases}
+	case listFlag:
+		return &urfave.StringSliceFlag{Name: f.name, Aliases: f.aliases}
+	default:
+		return &urfave.StringFlag{Name: f.name, Aliases: f.aliases}
+	}
 }

@@ -22,11 +22,10 @@ func FuzzACommandLineKeepsItsWords(f *testing.F) {
 				t.Fatalf("%q was not given", word)
 			}
 		}
-		for flag, values := range line.values {
-			for _, value := range values {
-				if value != "true" && !slices.ContainsFunc(given, func(word string) bool { return word == value || strings.HasSuffix(word, "="+value) }) {
-					t.Fatalf("the value %q of --%s was not given", value, flag)
-				}
+		for _, flag := range line.flags {
+			_, value, _ := strings.Cut(flag, "=")
+			if value != "true" && !slices.ContainsFunc(given, func(word string) bool { return word == value || strings.HasSuffix(word, "="+value) }) {
+				t.Fatalf("the value of %q was not given", flag)
 			}
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
+	urfave "github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
@@ -53,19 +54,19 @@ type invocation struct {
 	logger         hclog.Logger
 }
 
-func (a App) newCall(line commandLine, secrets *mask.Masker) (*invocation, error) {
+func (a App) newCall(command *command, line commandLine, parsed *urfave.Context, secrets *mask.Masker) (*invocation, error) {
 	c := &invocation{
-		app: a, command: line.command, args: line.args, rest: line.rest, backendFlags: maps.Clone(line.foreign), secrets: secrets,
+		app: a, command: command, args: line.args, rest: line.rest, backendFlags: maps.Clone(line.foreign), secrets: secrets,
 		stdin: bufio.NewReader(a.Stdin), stdout: view.NewScreen(a.Stdout, a.Getenv), stderr: view.NewScreen(a.Stderr, a.Getenv),
 	}
 	var err error
 	if c.home, err = a.home(); err != nil {
 		return nil, err
 	}
-	if c.settings, err = loadSettings(line, c.home, a.Getenv); err != nil {
+	if c.settings, err = loadSettings(command.allFlags(), c.home, a.Getenv, parsed); err != nil {
 		return nil, err
 	}
-	if err := c.ofFile.Err(); err != nil && !c.command.diagnoses {
+	if err := c.ofFile.Err(); err != nil && !command.diagnoses {
 		return nil, err
 	}
 	for _, f := range environment.LegacyFlags {

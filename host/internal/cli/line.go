@@ -2,65 +2,49 @@ package cli
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/internal/words"
 )
 
-// commandLine is the arguments sorted by what they are. A flag may stand anywhere among them.
+// commandLine is the arguments sorted by what they are. The flag parser would
+// take a flag after an argument for another argument, and silently drop it.
 type commandLine struct {
-	command *command
-	// path names the command.
-	path, args []string
+	// path names the command, and flags holds the host's own with their values.
+	path, flags, args []string
 	// rest follows "--" in a command that passes it on.
 	rest []string
 	// foreign holds the flags that only a backend can know.
 	foreign map[string]string
-	// values holds what was given for each flag. Only a list has more than one.
-	values map[string][]string
+	// values holds the value of each flag that takes only one.
+	values map[string]string
 	// help is set if that is asked for, or if nothing follows a group of commands.
-	help    bool
-	version bool
+	help bool
 }
 
 func splitLine(commands []*command, args []string) (commandLine, error) {
-	line := commandLine{foreign: map[string]string{}, values: map[string][]string{}}
+	line := commandLine{foreign: map[string]string{}, values: map[string]string{}}
 	if len(args) > 0 && (args[0] == "help" || args[0] == "version") {
 		args = append(slices.Clone(args[1:]), "--"+args[0])
 	}
+	var chosen *command
 	for len(commands) > 0 {
 		i := firstWord(args)
 		if i < 0 {
-			err := line.withoutCommand(args)
-			return line, err
+			line.flags, line.help = args, len(args) == 0 || slices.ContainsFunc(args, named("help", "h"))
+			if !line.help && (len(line.path) > 0 || !slices.ContainsFunc(args, named("version", "v"))) {
+				return line, diag.Errorf(diag.Pos{}, "--help lists the commands", "the command is missing")
+			}
+			return line, nil
 		}
-		line.command = find(commands, args[i])
-		if line.command == nil {
+		chosen = find(commands, args[i])
+		if chosen == nil {
 			return line, unknownCommand(commands, args[i])
 		}
-		line.path, commands = append(line.path, line.command.name), line.command.subcommands
-		args = slices.Delete(slices.Clone(args), i, i+1)
+		line.path, commands, args = append(line.path, chosen.name), chosen.subcommands, slices.Delete(slices.Clone(args), i, i+1)
 	}
-	err := line.sort(line.command, args)
-	return line, err
-}
-
-// withoutCommand reads the flags of a line that can only ask for help or for the version.
-func (l *commandLine) withoutCommand(args []string) error {
-	isVersion := named("version", "v")
-	l.help = len(args) == 0 || slices.ContainsFunc(args, named("help", "h"))
-	l.version = len(l.path) == 0 && slices.ContainsFunc(args, isVersion)
-	switch other := slices.IndexFunc(args, func(arg string) bool { return !isVersion(arg) }); {
-	case l.help:
-	case !l.version:
-		return diag.Errorf(diag.Pos{}, "--help lists the commands", "the command is missing")
-	case other >= 0:
-		name, _, _ := strings.Cut(strings.TrimLeft(args[other], "-"), "=")
-		return diag.Errorf(diag.Pos{}, "--help lists the flags", "flag provided but not defined: -%s", name)
-	}
-	return nil
+	return line, line.sort(chosen, args)
 }
 
 // firstWord finds the command among the flags that may stand before it.
@@ -110,10 +94,6 @@ func (l *commandLine) addFlag(c *command, arg string, next []string) (rest []str
 		return next, nil
 	case known == nil && (!c.backend || !hasValue && (len(next) == 0 || isFlag(next[0]))):
 		return nil, unknownFlag(c, name)
-	case hasValue && known != nil && known.kind == switchFlag:
-		if _, err := strconv.ParseBool(value); err != nil {
-			return nil, diag.Errorf(diag.Pos{}, "--help lists the flags", "invalid boolean value %q for -%s: parse error", value, known.name)
-		}
 	case hasValue:
 	case known != nil && known.kind == switchFlag:
 		value = "true"
@@ -126,8 +106,8 @@ func (l *commandLine) addFlag(c *command, arg string, next []string) (rest []str
 		l.foreign[name] = value
 		return next, l.noteValue(name, value)
 	}
+	l.flags = append(l.flags, "--"+known.name+"="+value)
 	if known.kind == listFlag {
-		l.values[known.name] = append(l.values[known.name], value)
 		return next, nil
 	}
 	return next, l.noteValue(known.name, value)
@@ -135,10 +115,10 @@ func (l *commandLine) addFlag(c *command, arg string, next []string) (rest []str
 
 // noteValue refuses a second value, which would replace the first without a word.
 func (l *commandLine) noteValue(name, value string) error {
-	if first, given := l.values[name]; given && first[0] != value {
+	if first, given := l.values[name]; given && first != value {
 		return diag.Errorf(diag.Pos{}, "it takes one value, so give it once", "--%s is given twice, with different values", name)
 	}
-	l.values[name] = []string{value}
+	l.values[name] = value
 	return nil
 }
 

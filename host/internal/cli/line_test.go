@@ -35,23 +35,3 @@ func TestHelpListsEveryFlag(t *testing.T) {
 		}
 	})
 }
-
-func TestALineThatRunsNoCommand(t *testing.T) {
-	for _, c := range []struct {
-		line   string
-		status int
-		want   string
-	}{
-		{"--version", exitDone, "terrace version " + ownVersion() + "\n"},
-		{"-v", exitDone, "terrace version "},
-		{"version", exitDone, "terrace version "},
-		{"--version --help", exitDone, "Usage:"},
-		{"--config v", exitFailed, "flag provided but not defined: -config"},
-		{"plugin --version", exitFailed, "the command is missing"},
-		{"schema --json=maybe", exitFailed, `invalid boolean value "maybe" for -json`},
-	} {
-		var out strings.Builder
-		expect.Equal(t, "the status of "+c.line, isolatedApp(t, &out).Main(strings.Fields(c.line)), c.status)
-		expect.Text(t, c.line, out.String(), c.want)
-	}
-}

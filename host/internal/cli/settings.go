@@ -11,6 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/v2"
+	urfave "github.com/urfave/cli/v2"
+
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/internal/clock"
@@ -22,7 +26,7 @@ const settingsFile = "settings.yaml"
 // settings are a command's flags, whichever layer set them. Values stay text
 // until they are read, so that none is damaged on the way.
 type settings struct {
-	values map[string]string
+	values *koanf.Koanf
 	// origins says which layer set each flag last.
 	origins map[string]layer
 	// ofFile is what is wrong with the settings file. Its bad values are not taken.
@@ -46,24 +50,29 @@ type given struct {
 }
 
 // loadSettings fails for a bad variable or flag, and leaves the file's mistakes in ofFile.
-func loadSettings(line commandLine, home string, getenv func(string) string) (settings, error) {
-	file, ofFile := readSettingsFile(filepath.Join(home, settingsFile))
-	s := settings{values: map[string]string{}, origins: map[string]layer{}, ofFile: ofFile}
+func loadSettings(flags []flag, home string, getenv func(string) string, parsed *urfave.Context) (settings, error) {
+	s := settings{values: koanf.New("."), origins: map[string]layer{}}
+	var file map[string]given
+	file, s.ofFile = readSettingsFile(filepath.Join(home, settingsFile))
 	var diags diag.List
-	for _, f := range line.command.allFlags() {
-		set := func(from layer, g given) {
-			s.values[f.name], s.origins[f.name] = g.text, from
-			f.check(g, &diags)
+	for from, lookup := range []func(flag) (given, bool){
+		fromDefault: func(f flag) (given, bool) { return given{text: f.fallback}, f.fallback != "" },
+		fromFile: func(f flag) (given, bool) {
+			g, found := file[f.name]
+			return g, found && f.inFile
+		},
+		fromVariable: func(f flag) (given, bool) { return f.fromVariable(getenv) },
+		fromLine:     func(f flag) (given, bool) { return f.fromLine(parsed) },
+	} {
+		values := map[string]any{}
+		for _, f := range flags {
+			if g, found := lookup(f); found {
+				values[f.name], s.origins[f.name] = g.text, layer(from)
+				f.check(g, &diags)
+			}
 		}
-		s.values[f.name] = f.fallback
-		if g, found := file[f.name]; found && f.inFile {
-			set(fromFile, g)
-		}
-		if g, found := f.fromVariable(getenv); found {
-			set(fromVariable, g)
-		}
-		if values, found := line.values[f.name]; found {
-			set(fromLine, given{text: strings.Join(values, ","), name: "--" + f.name})
+		if err := s.values.Load(confmap.Provider(values, ""), nil); err != nil {
+			return s, err
 		}
 	}
 	return s, diags.Err()
@@ -76,6 +85,14 @@ func (f flag) fromVariable(getenv func(string) string) (given, bool) {
 		}
 	}
 	return given{}, false
+}
+
+func (f flag) fromLine(parsed *urfave.Context) (given, bool) {
+	g := given{text: parsed.String(f.name), name: "--" + f.name}
+	if f.kind == listFlag {
+		g.text = strings.Join(parsed.StringSlice(f.name), ",")
+	}
+	return g, parsed.IsSet(f.name)
 }
 
 func (f flag) check(g given, diags *diag.List) (valid bool) {
@@ -162,12 +179,9 @@ func settingFlags() (flags []flag) {
 	return flags
 }
 
-func (s settings) text(name string) string { return s.values[name] }
+func (s settings) text(name string) string { return s.values.String(name) }
 
-func (s settings) on(name string) bool {
-	on, _ := strconv.ParseBool(s.text(name)) // It was checked when it was loaded.
-	return on
-}
+func (s settings) on(name string) bool { return s.values.Bool(name) }
 
 func (s settings) number(name string) int {
 	n, _ := strconv.Atoi(s.text(name)) // It was checked when it was loaded.
