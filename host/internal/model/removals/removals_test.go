@@ -26,7 +26,7 @@ func TestAListIsReadBackAsItIsShown(t *testing.T) {
 func TestOnlyAWholeListAtTheStartCounts(t *testing.T) {
 	text := List{Commit: "c0ffee", Lines: []string{"destroy a b", "destroy a c"}}.Markdown()
 	for name, comment := range map[string]string{
-		"none": "## The report", "quoted": "## The report\n" + text, "cut": text[:strings.Index(text, "\ndestroy a c")],
+		"none": "## The report", "quoted": "## The report\n" + text, "cut": strings.Split(text, "\ndestroy a c")[0],
 		"longer": strings.Replace(text, "destroy a c", "destroy a c\ndestroy a d", 1), "of a later form": strings.Replace(text, "removals 1", "removals 2", 1),
 	} {
 		_, found := Parse(comment)

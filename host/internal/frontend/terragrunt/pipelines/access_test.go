@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/google"
+	"golang.org/x/oauth2/google/externalaccount"
 
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
@@ -379,10 +379,23 @@ func TestGooglesLibraryRenewsItsAccessToken(t *testing.T) {
 	expect.OK(t, err)
 	cloud := &googleStandIn{}
 	ctx := context.WithValue(t.Context(), oauth2.HTTPClient, &http.Client{Transport: cloud})
-	credentials, err := google.CredentialsFromJSONWithType(ctx, file, google.ExternalAccount, "a-scope")
+	// The package that reads such files imports a cloud SDK, which the host must not.
+	var read struct {
+		Type, Audience string
+		TokenType      string                           `json:"subject_token_type"`
+		TokenURL       string                           `json:"token_url"`
+		AccountURL     string                           `json:"service_account_impersonation_url"`
+		Source         externalaccount.CredentialSource `json:"credential_source"`
+	}
+	expect.OK(t, json.Unmarshal(file, &read))
+	expect.Equal(t, "the type", read.Type, "external_account")
+	source, err := externalaccount.NewTokenSource(ctx, externalaccount.Config{
+		Audience: read.Audience, SubjectTokenType: read.TokenType, TokenURL: read.TokenURL,
+		ServiceAccountImpersonationURL: read.AccountURL, CredentialSource: &read.Source, Scopes: []string{"a-scope"},
+	})
 	expect.OK(t, err)
 	for range 2 {
-		token, err := credentials.TokenSource.Token()
+		token, err := source.Token()
 		expect.OK(t, err)
 		expect.Equal(t, "the account", token.AccessToken, "writer@p.example:generateAccessToken")
 	}
