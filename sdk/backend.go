@@ -37,6 +37,8 @@ type BackendDescription struct {
 	RegistryProxy RegistryProxy
 	// SignIn is zero for a backend without roles.
 	SignIn SignIn
+	// FailureHints maps a phrase in the error of an apply to what the user should know about it.
+	FailureHints map[string]string
 }
 
 // SignIn names the settings and the environment variables that say who acts.

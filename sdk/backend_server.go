@@ -25,6 +25,7 @@ func (s *backendServer) Describe(ctx context.Context, _ *pb.DescribeRequest) (*p
 		StepDefaults:     description.StepDefaults,
 		JobPlatform:      description.JobPlatform,
 		EncryptionModule: description.EncryptionModule,
+		FailureHints:     description.FailureHints,
 		RegistryProxy:    &pb.RegistryProxy{Module: description.RegistryProxy.Module, Outputs: description.RegistryProxy.Outputs},
 		SignIn: &pb.SignIn{
 			RoleSetting:         description.SignIn.RoleSetting,

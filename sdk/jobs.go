@@ -22,6 +22,8 @@ type Jobs interface {
 	// before PrepareJobs.
 	StartJob(ctx context.Context, id JobID, job Job) error
 	// JobStatus finds a job that any process started, or returns [ErrNotFound].
+	// The zero JobID asks for Began and Limit of the job in which the plugin
+	// itself runs, which may be an [Agent]'s.
 	JobStatus(ctx context.Context, id JobID) (JobStatus, error)
 	// EndJob frees what a job leaves behind. It kills a job that has not begun
 	// its work, and may let one whose worker is done run out. A missing job is no error.
@@ -83,6 +85,10 @@ type JobStatus struct {
 	Failure string
 	// URL shows the job to a person.
 	URL string
+	// The cloud kills the job when Limit has passed since Began. Limit is what the
+	// cloud really gave, which may be less than [Job.Timeout]. Each is zero if not known.
+	Began time.Time
+	Limit time.Duration
 }
 
 // Secrets is the account's store of what the host hands to jobs by name. It

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/terrace-iac/terrace/proto/terrace/v1"
 )
@@ -32,7 +34,11 @@ func (s *backendServer) GetJobStatus(ctx context.Context, request *pb.GetJobStat
 		return nil, err
 	}
 	status, err := jobs.JobStatus(ctx, decodeJobID(request.GetId()))
-	return &pb.GetJobStatusResponse{Ended: status.Ended, Failure: []byte(status.Failure), Url: status.URL}, err
+	response := &pb.GetJobStatusResponse{Ended: status.Ended, Failure: []byte(status.Failure), Url: status.URL, Limit: durationpb.New(status.Limit)}
+	if !status.Began.IsZero() {
+		response.Began = timestamppb.New(status.Began)
+	}
+	return response, err
 }
 
 func (s *backendServer) EndJob(ctx context.Context, request *pb.EndJobRequest) (*pb.EndJobResponse, error) {

@@ -25,6 +25,7 @@ func (b backend) Describe(ctx context.Context) (sdk.BackendDescription, error) {
 		StepDefaults:     response.GetStepDefaults(),
 		JobPlatform:      response.GetJobPlatform(),
 		EncryptionModule: response.GetEncryptionModule(),
+		FailureHints:     response.GetFailureHints(),
 		RegistryProxy:    sdk.RegistryProxy{Module: response.GetRegistryProxy().GetModule(), Outputs: response.GetRegistryProxy().GetOutputs()},
 		SignIn:           decodeSignIn(response.GetSignIn()),
 	}

@@ -38,7 +38,11 @@ func (e environment) JobStatus(ctx context.Context, job sdk.JobID) (sdk.JobStatu
 	response, err := askBackend(ctx, e, Call{Name: "JobStatus"}, func(ctx context.Context, client backendClient, id uint64) (*pb.GetJobStatusResponse, error) {
 		return client.GetJobStatus(ctx, &pb.GetJobStatusRequest{Handle: id, Id: encodeJobID(job)})
 	})
-	return sdk.JobStatus{Ended: response.GetEnded(), Failure: string(response.GetFailure()), URL: response.GetUrl()}, err
+	found := sdk.JobStatus{Ended: response.GetEnded(), Failure: string(response.GetFailure()), URL: response.GetUrl(), Limit: response.GetLimit().AsDuration()}
+	if response.GetBegan() != nil {
+		found.Began = response.GetBegan().AsTime()
+	}
+	return found, err
 }
 
 func (e environment) EndJob(ctx context.Context, job sdk.JobID) error {

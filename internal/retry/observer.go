@@ -29,15 +29,6 @@ func Observe(ctx context.Context, observer Observer) context.Context {
 	return context.WithValue(ctx, observerKey{}, observer)
 }
 
-// WithBeat returns a context whose pauses call beat as well.
-func WithBeat(ctx context.Context, beat func()) context.Context {
-	outer := observerOf(ctx)
-	return Observe(ctx, Observer{Notice: outer.Notice, Beat: func() {
-		outer.beat()
-		beat()
-	}})
-}
-
 // Tell gives the user a line about a wait.
 func Tell(ctx context.Context, line string) { observerOf(ctx).notice(line) }
 

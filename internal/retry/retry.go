@@ -121,6 +121,16 @@ func (w *Wait) Next(ctx context.Context, failure error, after time.Duration) (ti
 	return pause, nil
 }
 
+// Sleep is [Wait.Next], and takes the pause too.
+func (w *Wait) Sleep(ctx context.Context, failure error, after time.Duration) error {
+	pause, err := w.Next(ctx, failure, after)
+	if err != nil {
+		return err
+	}
+	defer observerOf(ctx).keepBeating()()
+	return clock.Pause(ctx, pause)
+}
+
 // Pause doubles with each failure, and varies so that callers drift apart.
 func Pause(failures int) time.Duration {
 	pause := clock.Doubled(firstPause, longestPause, failures)

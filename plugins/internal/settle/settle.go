@@ -3,10 +3,12 @@ package settle
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"github.com/terrace-iac/terrace/internal/clock"
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -15,6 +17,8 @@ const (
 	longestPause = 5 * time.Second
 	// usualLimit is well beyond the seconds that a new role or table usually takes.
 	usualLimit = 2 * time.Minute
+	// IAMLimit covers a change of access. Google documents seven minutes or longer, and the others name no figure.
+	IAMLimit = 10 * time.Minute
 )
 
 // Retry repeats a call, with growing pauses, for as long as it fails in a way
@@ -35,6 +39,17 @@ func RetryFor(ctx context.Context, limit time.Duration, curable func(error) bool
 			return err
 		}
 	}
+}
+
+// ForIAM repeats a call that a new identity or role does not allow yet, and tells the user.
+func ForIAM(ctx context.Context, tooNew func(error) bool, call func() error) error {
+	return retry.For(ctx, IAMLimit, func() error {
+		err := call()
+		if err != nil && tooNew(err) {
+			return retry.Later(fmt.Errorf("a change in IAM may not have spread yet: %w", err), 0)
+		}
+		return err
+	})
 }
 
 // Sleep tells the host that the call is alive, and waits.

@@ -69,7 +69,9 @@ type DescribeResponse struct {
 	EncryptionModule string                 `protobuf:"bytes,7,opt,name=encryption_module,json=encryptionModule,proto3" json:"encryption_module,omitempty"`
 	RegistryProxy    *RegistryProxy         `protobuf:"bytes,8,opt,name=registry_proxy,json=registryProxy,proto3" json:"registry_proxy,omitempty"`
 	// Empty for a backend without roles. Absent only from a plugin that is older than the field.
-	SignIn        *SignIn `protobuf:"bytes,9,opt,name=sign_in,json=signIn,proto3" json:"sign_in,omitempty"`
+	SignIn *SignIn `protobuf:"bytes,9,opt,name=sign_in,json=signIn,proto3" json:"sign_in,omitempty"`
+	// Maps a phrase in the error of an apply to what the user should know about it.
+	FailureHints  map[string]string `protobuf:"bytes,10,rep,name=failure_hints,json=failureHints,proto3" json:"failure_hints,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,6 +165,13 @@ func (x *DescribeResponse) GetRegistryProxy() *RegistryProxy {
 func (x *DescribeResponse) GetSignIn() *SignIn {
 	if x != nil {
 		return x.SignIn
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetFailureHints() map[string]string {
+	if x != nil {
+		return x.FailureHints
 	}
 	return nil
 }
@@ -1854,7 +1863,7 @@ const file_terrace_v1_backend_proto_rawDesc = "" +
 	"\n" +
 	"\x18terrace/v1/backend.proto\x12\n" +
 	"terrace.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1fterrace/v1/backend_access.proto\x1a\x1dterrace/v1/backend_jobs.proto\x1a\x1eterrace/v1/backend_setup.proto\"\x11\n" +
-	"\x0fDescribeRequest\"\xfd\x03\n" +
+	"\x0fDescribeRequest\"\x93\x05\n" +
 	"\x10DescribeResponse\x12&\n" +
 	"\x05flags\x18\x01 \x03(\v2\x10.terrace.v1.FlagR\x05flags\x12#\n" +
 	"\rstate_backend\x18\x02 \x01(\tR\fstateBackend\x12#\n" +
@@ -1864,8 +1873,13 @@ const file_terrace_v1_backend_proto_rawDesc = "" +
 	"\fjob_platform\x18\x06 \x01(\tR\vjobPlatform\x12+\n" +
 	"\x11encryption_module\x18\a \x01(\tR\x10encryptionModule\x12@\n" +
 	"\x0eregistry_proxy\x18\b \x01(\v2\x19.terrace.v1.RegistryProxyR\rregistryProxy\x12+\n" +
-	"\asign_in\x18\t \x01(\v2\x12.terrace.v1.SignInR\x06signIn\x1a?\n" +
+	"\asign_in\x18\t \x01(\v2\x12.terrace.v1.SignInR\x06signIn\x12S\n" +
+	"\rfailure_hints\x18\n" +
+	" \x03(\v2..terrace.v1.DescribeResponse.FailureHintsEntryR\ffailureHints\x1a?\n" +
 	"\x11StepDefaultsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11FailureHintsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x02\n" +
 	"\x06SignIn\x12!\n" +
@@ -2038,7 +2052,7 @@ func file_terrace_v1_backend_proto_rawDescGZIP() []byte {
 	return file_terrace_v1_backend_proto_rawDescData
 }
 
-var file_terrace_v1_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_terrace_v1_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_terrace_v1_backend_proto_goTypes = []any{
 	(*DescribeRequest)(nil),           // 0: terrace.v1.DescribeRequest
 	(*DescribeResponse)(nil),          // 1: terrace.v1.DescribeResponse
@@ -2074,135 +2088,137 @@ var file_terrace_v1_backend_proto_goTypes = []any{
 	(*ListParametersRequest)(nil),     // 31: terrace.v1.ListParametersRequest
 	(*ListParametersResponse)(nil),    // 32: terrace.v1.ListParametersResponse
 	nil,                               // 33: terrace.v1.DescribeResponse.StepDefaultsEntry
-	nil,                               // 34: terrace.v1.RegistryProxy.OutputsEntry
-	nil,                               // 35: terrace.v1.GetIdentityResponse.FactsEntry
-	nil,                               // 36: terrace.v1.GetIdentityResponse.WithheldEntry
-	nil,                               // 37: terrace.v1.GetStateAccessResponse.ConfigEntry
-	nil,                               // 38: terrace.v1.GetStateAccessResponse.EnvEntry
-	nil,                               // 39: terrace.v1.GetStateAccessResponse.SecretEnvEntry
-	(*Operation)(nil),                 // 40: terrace.v1.Operation
-	(*timestamppb.Timestamp)(nil),     // 41: google.protobuf.Timestamp
-	(*PrepareJobsRequest)(nil),        // 42: terrace.v1.PrepareJobsRequest
-	(*StartJobRequest)(nil),           // 43: terrace.v1.StartJobRequest
-	(*GetJobStatusRequest)(nil),       // 44: terrace.v1.GetJobStatusRequest
-	(*EndJobRequest)(nil),             // 45: terrace.v1.EndJobRequest
-	(*GetSecretRequest)(nil),          // 46: terrace.v1.GetSecretRequest
-	(*SetSecretRequest)(nil),          // 47: terrace.v1.SetSecretRequest
-	(*DeleteSecretRequest)(nil),       // 48: terrace.v1.DeleteSecretRequest
-	(*SetAgentRequest)(nil),           // 49: terrace.v1.SetAgentRequest
-	(*StartAgentRequest)(nil),         // 50: terrace.v1.StartAgentRequest
-	(*GetRivalRequest)(nil),           // 51: terrace.v1.GetRivalRequest
-	(*CheckCronRequest)(nil),          // 52: terrace.v1.CheckCronRequest
-	(*SetServiceAccountRequest)(nil),  // 53: terrace.v1.SetServiceAccountRequest
-	(*RemoveRequest)(nil),             // 54: terrace.v1.RemoveRequest
-	(*EncryptRequest)(nil),            // 55: terrace.v1.EncryptRequest
-	(*StopEncryptingRequest)(nil),     // 56: terrace.v1.StopEncryptingRequest
-	(*GetClusterRequest)(nil),         // 57: terrace.v1.GetClusterRequest
-	(*AssumeRoleRequest)(nil),         // 58: terrace.v1.AssumeRoleRequest
-	(*PrepareJobsResponse)(nil),       // 59: terrace.v1.PrepareJobsResponse
-	(*StartJobResponse)(nil),          // 60: terrace.v1.StartJobResponse
-	(*GetJobStatusResponse)(nil),      // 61: terrace.v1.GetJobStatusResponse
-	(*EndJobResponse)(nil),            // 62: terrace.v1.EndJobResponse
-	(*GetSecretResponse)(nil),         // 63: terrace.v1.GetSecretResponse
-	(*SetSecretResponse)(nil),         // 64: terrace.v1.SetSecretResponse
-	(*DeleteSecretResponse)(nil),      // 65: terrace.v1.DeleteSecretResponse
-	(*SetAgentResponse)(nil),          // 66: terrace.v1.SetAgentResponse
-	(*StartAgentResponse)(nil),        // 67: terrace.v1.StartAgentResponse
-	(*GetRivalResponse)(nil),          // 68: terrace.v1.GetRivalResponse
-	(*CheckCronResponse)(nil),         // 69: terrace.v1.CheckCronResponse
-	(*SetServiceAccountResponse)(nil), // 70: terrace.v1.SetServiceAccountResponse
-	(*RemoveResponse)(nil),            // 71: terrace.v1.RemoveResponse
-	(*EncryptResponse)(nil),           // 72: terrace.v1.EncryptResponse
-	(*StopEncryptingResponse)(nil),    // 73: terrace.v1.StopEncryptingResponse
-	(*GetClusterResponse)(nil),        // 74: terrace.v1.GetClusterResponse
-	(*AssumeRoleResponse)(nil),        // 75: terrace.v1.AssumeRoleResponse
+	nil,                               // 34: terrace.v1.DescribeResponse.FailureHintsEntry
+	nil,                               // 35: terrace.v1.RegistryProxy.OutputsEntry
+	nil,                               // 36: terrace.v1.GetIdentityResponse.FactsEntry
+	nil,                               // 37: terrace.v1.GetIdentityResponse.WithheldEntry
+	nil,                               // 38: terrace.v1.GetStateAccessResponse.ConfigEntry
+	nil,                               // 39: terrace.v1.GetStateAccessResponse.EnvEntry
+	nil,                               // 40: terrace.v1.GetStateAccessResponse.SecretEnvEntry
+	(*Operation)(nil),                 // 41: terrace.v1.Operation
+	(*timestamppb.Timestamp)(nil),     // 42: google.protobuf.Timestamp
+	(*PrepareJobsRequest)(nil),        // 43: terrace.v1.PrepareJobsRequest
+	(*StartJobRequest)(nil),           // 44: terrace.v1.StartJobRequest
+	(*GetJobStatusRequest)(nil),       // 45: terrace.v1.GetJobStatusRequest
+	(*EndJobRequest)(nil),             // 46: terrace.v1.EndJobRequest
+	(*GetSecretRequest)(nil),          // 47: terrace.v1.GetSecretRequest
+	(*SetSecretRequest)(nil),          // 48: terrace.v1.SetSecretRequest
+	(*DeleteSecretRequest)(nil),       // 49: terrace.v1.DeleteSecretRequest
+	(*SetAgentRequest)(nil),           // 50: terrace.v1.SetAgentRequest
+	(*StartAgentRequest)(nil),         // 51: terrace.v1.StartAgentRequest
+	(*GetRivalRequest)(nil),           // 52: terrace.v1.GetRivalRequest
+	(*CheckCronRequest)(nil),          // 53: terrace.v1.CheckCronRequest
+	(*SetServiceAccountRequest)(nil),  // 54: terrace.v1.SetServiceAccountRequest
+	(*RemoveRequest)(nil),             // 55: terrace.v1.RemoveRequest
+	(*EncryptRequest)(nil),            // 56: terrace.v1.EncryptRequest
+	(*StopEncryptingRequest)(nil),     // 57: terrace.v1.StopEncryptingRequest
+	(*GetClusterRequest)(nil),         // 58: terrace.v1.GetClusterRequest
+	(*AssumeRoleRequest)(nil),         // 59: terrace.v1.AssumeRoleRequest
+	(*PrepareJobsResponse)(nil),       // 60: terrace.v1.PrepareJobsResponse
+	(*StartJobResponse)(nil),          // 61: terrace.v1.StartJobResponse
+	(*GetJobStatusResponse)(nil),      // 62: terrace.v1.GetJobStatusResponse
+	(*EndJobResponse)(nil),            // 63: terrace.v1.EndJobResponse
+	(*GetSecretResponse)(nil),         // 64: terrace.v1.GetSecretResponse
+	(*SetSecretResponse)(nil),         // 65: terrace.v1.SetSecretResponse
+	(*DeleteSecretResponse)(nil),      // 66: terrace.v1.DeleteSecretResponse
+	(*SetAgentResponse)(nil),          // 67: terrace.v1.SetAgentResponse
+	(*StartAgentResponse)(nil),        // 68: terrace.v1.StartAgentResponse
+	(*GetRivalResponse)(nil),          // 69: terrace.v1.GetRivalResponse
+	(*CheckCronResponse)(nil),         // 70: terrace.v1.CheckCronResponse
+	(*SetServiceAccountResponse)(nil), // 71: terrace.v1.SetServiceAccountResponse
+	(*RemoveResponse)(nil),            // 72: terrace.v1.RemoveResponse
+	(*EncryptResponse)(nil),           // 73: terrace.v1.EncryptResponse
+	(*StopEncryptingResponse)(nil),    // 74: terrace.v1.StopEncryptingResponse
+	(*GetClusterResponse)(nil),        // 75: terrace.v1.GetClusterResponse
+	(*AssumeRoleResponse)(nil),        // 76: terrace.v1.AssumeRoleResponse
 }
 var file_terrace_v1_backend_proto_depIdxs = []int32{
 	4,  // 0: terrace.v1.DescribeResponse.flags:type_name -> terrace.v1.Flag
 	33, // 1: terrace.v1.DescribeResponse.step_defaults:type_name -> terrace.v1.DescribeResponse.StepDefaultsEntry
 	3,  // 2: terrace.v1.DescribeResponse.registry_proxy:type_name -> terrace.v1.RegistryProxy
 	2,  // 3: terrace.v1.DescribeResponse.sign_in:type_name -> terrace.v1.SignIn
-	34, // 4: terrace.v1.RegistryProxy.outputs:type_name -> terrace.v1.RegistryProxy.OutputsEntry
-	35, // 5: terrace.v1.GetIdentityResponse.facts:type_name -> terrace.v1.GetIdentityResponse.FactsEntry
-	36, // 6: terrace.v1.GetIdentityResponse.withheld:type_name -> terrace.v1.GetIdentityResponse.WithheldEntry
-	40, // 7: terrace.v1.PrepareResponse.operation:type_name -> terrace.v1.Operation
-	37, // 8: terrace.v1.GetStateAccessResponse.config:type_name -> terrace.v1.GetStateAccessResponse.ConfigEntry
-	38, // 9: terrace.v1.GetStateAccessResponse.env:type_name -> terrace.v1.GetStateAccessResponse.EnvEntry
-	39, // 10: terrace.v1.GetStateAccessResponse.secret_env:type_name -> terrace.v1.GetStateAccessResponse.SecretEnvEntry
-	41, // 11: terrace.v1.Object.modified:type_name -> google.protobuf.Timestamp
-	13, // 12: terrace.v1.GetObjectResponse.object:type_name -> terrace.v1.Object
-	13, // 13: terrace.v1.StatObjectResponse.object:type_name -> terrace.v1.Object
-	14, // 14: terrace.v1.PutObjectRequest.when:type_name -> terrace.v1.Condition
-	13, // 15: terrace.v1.PutObjectResponse.object:type_name -> terrace.v1.Object
-	14, // 16: terrace.v1.DeleteObjectRequest.when:type_name -> terrace.v1.Condition
-	13, // 17: terrace.v1.ListObjectsResponse.objects:type_name -> terrace.v1.Object
-	0,  // 18: terrace.v1.BackendService.Describe:input_type -> terrace.v1.DescribeRequest
-	5,  // 19: terrace.v1.BackendService.OpenEnvironment:input_type -> terrace.v1.OpenEnvironmentRequest
-	7,  // 20: terrace.v1.BackendService.GetIdentity:input_type -> terrace.v1.GetIdentityRequest
-	9,  // 21: terrace.v1.BackendService.Prepare:input_type -> terrace.v1.PrepareRequest
-	11, // 22: terrace.v1.BackendService.GetStateAccess:input_type -> terrace.v1.GetStateAccessRequest
-	15, // 23: terrace.v1.BackendService.GetObject:input_type -> terrace.v1.GetObjectRequest
-	17, // 24: terrace.v1.BackendService.StatObject:input_type -> terrace.v1.StatObjectRequest
-	19, // 25: terrace.v1.BackendService.PutObject:input_type -> terrace.v1.PutObjectRequest
-	21, // 26: terrace.v1.BackendService.DeleteObject:input_type -> terrace.v1.DeleteObjectRequest
-	23, // 27: terrace.v1.BackendService.ListObjects:input_type -> terrace.v1.ListObjectsRequest
-	25, // 28: terrace.v1.BackendService.GetParameter:input_type -> terrace.v1.GetParameterRequest
-	27, // 29: terrace.v1.BackendService.SetParameter:input_type -> terrace.v1.SetParameterRequest
-	29, // 30: terrace.v1.BackendService.DeleteParameter:input_type -> terrace.v1.DeleteParameterRequest
-	31, // 31: terrace.v1.BackendService.ListParameters:input_type -> terrace.v1.ListParametersRequest
-	42, // 32: terrace.v1.BackendService.PrepareJobs:input_type -> terrace.v1.PrepareJobsRequest
-	43, // 33: terrace.v1.BackendService.StartJob:input_type -> terrace.v1.StartJobRequest
-	44, // 34: terrace.v1.BackendService.GetJobStatus:input_type -> terrace.v1.GetJobStatusRequest
-	45, // 35: terrace.v1.BackendService.EndJob:input_type -> terrace.v1.EndJobRequest
-	46, // 36: terrace.v1.BackendService.GetSecret:input_type -> terrace.v1.GetSecretRequest
-	47, // 37: terrace.v1.BackendService.SetSecret:input_type -> terrace.v1.SetSecretRequest
-	48, // 38: terrace.v1.BackendService.DeleteSecret:input_type -> terrace.v1.DeleteSecretRequest
-	49, // 39: terrace.v1.BackendService.SetAgent:input_type -> terrace.v1.SetAgentRequest
-	50, // 40: terrace.v1.BackendService.StartAgent:input_type -> terrace.v1.StartAgentRequest
-	51, // 41: terrace.v1.BackendService.GetRival:input_type -> terrace.v1.GetRivalRequest
-	52, // 42: terrace.v1.BackendService.CheckCron:input_type -> terrace.v1.CheckCronRequest
-	53, // 43: terrace.v1.BackendService.SetServiceAccount:input_type -> terrace.v1.SetServiceAccountRequest
-	54, // 44: terrace.v1.BackendService.Remove:input_type -> terrace.v1.RemoveRequest
-	55, // 45: terrace.v1.BackendService.Encrypt:input_type -> terrace.v1.EncryptRequest
-	56, // 46: terrace.v1.BackendService.StopEncrypting:input_type -> terrace.v1.StopEncryptingRequest
-	57, // 47: terrace.v1.BackendService.GetCluster:input_type -> terrace.v1.GetClusterRequest
-	58, // 48: terrace.v1.BackendService.AssumeRole:input_type -> terrace.v1.AssumeRoleRequest
-	1,  // 49: terrace.v1.BackendService.Describe:output_type -> terrace.v1.DescribeResponse
-	6,  // 50: terrace.v1.BackendService.OpenEnvironment:output_type -> terrace.v1.OpenEnvironmentResponse
-	8,  // 51: terrace.v1.BackendService.GetIdentity:output_type -> terrace.v1.GetIdentityResponse
-	10, // 52: terrace.v1.BackendService.Prepare:output_type -> terrace.v1.PrepareResponse
-	12, // 53: terrace.v1.BackendService.GetStateAccess:output_type -> terrace.v1.GetStateAccessResponse
-	16, // 54: terrace.v1.BackendService.GetObject:output_type -> terrace.v1.GetObjectResponse
-	18, // 55: terrace.v1.BackendService.StatObject:output_type -> terrace.v1.StatObjectResponse
-	20, // 56: terrace.v1.BackendService.PutObject:output_type -> terrace.v1.PutObjectResponse
-	22, // 57: terrace.v1.BackendService.DeleteObject:output_type -> terrace.v1.DeleteObjectResponse
-	24, // 58: terrace.v1.BackendService.ListObjects:output_type -> terrace.v1.ListObjectsResponse
-	26, // 59: terrace.v1.BackendService.GetParameter:output_type -> terrace.v1.GetParameterResponse
-	28, // 60: terrace.v1.BackendService.SetParameter:output_type -> terrace.v1.SetParameterResponse
-	30, // 61: terrace.v1.BackendService.DeleteParameter:output_type -> terrace.v1.DeleteParameterResponse
-	32, // 62: terrace.v1.BackendService.ListParameters:output_type -> terrace.v1.ListParametersResponse
-	59, // 63: terrace.v1.BackendService.PrepareJobs:output_type -> terrace.v1.PrepareJobsResponse
-	60, // 64: terrace.v1.BackendService.StartJob:output_type -> terrace.v1.StartJobResponse
-	61, // 65: terrace.v1.BackendService.GetJobStatus:output_type -> terrace.v1.GetJobStatusResponse
-	62, // 66: terrace.v1.BackendService.EndJob:output_type -> terrace.v1.EndJobResponse
-	63, // 67: terrace.v1.BackendService.GetSecret:output_type -> terrace.v1.GetSecretResponse
-	64, // 68: terrace.v1.BackendService.SetSecret:output_type -> terrace.v1.SetSecretResponse
-	65, // 69: terrace.v1.BackendService.DeleteSecret:output_type -> terrace.v1.DeleteSecretResponse
-	66, // 70: terrace.v1.BackendService.SetAgent:output_type -> terrace.v1.SetAgentResponse
-	67, // 71: terrace.v1.BackendService.StartAgent:output_type -> terrace.v1.StartAgentResponse
-	68, // 72: terrace.v1.BackendService.GetRival:output_type -> terrace.v1.GetRivalResponse
-	69, // 73: terrace.v1.BackendService.CheckCron:output_type -> terrace.v1.CheckCronResponse
-	70, // 74: terrace.v1.BackendService.SetServiceAccount:output_type -> terrace.v1.SetServiceAccountResponse
-	71, // 75: terrace.v1.BackendService.Remove:output_type -> terrace.v1.RemoveResponse
-	72, // 76: terrace.v1.BackendService.Encrypt:output_type -> terrace.v1.EncryptResponse
-	73, // 77: terrace.v1.BackendService.StopEncrypting:output_type -> terrace.v1.StopEncryptingResponse
-	74, // 78: terrace.v1.BackendService.GetCluster:output_type -> terrace.v1.GetClusterResponse
-	75, // 79: terrace.v1.BackendService.AssumeRole:output_type -> terrace.v1.AssumeRoleResponse
-	49, // [49:80] is the sub-list for method output_type
-	18, // [18:49] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	34, // 4: terrace.v1.DescribeResponse.failure_hints:type_name -> terrace.v1.DescribeResponse.FailureHintsEntry
+	35, // 5: terrace.v1.RegistryProxy.outputs:type_name -> terrace.v1.RegistryProxy.OutputsEntry
+	36, // 6: terrace.v1.GetIdentityResponse.facts:type_name -> terrace.v1.GetIdentityResponse.FactsEntry
+	37, // 7: terrace.v1.GetIdentityResponse.withheld:type_name -> terrace.v1.GetIdentityResponse.WithheldEntry
+	41, // 8: terrace.v1.PrepareResponse.operation:type_name -> terrace.v1.Operation
+	38, // 9: terrace.v1.GetStateAccessResponse.config:type_name -> terrace.v1.GetStateAccessResponse.ConfigEntry
+	39, // 10: terrace.v1.GetStateAccessResponse.env:type_name -> terrace.v1.GetStateAccessResponse.EnvEntry
+	40, // 11: terrace.v1.GetStateAccessResponse.secret_env:type_name -> terrace.v1.GetStateAccessResponse.SecretEnvEntry
+	42, // 12: terrace.v1.Object.modified:type_name -> google.protobuf.Timestamp
+	13, // 13: terrace.v1.GetObjectResponse.object:type_name -> terrace.v1.Object
+	13, // 14: terrace.v1.StatObjectResponse.object:type_name -> terrace.v1.Object
+	14, // 15: terrace.v1.PutObjectRequest.when:type_name -> terrace.v1.Condition
+	13, // 16: terrace.v1.PutObjectResponse.object:type_name -> terrace.v1.Object
+	14, // 17: terrace.v1.DeleteObjectRequest.when:type_name -> terrace.v1.Condition
+	13, // 18: terrace.v1.ListObjectsResponse.objects:type_name -> terrace.v1.Object
+	0,  // 19: terrace.v1.BackendService.Describe:input_type -> terrace.v1.DescribeRequest
+	5,  // 20: terrace.v1.BackendService.OpenEnvironment:input_type -> terrace.v1.OpenEnvironmentRequest
+	7,  // 21: terrace.v1.BackendService.GetIdentity:input_type -> terrace.v1.GetIdentityRequest
+	9,  // 22: terrace.v1.BackendService.Prepare:input_type -> terrace.v1.PrepareRequest
+	11, // 23: terrace.v1.BackendService.GetStateAccess:input_type -> terrace.v1.GetStateAccessRequest
+	15, // 24: terrace.v1.BackendService.GetObject:input_type -> terrace.v1.GetObjectRequest
+	17, // 25: terrace.v1.BackendService.StatObject:input_type -> terrace.v1.StatObjectRequest
+	19, // 26: terrace.v1.BackendService.PutObject:input_type -> terrace.v1.PutObjectRequest
+	21, // 27: terrace.v1.BackendService.DeleteObject:input_type -> terrace.v1.DeleteObjectRequest
+	23, // 28: terrace.v1.BackendService.ListObjects:input_type -> terrace.v1.ListObjectsRequest
+	25, // 29: terrace.v1.BackendService.GetParameter:input_type -> terrace.v1.GetParameterRequest
+	27, // 30: terrace.v1.BackendService.SetParameter:input_type -> terrace.v1.SetParameterRequest
+	29, // 31: terrace.v1.BackendService.DeleteParameter:input_type -> terrace.v1.DeleteParameterRequest
+	31, // 32: terrace.v1.BackendService.ListParameters:input_type -> terrace.v1.ListParametersRequest
+	43, // 33: terrace.v1.BackendService.PrepareJobs:input_type -> terrace.v1.PrepareJobsRequest
+	44, // 34: terrace.v1.BackendService.StartJob:input_type -> terrace.v1.StartJobRequest
+	45, // 35: terrace.v1.BackendService.GetJobStatus:input_type -> terrace.v1.GetJobStatusRequest
+	46, // 36: terrace.v1.BackendService.EndJob:input_type -> terrace.v1.EndJobRequest
+	47, // 37: terrace.v1.BackendService.GetSecret:input_type -> terrace.v1.GetSecretRequest
+	48, // 38: terrace.v1.BackendService.SetSecret:input_type -> terrace.v1.SetSecretRequest
+	49, // 39: terrace.v1.BackendService.DeleteSecret:input_type -> terrace.v1.DeleteSecretRequest
+	50, // 40: terrace.v1.BackendService.SetAgent:input_type -> terrace.v1.SetAgentRequest
+	51, // 41: terrace.v1.BackendService.StartAgent:input_type -> terrace.v1.StartAgentRequest
+	52, // 42: terrace.v1.BackendService.GetRival:input_type -> terrace.v1.GetRivalRequest
+	53, // 43: terrace.v1.BackendService.CheckCron:input_type -> terrace.v1.CheckCronRequest
+	54, // 44: terrace.v1.BackendService.SetServiceAccount:input_type -> terrace.v1.SetServiceAccountRequest
+	55, // 45: terrace.v1.BackendService.Remove:input_type -> terrace.v1.RemoveRequest
+	56, // 46: terrace.v1.BackendService.Encrypt:input_type -> terrace.v1.EncryptRequest
+	57, // 47: terrace.v1.BackendService.StopEncrypting:input_type -> terrace.v1.StopEncryptingRequest
+	58, // 48: terrace.v1.BackendService.GetCluster:input_type -> terrace.v1.GetClusterRequest
+	59, // 49: terrace.v1.BackendService.AssumeRole:input_type -> terrace.v1.AssumeRoleRequest
+	1,  // 50: terrace.v1.BackendService.Describe:output_type -> terrace.v1.DescribeResponse
+	6,  // 51: terrace.v1.BackendService.OpenEnvironment:output_type -> terrace.v1.OpenEnvironmentResponse
+	8,  // 52: terrace.v1.BackendService.GetIdentity:output_type -> terrace.v1.GetIdentityResponse
+	10, // 53: terrace.v1.BackendService.Prepare:output_type -> terrace.v1.PrepareResponse
+	12, // 54: terrace.v1.BackendService.GetStateAccess:output_type -> terrace.v1.GetStateAccessResponse
+	16, // 55: terrace.v1.BackendService.GetObject:output_type -> terrace.v1.GetObjectResponse
+	18, // 56: terrace.v1.BackendService.StatObject:output_type -> terrace.v1.StatObjectResponse
+	20, // 57: terrace.v1.BackendService.PutObject:output_type -> terrace.v1.PutObjectResponse
+	22, // 58: terrace.v1.BackendService.DeleteObject:output_type -> terrace.v1.DeleteObjectResponse
+	24, // 59: terrace.v1.BackendService.ListObjects:output_type -> terrace.v1.ListObjectsResponse
+	26, // 60: terrace.v1.BackendService.GetParameter:output_type -> terrace.v1.GetParameterResponse
+	28, // 61: terrace.v1.BackendService.SetParameter:output_type -> terrace.v1.SetParameterResponse
+	30, // 62: terrace.v1.BackendService.DeleteParameter:output_type -> terrace.v1.DeleteParameterResponse
+	32, // 63: terrace.v1.BackendService.ListParameters:output_type -> terrace.v1.ListParametersResponse
+	60, // 64: terrace.v1.BackendService.PrepareJobs:output_type -> terrace.v1.PrepareJobsResponse
+	61, // 65: terrace.v1.BackendService.StartJob:output_type -> terrace.v1.StartJobResponse
+	62, // 66: terrace.v1.BackendService.GetJobStatus:output_type -> terrace.v1.GetJobStatusResponse
+	63, // 67: terrace.v1.BackendService.EndJob:output_type -> terrace.v1.EndJobResponse
+	64, // 68: terrace.v1.BackendService.GetSecret:output_type -> terrace.v1.GetSecretResponse
+	65, // 69: terrace.v1.BackendService.SetSecret:output_type -> terrace.v1.SetSecretResponse
+	66, // 70: terrace.v1.BackendService.DeleteSecret:output_type -> terrace.v1.DeleteSecretResponse
+	67, // 71: terrace.v1.BackendService.SetAgent:output_type -> terrace.v1.SetAgentResponse
+	68, // 72: terrace.v1.BackendService.StartAgent:output_type -> terrace.v1.StartAgentResponse
+	69, // 73: terrace.v1.BackendService.GetRival:output_type -> terrace.v1.GetRivalResponse
+	70, // 74: terrace.v1.BackendService.CheckCron:output_type -> terrace.v1.CheckCronResponse
+	71, // 75: terrace.v1.BackendService.SetServiceAccount:output_type -> terrace.v1.SetServiceAccountResponse
+	72, // 76: terrace.v1.BackendService.Remove:output_type -> terrace.v1.RemoveResponse
+	73, // 77: terrace.v1.BackendService.Encrypt:output_type -> terrace.v1.EncryptResponse
+	74, // 78: terrace.v1.BackendService.StopEncrypting:output_type -> terrace.v1.StopEncryptingResponse
+	75, // 79: terrace.v1.BackendService.GetCluster:output_type -> terrace.v1.GetClusterResponse
+	76, // 80: terrace.v1.BackendService.AssumeRole:output_type -> terrace.v1.AssumeRoleResponse
+	50, // [50:81] is the sub-list for method output_type
+	19, // [19:50] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_terrace_v1_backend_proto_init() }
@@ -2219,7 +2235,7 @@ func file_terrace_v1_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_terrace_v1_backend_proto_rawDesc), len(file_terrace_v1_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

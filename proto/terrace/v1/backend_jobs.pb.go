@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -524,10 +525,13 @@ func (x *GetJobStatusRequest) GetId() *JobID {
 }
 
 type GetJobStatusResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ended         bool                   `protobuf:"varint,1,opt,name=ended,proto3" json:"ended,omitempty"`
-	Failure       []byte                 `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
-	Url           string                 `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Ended   bool                   `protobuf:"varint,1,opt,name=ended,proto3" json:"ended,omitempty"`
+	Failure []byte                 `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
+	Url     string                 `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	// The cloud kills the job when limit has passed since began. Absent if not known.
+	Began         *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=began,proto3" json:"began,omitempty"`
+	Limit         *durationpb.Duration   `protobuf:"bytes,5,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -581,6 +585,20 @@ func (x *GetJobStatusResponse) GetUrl() string {
 		return x.Url
 	}
 	return ""
+}
+
+func (x *GetJobStatusResponse) GetBegan() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Began
+	}
+	return nil
+}
+
+func (x *GetJobStatusResponse) GetLimit() *durationpb.Duration {
+	if x != nil {
+		return x.Limit
+	}
+	return nil
 }
 
 type EndJobRequest struct {
@@ -1356,7 +1374,7 @@ var File_terrace_v1_backend_jobs_proto protoreflect.FileDescriptor
 const file_terrace_v1_backend_jobs_proto_rawDesc = "" +
 	"\n" +
 	"\x1dterrace/v1/backend_jobs.proto\x12\n" +
-	"terrace.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1eterrace/v1/backend_setup.proto\"+\n" +
+	"terrace.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1eterrace/v1/backend_setup.proto\"+\n" +
 	"\x05JobID\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"\xe9\x01\n" +
@@ -1387,11 +1405,13 @@ const file_terrace_v1_backend_jobs_proto_rawDesc = "" +
 	"\x10StartJobResponse\"P\n" +
 	"\x13GetJobStatusRequest\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x12!\n" +
-	"\x02id\x18\x02 \x01(\v2\x11.terrace.v1.JobIDR\x02id\"X\n" +
+	"\x02id\x18\x02 \x01(\v2\x11.terrace.v1.JobIDR\x02id\"\xbb\x01\n" +
 	"\x14GetJobStatusResponse\x12\x14\n" +
 	"\x05ended\x18\x01 \x01(\bR\x05ended\x12\x18\n" +
 	"\afailure\x18\x02 \x01(\fR\afailure\x12\x10\n" +
-	"\x03url\x18\x03 \x01(\tR\x03url\"J\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\x120\n" +
+	"\x05began\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05began\x12/\n" +
+	"\x05limit\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05limit\"J\n" +
 	"\rEndJobRequest\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x12!\n" +
 	"\x02id\x18\x02 \x01(\v2\x11.terrace.v1.JobIDR\x02id\"\x10\n" +
@@ -1447,34 +1467,35 @@ func file_terrace_v1_backend_jobs_proto_rawDescGZIP() []byte {
 
 var file_terrace_v1_backend_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_terrace_v1_backend_jobs_proto_goTypes = []any{
-	(*JobID)(nil),                // 0: terrace.v1.JobID
-	(*Job)(nil),                  // 1: terrace.v1.Job
-	(*Program)(nil),              // 2: terrace.v1.Program
-	(*Network)(nil),              // 3: terrace.v1.Network
-	(*PrepareJobsRequest)(nil),   // 4: terrace.v1.PrepareJobsRequest
-	(*PrepareJobsResponse)(nil),  // 5: terrace.v1.PrepareJobsResponse
-	(*StartJobRequest)(nil),      // 6: terrace.v1.StartJobRequest
-	(*StartJobResponse)(nil),     // 7: terrace.v1.StartJobResponse
-	(*GetJobStatusRequest)(nil),  // 8: terrace.v1.GetJobStatusRequest
-	(*GetJobStatusResponse)(nil), // 9: terrace.v1.GetJobStatusResponse
-	(*EndJobRequest)(nil),        // 10: terrace.v1.EndJobRequest
-	(*EndJobResponse)(nil),       // 11: terrace.v1.EndJobResponse
-	(*GetSecretRequest)(nil),     // 12: terrace.v1.GetSecretRequest
-	(*GetSecretResponse)(nil),    // 13: terrace.v1.GetSecretResponse
-	(*SetSecretRequest)(nil),     // 14: terrace.v1.SetSecretRequest
-	(*SetSecretResponse)(nil),    // 15: terrace.v1.SetSecretResponse
-	(*DeleteSecretRequest)(nil),  // 16: terrace.v1.DeleteSecretRequest
-	(*DeleteSecretResponse)(nil), // 17: terrace.v1.DeleteSecretResponse
-	(*SetAgentRequest)(nil),      // 18: terrace.v1.SetAgentRequest
-	(*SetAgentResponse)(nil),     // 19: terrace.v1.SetAgentResponse
-	(*StartAgentRequest)(nil),    // 20: terrace.v1.StartAgentRequest
-	(*StartAgentResponse)(nil),   // 21: terrace.v1.StartAgentResponse
-	(*GetRivalRequest)(nil),      // 22: terrace.v1.GetRivalRequest
-	(*GetRivalResponse)(nil),     // 23: terrace.v1.GetRivalResponse
-	(*CheckCronRequest)(nil),     // 24: terrace.v1.CheckCronRequest
-	(*CheckCronResponse)(nil),    // 25: terrace.v1.CheckCronResponse
-	(*durationpb.Duration)(nil),  // 26: google.protobuf.Duration
-	(*Operation)(nil),            // 27: terrace.v1.Operation
+	(*JobID)(nil),                 // 0: terrace.v1.JobID
+	(*Job)(nil),                   // 1: terrace.v1.Job
+	(*Program)(nil),               // 2: terrace.v1.Program
+	(*Network)(nil),               // 3: terrace.v1.Network
+	(*PrepareJobsRequest)(nil),    // 4: terrace.v1.PrepareJobsRequest
+	(*PrepareJobsResponse)(nil),   // 5: terrace.v1.PrepareJobsResponse
+	(*StartJobRequest)(nil),       // 6: terrace.v1.StartJobRequest
+	(*StartJobResponse)(nil),      // 7: terrace.v1.StartJobResponse
+	(*GetJobStatusRequest)(nil),   // 8: terrace.v1.GetJobStatusRequest
+	(*GetJobStatusResponse)(nil),  // 9: terrace.v1.GetJobStatusResponse
+	(*EndJobRequest)(nil),         // 10: terrace.v1.EndJobRequest
+	(*EndJobResponse)(nil),        // 11: terrace.v1.EndJobResponse
+	(*GetSecretRequest)(nil),      // 12: terrace.v1.GetSecretRequest
+	(*GetSecretResponse)(nil),     // 13: terrace.v1.GetSecretResponse
+	(*SetSecretRequest)(nil),      // 14: terrace.v1.SetSecretRequest
+	(*SetSecretResponse)(nil),     // 15: terrace.v1.SetSecretResponse
+	(*DeleteSecretRequest)(nil),   // 16: terrace.v1.DeleteSecretRequest
+	(*DeleteSecretResponse)(nil),  // 17: terrace.v1.DeleteSecretResponse
+	(*SetAgentRequest)(nil),       // 18: terrace.v1.SetAgentRequest
+	(*SetAgentResponse)(nil),      // 19: terrace.v1.SetAgentResponse
+	(*StartAgentRequest)(nil),     // 20: terrace.v1.StartAgentRequest
+	(*StartAgentResponse)(nil),    // 21: terrace.v1.StartAgentResponse
+	(*GetRivalRequest)(nil),       // 22: terrace.v1.GetRivalRequest
+	(*GetRivalResponse)(nil),      // 23: terrace.v1.GetRivalResponse
+	(*CheckCronRequest)(nil),      // 24: terrace.v1.CheckCronRequest
+	(*CheckCronResponse)(nil),     // 25: terrace.v1.CheckCronResponse
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*Operation)(nil),             // 27: terrace.v1.Operation
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
 }
 var file_terrace_v1_backend_jobs_proto_depIdxs = []int32{
 	2,  // 0: terrace.v1.Job.programs:type_name -> terrace.v1.Program
@@ -1484,15 +1505,17 @@ var file_terrace_v1_backend_jobs_proto_depIdxs = []int32{
 	0,  // 4: terrace.v1.StartJobRequest.id:type_name -> terrace.v1.JobID
 	1,  // 5: terrace.v1.StartJobRequest.job:type_name -> terrace.v1.Job
 	0,  // 6: terrace.v1.GetJobStatusRequest.id:type_name -> terrace.v1.JobID
-	0,  // 7: terrace.v1.EndJobRequest.id:type_name -> terrace.v1.JobID
-	1,  // 8: terrace.v1.SetAgentRequest.run:type_name -> terrace.v1.Job
-	1,  // 9: terrace.v1.SetAgentRequest.update:type_name -> terrace.v1.Job
-	27, // 10: terrace.v1.SetAgentResponse.operation:type_name -> terrace.v1.Operation
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	28, // 7: terrace.v1.GetJobStatusResponse.began:type_name -> google.protobuf.Timestamp
+	26, // 8: terrace.v1.GetJobStatusResponse.limit:type_name -> google.protobuf.Duration
+	0,  // 9: terrace.v1.EndJobRequest.id:type_name -> terrace.v1.JobID
+	1,  // 10: terrace.v1.SetAgentRequest.run:type_name -> terrace.v1.Job
+	1,  // 11: terrace.v1.SetAgentRequest.update:type_name -> terrace.v1.Job
+	27, // 12: terrace.v1.SetAgentResponse.operation:type_name -> terrace.v1.Operation
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_terrace_v1_backend_jobs_proto_init() }
