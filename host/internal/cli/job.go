@@ -38,12 +38,16 @@ func inJob(ctx context.Context, c *invocation, work func(*environment.Environmen
 }
 
 func runAgent(ctx context.Context, c *invocation) error {
-	ctx, cancel := cloudjob.WithLimit(ctx, cloudjob.DefaultLimit)
-	defer cancel()
-	if err := inJob(ctx, c, func(env *environment.Environment) error { return cloudjob.InstallAgentBinaries(ctx, env, c.args[0]) }); err != nil {
+	limited, cancel := ctx, func() {}
+	defer func() { cancel() }()
+	err := inJob(ctx, c, func(env *environment.Environment) error {
+		limited, cancel = cloudjob.WithLimit(ctx, env.Backend, cloudjob.DefaultLimit)
+		return cloudjob.InstallAgentBinaries(limited, env, c.args[0])
+	})
+	if err != nil {
 		return err
 	}
-	return c.app.dispatch(ctx, slices.Concat(c.rest, []string{"--prefix", c.text("prefix"), "--cloud", c.text("cloud")}), c.secrets)
+	return c.app.dispatch(limited, slices.Concat(c.rest, []string{"--prefix", c.text("prefix"), "--cloud", c.text("cloud")}), c.secrets)
 }
 
 // asJob gives a job a home that does not depend on the image's user.

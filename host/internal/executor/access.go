@@ -21,6 +21,7 @@ import (
 // here or in a job. cluster is empty for a step without one.
 func AddAccess(ctx context.Context, env *environment.Environment, job *worker.Job, cluster string) (err error) {
 	job.Secrets, job.StateBackend = env.Secrets, env.Description.StateBackend
+	job.FailureHints = env.Description.FailureHints
 	if job.Bundle.Type == config.TypeUnit {
 		return addUnitAccess(ctx, env, job)
 	}

@@ -16,12 +16,20 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/memory"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
 const engineName = "charts"
+
+func TestMain(m *testing.M) {
+	if err := os.Setenv(retry.LimitEnv, "500ms"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // cloud runs each job in a goroutine, with an environment and a home of its own.
 type cloud struct {
@@ -32,6 +40,10 @@ type cloud struct {
 	engine *engine
 	// onStart, if set, takes the place of starting a job. serve does the job's work.
 	onStart func(id sdk.JobID, serve func() error) error
+	// onStatus, if set, is told of each question about a job that the cloud does not list.
+	onStatus func(sdk.JobID)
+	// hidden has the names of files whose next read fails.
+	hidden sync.Map
 
 	mu       sync.Mutex
 	statuses map[sdk.JobID]sdk.JobStatus
@@ -94,10 +106,26 @@ func (c *cloud) JobStatus(_ context.Context, id sdk.JobID) (sdk.JobStatus, error
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status, found := c.statuses[id]
-	if !found {
-		return status, sdk.ErrNotFound
+	if found {
+		return status, nil
 	}
-	return status, nil
+	if c.onStatus != nil {
+		c.onStatus(id)
+	}
+	return status, sdk.ErrNotFound
+}
+
+func (c *cloud) hideOnce(names ...string) {
+	for _, name := range names {
+		c.hidden.Store(name, true)
+	}
+}
+
+func (c *cloud) Get(ctx context.Context, key string) (io.ReadCloser, sdk.Object, error) {
+	if _, hidden := c.hidden.LoadAndDelete(filepath.Base(key)); hidden {
+		return nil, sdk.Object{}, sdk.ErrNotFound
+	}
+	return c.Environment.Get(ctx, key)
 }
 
 // jobFiles lists what jobs have in the bucket.
@@ -160,9 +188,10 @@ func (e *engine) Apply(ctx context.Context, _ sdk.Step, saved sdk.Plan, _ io.Wri
 // host is a command that has opened the step net.
 type host struct {
 	executor.Session
-	runner *Runner
-	log    bytes.Buffer
-	phases []string
+	runner   *Runner
+	log      bytes.Buffer
+	phases   []string
+	warnings []string
 }
 
 func (c *cloud) newRunner() *Runner {
@@ -182,6 +211,7 @@ func (c *cloud) newHost() *host {
 		Log:   &h.log,
 		Phase: func(name string) { h.phases = append(h.phases, name) },
 		Link:  func(string) {},
+		Warn:  func(text string) { h.warnings = append(h.warnings, text) },
 	}
 	h.Session, err = h.runner.Open(c.t.Context(), executor.Work{Watcher: watcher, Step: "net", Bundle: packed})
 	expect.OK(c.t, err)

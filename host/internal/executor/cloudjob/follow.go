@@ -17,8 +17,10 @@ const (
 	shortestPoll = 200 * time.Millisecond
 	longestPoll  = time.Second
 	statusEvery  = 2 * time.Second
-	// longestUnknown is how long a job that has begun may be missing from the cloud's lists.
-	longestUnknown = time.Minute
+	// longestUnknown is how long a job may be missing from the cloud's lists, which lag behind a start.
+	longestUnknown = 2 * time.Minute
+	// ownStopFirst lets a job meet the cloud's limit by itself, before the host steps in.
+	ownStopFirst = 30 * time.Second
 	// longestOutage is how long the host keeps asking about a job without an answer.
 	longestOutage = 10 * time.Minute
 )
@@ -35,6 +37,8 @@ type follower struct {
 	// alive is when the cloud last knew the job, or the job last reported.
 	alive    time.Time
 	stopping bool
+	// warned is set once the user knows that the cloud gives the job less time.
+	warned bool
 }
 
 // follow relays a job's reports up to its result. Once ctx ends, it asks the
@@ -96,14 +100,7 @@ func (f *follower) status(ctx context.Context) (sdk.JobStatus, error) {
 	}
 	status, err := f.jobs().JobStatus(ctx, f.folder.JobID)
 	if errors.Is(err, sdk.ErrNotFound) {
-		// The claim keeps it from beginning, should the cloud only be slow to list it.
-		calledOff, claimErr := f.callOff(ctx, f.folder)
-		if calledOff || claimErr != nil {
-			return sdk.JobStatus{Ended: calledOff, Failure: "the cloud does not know it"}, claimErr
-		}
-		if time.Since(f.alive) > longestUnknown {
-			return sdk.JobStatus{Ended: true, Failure: "the cloud no longer knows it"}, nil
-		}
+		return f.unknown(ctx)
 	}
 	if err != nil {
 		return sdk.JobStatus{}, err
@@ -113,7 +110,41 @@ func (f *follower) status(ctx context.Context) (sdk.JobStatus, error) {
 		f.url = status.URL
 		f.Link(f.url)
 	}
-	return status, nil
+	return status, f.watchLimit(ctx, status)
+}
+
+// unknown is the status of a job that the cloud does not list.
+func (f *follower) unknown(ctx context.Context) (sdk.JobStatus, error) {
+	f.asked = time.Now()
+	if time.Since(f.alive) < longestUnknown {
+		return sdk.JobStatus{}, nil
+	}
+	// The claim keeps it from beginning, should the cloud only be slow to list it.
+	calledOff, err := f.callOff(ctx, f.folder)
+	if err != nil {
+		return sdk.JobStatus{}, err
+	}
+	if calledOff {
+		return sdk.JobStatus{Ended: true, Failure: "the cloud does not know it"}, nil
+	}
+	return sdk.JobStatus{Ended: true, Failure: "the cloud no longer knows it"}, nil
+}
+
+// watchLimit warns of a limit that the cloud has cut, and stops a job that could not learn of it.
+func (f *follower) watchLimit(ctx context.Context, status sdk.JobStatus) error {
+	if status.Limit > 0 && workingTime(status.Limit) < f.Limit && !f.warned && f.Warn != nil {
+		f.warned = true
+		f.Warn(fmt.Sprintf("the cloud gives this job only %s, so it is interrupted after %s; the same command then resumes the work", status.Limit, workingTime(status.Limit)))
+	}
+	stopAt, known := lastSafeMoment(status)
+	if !known || status.Ended || f.stopping || time.Since(stopAt) < ownStopFirst {
+		return nil
+	}
+	if err := f.folder.AskToStop(ctx); err != nil {
+		return err
+	}
+	f.stopping = true
+	return nil
 }
 
 // relay hands on the reports that are new.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
@@ -171,5 +173,55 @@ func TestTheNextRunFollowsAnApplyToItsEnd(t *testing.T) {
 	}
 	_, err := h.Apply(t.Context())
 	expect.Error(t, err, "the first host is gone")
+	expect.Equal(t, "calls", c.engine.called(), planAndApply)
+}
+
+func TestAJobThatTheCloudListsLateIsNotCalledOff(t *testing.T) {
+	c, h := planned(t)
+	asked := make(chan struct{}, 1)
+	c.onStatus = func(id sdk.JobID) {
+		if id != (sdk.JobID{}) && len(asked) == 0 {
+			asked <- struct{}{}
+		}
+	}
+	c.onStart = func(_ sdk.JobID, serve func() error) error {
+		c.running.Go(func() {
+			<-asked
+			expect.OK(t, serve())
+		})
+		return nil
+	}
+	_, err := h.Apply(t.Context())
+	expect.OK(t, err)
+	expect.Equal(t, "calls", c.engine.called(), planAndApply)
+}
+
+func TestTheHostStopsAJobThatDoesNotKnowTheCloudsLimit(t *testing.T) {
+	c, h := planned(t)
+	applying := make(chan struct{})
+	c.engine.duringApply = func(inJob context.Context) error {
+		close(applying)
+		<-inJob.Done()
+		return errors.New("stopped safely")
+	}
+	c.onStart = func(id sdk.JobID, serve func() error) error {
+		c.running.Go(func() { _ = serve() })
+		<-applying
+		c.setStatus(id, sdk.JobStatus{Began: time.Now().Add(-36 * time.Minute), Limit: 45 * time.Minute})
+		return nil
+	}
+	_, err := h.Apply(t.Context())
+	expect.Error(t, err, "stopped safely")
+	expect.Text(t, "the warnings", strings.Join(h.warnings, "\n"), "only 45m0s", "after 35m0s")
+}
+
+func TestAJobWaitsForFilesThatANewBucketHidesAtFirst(t *testing.T) {
+	c, h := planned(t)
+	c.onStart = func(_ sdk.JobID, serve func() error) error {
+		c.hideOnce(string(ledger.JobRequest), string(ledger.JobBundle), string(ledger.JobPlan))
+		return serve()
+	}
+	_, err := h.Apply(t.Context())
+	expect.OK(t, err)
 	expect.Equal(t, "calls", c.engine.called(), planAndApply)
 }

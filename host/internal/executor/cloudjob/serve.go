@@ -36,7 +36,11 @@ func Serve(ctx context.Context, env *environment.Environment, ticket Ticket, con
 	} else if winner != self {
 		return errors.New("the job was called off, or is being done already")
 	}
-	asked, err := readVerified[request](ctx, folder.File(ledger.JobRequest), ticket.Request)
+	var asked request
+	err := awaitStored(ctx, func() (err error) {
+		asked, err = readVerified[request](ctx, folder.File(ledger.JobRequest), ticket.Request)
+		return err
+	})
 	if errors.Is(err, sdk.ErrNotFound) {
 		return errors.Join(errors.New("the job was called off"), folder.Clear(ctx))
 	}
@@ -57,7 +61,7 @@ func Serve(ctx context.Context, env *environment.Environment, ticket Ticket, con
 
 // supervise interrupts the work when the host asks for it, or when its time is up.
 func (t *task) supervise(ctx context.Context) error {
-	ctx, cancelLimit := WithLimit(ctx, t.Limit)
+	ctx, cancelLimit := WithLimit(ctx, t.env.Backend, t.Limit)
 	defer cancelLimit()
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
@@ -79,9 +83,4 @@ func (t *task) supervise(ctx context.Context) error {
 		return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
 	}
 	return err
-}
-
-// WithLimit ends a job's context in time for OpenTofu to save its state.
-func WithLimit(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	return clock.CancelAfter(ctx, limit, fmt.Errorf("the job was interrupted at its time limit of %s; the same command resumes the work, and --job-timeout gives it longer", limit))
 }

@@ -2,16 +2,12 @@ package cloudjob
 
 import (
 	"context"
-	"debug/elf"
-	"fmt"
 	"io"
 	"os"
 
 	"github.com/terrace-iac/terrace/host/internal/plugin"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 )
-
-var machines = map[string]elf.Machine{"linux/amd64": elf.EM_X86_64, "linux/arm64": elf.EM_AARCH64}
 
 // CheckTool refuses a program from the PATH that jobs cannot run.
 func (r *Runner) CheckTool(choice tools.Choice) error {
@@ -26,8 +22,8 @@ func (r *Runner) copiesOf(choices ...tools.Choice) (copies []program, err error)
 			continue
 		}
 		one, err := r.pathTools.Get(choice.Path, func() (program, error) {
-			if !runsOn(choice.Path, r.platform()) {
-				return program{}, fmt.Errorf("jobs run on %s, and %s is a script or is built for another platform", r.platform(), choice.Path)
+			if err := checkPortable(choice.Path, choice.Kind, r.platform()); err != nil {
+				return program{}, err
 			}
 			sum, err := plugin.FileDigest(choice.Path)
 			return program{Name: choice.Kind.Program(), SHA256: sum, open: func(context.Context) (io.ReadCloser, error) { return os.Open(choice.Path) }}, err
@@ -38,15 +34,6 @@ func (r *Runner) copiesOf(choices ...tools.Choice) (copies []program, err error)
 		copies = append(copies, one)
 	}
 	return copies, nil
-}
-
-func runsOn(path, platform string) bool {
-	binary, err := elf.Open(path)
-	if err != nil {
-		return false
-	}
-	defer binary.Close()
-	return binary.Machine == machines[platform]
 }
 
 // unpackTool leaves a tool from the host's PATH to be found on the job's, where install puts it.

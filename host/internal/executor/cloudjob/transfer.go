@@ -14,6 +14,8 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
+	"github.com/terrace-iac/terrace/internal/retry"
+	"github.com/terrace-iac/terrace/sdk"
 )
 
 // fill writes a private file, and returns its SHA-256.
@@ -50,9 +52,25 @@ func uploadWritten(ctx context.Context, env *environment.Environment, to ledger.
 	return sum, uploadFile(ctx, path, to)
 }
 
+// awaitStored repeats the read of something that the host has stored. A bucket
+// that was just made may deny having it for a while.
+func awaitStored(ctx context.Context, read func() error) error {
+	return retry.Do(ctx, func() error {
+		err := read()
+		if errors.Is(err, sdk.ErrNotFound) {
+			return retry.Later(err, 0)
+		}
+		return err
+	})
+}
+
 // fetchVerified leaves no file unless the object has the digest.
 func fetchVerified(ctx context.Context, from ledger.Blob, sum, path string) error {
-	found, err := fill(path, func(w io.Writer) error { return from.Download(ctx, w) })
+	var found string
+	err := awaitStored(ctx, func() (err error) {
+		found, err = fill(path, func(w io.Writer) error { return from.Download(ctx, w) })
+		return err
+	})
 	if err == nil {
 		err = checkDigest(from, found, sum)
 	}

@@ -1,8 +1,11 @@
 package worker
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
@@ -19,6 +22,19 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Command + " failed:\n" + f.Diagnostics }
+
+// addHints adds what the backend knows about a failure.
+func addHints(err error, hints map[string]string) {
+	failure, failed := errors.AsType[*Failure](err)
+	if !failed {
+		return
+	}
+	for _, phrase := range slices.Sorted(maps.Keys(hints)) {
+		if strings.Contains(failure.Diagnostics, phrase) {
+			failure.Diagnostics += "\n" + hints[phrase]
+		}
+	}
+}
 
 // StateLocked is the error when someone else holds the state's lock.
 type StateLocked struct {

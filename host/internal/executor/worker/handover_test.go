@@ -89,3 +89,15 @@ func TestAClustersTokenIsRenewedWhileTheEngineWorks(t *testing.T) {
 	contains(t, s.log.String(), "using (sensitive)")
 	expect.Equal(t, "a token in the kubeconfig", strings.Contains(engine.kubeconfig, "token-1"), false)
 }
+
+func TestAFailedApplyGetsTheBackendsHint(t *testing.T) {
+	s := newStep(t)
+	s.job.FailureHints = map[string]string{"addresses/serverless": "That passes.", "another phrase": "Not this."}
+	s.set(`resource "terraform_data" "subnet" {
+  provisioner "local-exec" { command = "echo in use by addresses/serverless-ipv4-1; false" }
+}`)
+	session, _ := s.planned()
+	_, err := session.Apply(t.Context())
+	expect.Error(t, err, "in use by")
+	expect.Equal(t, "the hint comes last, alone", strings.HasSuffix(err.Error(), "\nThat passes.") && !strings.Contains(err.Error(), "Not this"), true)
+}

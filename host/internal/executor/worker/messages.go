@@ -55,8 +55,10 @@ type transcript struct {
 	warnings    []*tfjson.Diagnostic
 	plain       []string
 	toolVersion string
-	outputs     []byte
-	dumpedState []byte
+	// openTofuVersion is empty for Terraform.
+	openTofuVersion string
+	outputs         []byte
+	dumpedState     []byte
 	// sawUsage says that the tool refused its arguments.
 	sawUsage bool
 	// beganApply says that the tool started on a resource, and endedApply that it got to the end.
@@ -81,7 +83,7 @@ func (t *transcript) addLine(line []byte) {
 	t.endedApply = t.endedApply || m.endsApply()
 	switch {
 	case m.Type == "version":
-		t.toolVersion = cmp.Or(m.Tofu, m.Terraform)
+		t.toolVersion, t.openTofuVersion = cmp.Or(m.Tofu, m.Terraform), m.Tofu
 	case m.Type == "outputs":
 		t.outputs = m.Outputs
 	case m.Diagnostic != nil:

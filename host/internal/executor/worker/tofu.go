@@ -163,7 +163,8 @@ func (t *tofu) apply(ctx context.Context) (plan.Outputs, error) {
 
 // applySaved logs nothing that can carry a new secret until it has read the state's.
 func (t *tofu) applySaved(ctx context.Context, saved string, options ...string) (*transcript, error) {
-	c := command{args: slices.Concat([]string{"apply", "-json", "-input=false"}, options, []string{saved}), room: roomForState(saved)}
+	args := slices.Concat([]string{"apply", "-json", "-input=false"}, t.forgettingOptions(), options, []string{saved})
+	c := command{args: args, room: roomForState(saved)}
 	said := &transcript{job: t.job, holds: t.folder.exists(makesSecretsFile)}
 	if err := t.folder.write(applyingFile, []byte(saved)); err != nil {
 		return nil, err
@@ -183,6 +184,7 @@ func (t *tofu) applySaved(ctx context.Context, saved string, options ...string) 
 		said.release()
 	} else {
 		_, err = t.conclude(ctx, c, state, said)
+		addHints(err, t.job.FailureHints)
 	}
 	if killed {
 		return said, errors.Join(err, ErrKilled)
@@ -236,6 +238,11 @@ func (t *tofu) listen(ctx context.Context, c command, stdout io.Writer, said *tr
 func (t *tofu) conclude(ctx context.Context, c command, state *os.ProcessState, said *transcript) (exitCode int, err error) {
 	said.release()
 	t.folder.record.ToolVersion = cmp.Or(said.toolVersion, t.folder.record.ToolVersion)
+	if said.toolVersion != "" && !slices.Contains(c.args, "apply") {
+		if err := t.noteOpenTofuVersion(said.openTofuVersion); err != nil {
+			return 0, err
+		}
+	}
 	if code := state.ExitCode(); code == 0 || code == c.success && len(said.errors) == 0 {
 		return code, nil
 	}

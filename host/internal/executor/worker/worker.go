@@ -49,6 +49,8 @@ type Job struct {
 	// missing block is then added. Left empty, it is "local" if State.Config has
 	// a path, and otherwise any block will do.
 	StateBackend string
+	// FailureHints is the backend's; see [sdk.BackendDescription].
+	FailureHints map[string]string
 	// ProviderLock is what terrace kept for the step; zero if none.
 	ProviderLock ProviderLock
 	// Checkout is set for a unit, along with its SessionSecrets and the Lineage of its state, if that is known.
