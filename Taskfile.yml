@@ -135,5 +135,5 @@ tasks:
   test-tools:
     desc: Install the programs that tests run
     cmds:
-      - go run ./scripts/install tofu terraform old-terraform providers aws-provider moto fake-gcs-server kubernetes oras cosign terragrunt actionlint
+      - go run ./scripts/install tofu terraform old-terraform providers aws-provider moto fake-gcs-server kubernetes oras cosign terragrunt actionlint minio gitea
       - scripts/install-chromium.sh

@@ -54,7 +54,7 @@ func TestAWSKeysCoverStatesAndParametersUntilTheyAreDestroyed(t *testing.T) {
 
 	// The first module can be destroyed at any time once it has left the config.
 	w.configure(second, app, step("late", "app", ""))
-	w.ok("run").says("Kept", "token")
+	w.ok("run").says("Updated parameter token: encrypt with alias/aws/ssm")
 	expect.Equal(t, "the keys of an old and a new state", w.keyOfState("app")+" "+w.keyOfState("late"), "None two")
 
 	w.ok("destroy", "--yes", "--steps", "k2")

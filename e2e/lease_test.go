@@ -42,12 +42,25 @@ func TestASecondRunIsRefusedWhileCommandsThatReadWork(t *testing.T) {
 
 func TestOfRacingRunsOnlyOneApplies(t *testing.T) {
 	w := newWorld(t)
+	raceRuns(w, 16)
+	expect.Equal(t, "applies", w.tofuRuns()["apply"], []string{"net"})
+}
+
+func TestOfRacingRunsOnARealS3ServerOnlyOneApplies(t *testing.T) {
+	w := newAWSWorld(t)
+	w.env = append(w.env, w.account.StartMinIO())
+	raceRuns(w.world, 6, "--pipeline-type", "local")
+	expect.Equal(t, "the output", w.output("net"), "a")
+	expect.Equal(t, "requests that went to the emulator's S3", w.account.BucketRequests(), 0)
+	w.ok("unlock").says("Nobody holds the lease")
+}
+
+func raceRuns(w *world, racers int, flags ...string) {
 	hold := w.newLatch()
 	w.configure(step("net", "app", hold.input()))
-	const racers = 16
 	ended := make(chan result, racers)
 	for range racers {
-		p := w.start("run")
+		p := w.start(append([]string{"run"}, flags...)...)
 		go func() { ended <- p.wait() }()
 	}
 	for range racers - 1 {
@@ -55,7 +68,6 @@ func TestOfRacingRunsOnlyOneApplies(t *testing.T) {
 	}
 	hold.open()
 	(<-ended).exited(0)
-	expect.Equal(t, "applies", w.tofuRuns()["apply"], []string{"net"})
 }
 
 func TestARunThatLostItsLeaseWhilePausedWritesNothingMoreAndStopsOpenTofu(t *testing.T) {

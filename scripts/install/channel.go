@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/terrace-iac/terrace/internal/retry"
 )
 
-var client = &http.Client{Timeout: 20 * time.Minute}
+var client = &http.Client{Transport: retry.Transport{}, Timeout: 20 * time.Minute}
 
 var errNoBuild = errors.New("conda-forge has no build")
 

@@ -3,6 +3,7 @@ package awstest
 import (
 	"slices"
 	"sync"
+	"time"
 )
 
 // Build is what a test sees of a CodeBuild build.
@@ -47,6 +48,37 @@ func (c *Cloud) SetBuildQuota(n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.buildQuota = n
+}
+
+// codeBuildQuirks are what CodeBuild does at times, or may do.
+type codeBuildQuirks struct {
+	// mostMinutes, if set, cuts the timeout of builds, and spent is how much of it is gone when they begin.
+	mostMinutes  int
+	spent        time.Duration
+	deniedBuilds int
+	lateVPC      bool
+}
+
+// CapBuilds cuts the timeout of builds as in a new account, whatever they ask
+// for. Each begins as if spent had passed already.
+func (c *Cloud) CapBuilds(minutes int, spent time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.mostMinutes, c.spent = minutes, spent
+}
+
+// DenyBuilds fails the next builds in the queue, as while the policies of a new role spread.
+func (c *Cloud) DenyBuilds(n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.deniedBuilds = n
+}
+
+// ShowVPCLate leaves the network out of the records of builds that are queued.
+func (c *Cloud) ShowVPCLate(late bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lateVPC = late
 }
 
 // HoldBuilds keeps the builds that start from now on in the queue, until release.

@@ -24,9 +24,14 @@ func (c *Cloud) runBuild(ctx context.Context, b *build, hold <-chan struct{}) {
 		c.mu.Unlock()
 		c.BeforeBuild(view)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(b.Timeout)*time.Minute, errTimedOut)
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(b.Timeout)*time.Minute-b.spent, errTimedOut)
 	defer cancel()
-	err := c.inPhase(ctx, b, "QUEUED", func() error { return nil })
+	err := c.inPhase(ctx, b, "QUEUED", func() error {
+		if b.denied {
+			return &apiError{code: "ACCESS_DENIED", message: "The service role may not call logs:CreateLogStream"}
+		}
+		return nil
+	})
 	if err == nil {
 		err = c.execute(ctx, b)
 	}
@@ -52,7 +57,7 @@ func statusOf(err error) string {
 func (c *Cloud) inPhase(ctx context.Context, b *build, name string, work func() error) error {
 	c.mu.Lock()
 	if b.Phase != name {
-		b.Phase, b.Phases = name, append(b.Phases, phase{Type: name})
+		b.Phase, b.Phases = name, append(b.Phases, phase{Type: name, Started: now() - b.spent.Seconds()})
 	}
 	c.mu.Unlock()
 	err := context.Cause(ctx)

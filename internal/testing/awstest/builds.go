@@ -38,6 +38,7 @@ type phase struct {
 	Type     string         `json:"phaseType"`
 	Status   string         `json:"phaseStatus,omitempty"`
 	Contexts []phaseContext `json:"contexts,omitempty"`
+	Started  float64        `json:"startTime,omitempty"`
 }
 
 type phaseContext struct {
@@ -58,6 +59,9 @@ type build struct {
 	uuid       string
 	logsConfig logsConfig
 	log        []byte
+	// These are the quirks as they were at its start.
+	spent           time.Duration
+	denied, lateVPC bool
 
 	stop context.CancelCauseFunc
 	done chan struct{}
@@ -66,6 +70,9 @@ type build struct {
 func (b *build) record() buildRecord {
 	record := b.buildRecord
 	record.Phases = slices.Clone(record.Phases)
+	if b.lateVPC && b.Phase == "QUEUED" {
+		record.VPC = VPC{}
+	}
 	return record
 }
 
@@ -132,6 +139,9 @@ func (c *Cloud) startBuild(request startRequest) (buildReply, error) {
 	}
 	ctx, stop := context.WithCancelCause(context.Background())
 	b := &build{request: request, uuid: newUUID(), logsConfig: *cmp.Or(request.LogsConfigOverride, &p.Logs), stop: stop, done: make(chan struct{})}
+	b.spent, b.denied, b.lateVPC = c.spent, c.deniedBuilds > 0, c.lateVPC
+	c.deniedBuilds--
+	settings.Timeout = min(settings.Timeout, cmp.Or(c.mostMinutes, settings.Timeout))
 	id := p.Name + ":" + b.uuid
 	b.buildRecord = buildRecord{
 		ID: id, ARN: c.arn("codebuild", "build/"+id), Number: len(c.buildIDs(p.Name)) + 1, Project: p.Name, buildSettings: settings,

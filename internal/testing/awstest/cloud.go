@@ -24,6 +24,8 @@ import (
 // The administrator has two keys: one for the code under test, and one for [Cloud.CLI].
 const adminKey, cliKey = "AKIAADMINFORTESTS000", "AKIAADMINFORTHECLI00"
 
+const adminSecret = "secret-of-the-test-administrator"
+
 // Cloud is one account, which no other test sees.
 type Cloud struct {
 	URL     string
@@ -60,6 +62,7 @@ type Cloud struct {
 	builds     []*build
 	buildQuota int
 	hold       chan struct{}
+	codeBuildQuirks
 }
 
 // Call is a request that reached the Cloud.
@@ -112,7 +115,7 @@ func (c *Cloud) Env() []string {
 		"AWS_ENDPOINT_URL_STS=" + c.URL,
 		"AWS_REGION=" + c.Region,
 		"AWS_ACCESS_KEY_ID=" + adminKey,
-		"AWS_SECRET_ACCESS_KEY=secret-of-the-test-administrator",
+		"AWS_SECRET_ACCESS_KEY=" + adminSecret,
 		"AWS_EC2_METADATA_DISABLED=true",
 	}
 }

@@ -4,9 +4,12 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
+	"syscall"
 )
 
 // untilInputEnds ends the server, and removes its home, with the test's process too, however that dies.
@@ -31,8 +34,16 @@ type Server struct {
 
 // Serve starts an emulator in an empty home, and waits for a line of its output that holds ready.
 func Serve(env []string, ready, program string, args ...string) (*Server, error) {
+	return ServeAs(nil, env, ready, program, args...)
+}
+
+// ServeAs is [Serve] as another user. With nil, it is this process's.
+func ServeAs(user *syscall.Credential, env []string, ready, program string, args ...string) (*Server, error) {
 	cmd := exec.Command("/bin/sh", append([]string{"-c", untilInputEnds, program}, args...)...)
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, env...)
+	if user != nil {
+		cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Credential: user}
+	}
 	input, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -62,4 +73,17 @@ func Serve(env []string, ready, program string, args ...string) (*Server, error)
 func (s *Server) Stop() {
 	s.input.Close()
 	_ = s.cmd.Wait()
+}
+
+// FreePorts returns different ports on loopback, for a server that cannot choose its own.
+func FreePorts(count int) (ports []string, err error) {
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return ports, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/codebuild"
 	"github.com/aws/smithy-go/middleware"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/awstest"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/sdk"
@@ -29,7 +30,7 @@ func TestMain(m *testing.M) {
 		http.Error(w, "a test asked for "+r.Host, http.StatusForbidden)
 	}))
 	defer fence.Close()
-	for name, value := range map[string]string{"HTTP_PROXY": fence.URL, "HTTPS_PROXY": fence.URL, "NO_PROXY": "localhost"} {
+	for name, value := range map[string]string{"HTTP_PROXY": fence.URL, "HTTPS_PROXY": fence.URL, "NO_PROXY": "localhost", retry.LimitEnv: "5s"} {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)
 		}

@@ -56,12 +56,15 @@ func (e *environment) StartAgent(ctx context.Context, command string, args []str
 	if err != nil {
 		return "", err
 	}
-	// The token keeps the SDK's own repeats from starting a second build.
-	input := &codebuild.StartBuildInput{ProjectName: new(e.agentProject(command)), IdempotencyToken: new(rand.Text())}
+	input := &codebuild.StartBuildInput{ProjectName: new(e.agentProject(command))}
 	if encoded != "" {
 		input.EnvironmentVariablesOverride = variableList(map[string]string{launcher.ArgsVariable: encoded})
 	}
-	build, err := e.startBuild(ctx, input)
+	build, err := e.startWatched(ctx, func() (*cbtypes.Build, error) {
+		// The token keeps the SDK's own repeats from starting a second build.
+		input.IdempotencyToken = new(rand.Text())
+		return e.startBuild(ctx, input)
+	})
 	if err != nil {
 		return "", err
 	}

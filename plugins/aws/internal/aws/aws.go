@@ -13,7 +13,7 @@ import (
 var Plugin = sdk.Plugin{
 	Name: "aws", Version: stamp.Version(), Backend: backend{},
 	// The rest is for the programs that a profile's credential_process commonly names.
-	Env: []string{"AWS_*", jobVariable, "XDG_*", "DBUS_SESSION_BUS_ADDRESS", "GNUPGHOME", "SAML2AWS_*", "GRANTED_*"},
+	Env: []string{"AWS_*", jobVariable, buildVariable, "XDG_*", "DBUS_SESSION_BUS_ADDRESS", "GNUPGHOME", "SAML2AWS_*", "GRANTED_*"},
 }
 
 type backend struct{}

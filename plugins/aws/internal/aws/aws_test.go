@@ -13,6 +13,7 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/organizations"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/awstest"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/sdk"
@@ -76,6 +77,9 @@ func TestAccount(t *testing.T) {
 		if id, told := got(e.Identity(ctx))(t).Facts["organizationId"]; told {
 			t.Errorf("after a denial, organizationId = %q", id)
 		}
+		a.Fail("organizations:DescribeOrganization", 100, http.StatusServiceUnavailable, "ServiceUnavailable")
+		wantText(t, got(e.Identity(ctx))(t).Withheld["organizationId"], "ServiceUnavailable")
+		a.Fail("organizations:DescribeOrganization", 0, 0, "")
 		a.Fail("s3:HeadBucket", 1, http.StatusForbidden, "AccessDenied")
 		wantError(t, errorOf(e.Identity(ctx)), sdk.ErrDenied, "s3:ListBucket on arn:aws:s3:::dev-123456789012-eu-north-1", "another account")
 	})
@@ -87,6 +91,28 @@ func TestAccount(t *testing.T) {
 		t.Setenv("AWS_MAX_ATTEMPTS", "1")
 		a.Fail("ssm:GetParameter", 1, http.StatusBadRequest, "ThrottlingException")
 		wantError(t, errorOf(open(t, "").Parameter(ctx, "name")), sdk.ErrTryAgain)
+	})
+	t.Run("an outage that lasts is announced, and not repeated by the host", func(t *testing.T) {
+		t.Setenv(retry.LimitEnv, "1500ms")
+		a.Fail("ssm:GetParameter", 1000, http.StatusBadRequest, "ThrottlingException")
+		defer a.Fail("ssm:GetParameter", 0, 0, "")
+		var notice string
+		observed := retry.Observe(ctx, retry.Observer{Notice: func(line string) { notice = line }})
+		wantError(t, errorOf(open(t, "").Parameter(observed, "name")), retry.ErrGaveUp, "ThrottlingException")
+		wantText(t, notice, "SSM GetParameter: ThrottlingException; trying again")
+	})
+	t.Run("a new bucket hides what was just written", func(t *testing.T) {
+		e := prepared(t, "fresh")
+		lease := put(t, e, leaseKey, "held")
+		for _, operation := range []string{"s3:GetObject", "s3:HeadObject", "s3:PutObject"} {
+			a.Fail(operation, 1, http.StatusNotFound, "NoSuchKey")
+		}
+		expect.Equal(t, "the content", read(t, e, leaseKey), "held")
+		got(e.Stat(ctx, leaseKey))(t)
+		got(e.Put(ctx, leaseKey, strings.NewReader("renewed"), sdk.Condition{Version: lease.Version}))(t)
+		expect.Equal(t, "the new content", read(t, e, leaseKey), "renewed")
+		calls := a.during(func() { wantError(t, errorOf(e.Stat(ctx, "absent")), sdk.ErrNotFound) })
+		expect.Equal(t, "requests for what was never written", len(calls), 1)
 	})
 	t.Run("a job ignores the role", func(t *testing.T) {
 		t.Setenv(jobVariable, "agent")

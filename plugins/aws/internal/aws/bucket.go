@@ -27,7 +27,11 @@ func (e *environment) Get(ctx context.Context, key string) (io.ReadCloser, sdk.O
 	if err := e.needPrefix(); err != nil {
 		return nil, sdk.Object{}, err
 	}
-	got, err := e.s3.GetObject(ctx, &s3.GetObjectInput{Bucket: new(e.bucket()), ExpectedBucketOwner: &e.account, Key: &key})
+	var got *s3.GetObjectOutput
+	err := e.fresh.insist(ctx, key, func() (err error) {
+		got, err = e.s3.GetObject(ctx, &s3.GetObjectInput{Bucket: new(e.bucket()), ExpectedBucketOwner: &e.account, Key: &key})
+		return err
+	})
 	if err != nil {
 		return nil, sdk.Object{}, e.explainRead(err, key)
 	}
@@ -50,7 +54,11 @@ func (e *environment) head(ctx context.Context, key string) (*s3.HeadObjectOutpu
 	if err := e.needPrefix(); err != nil {
 		return nil, err
 	}
-	head, err := e.s3.HeadObject(ctx, &s3.HeadObjectInput{Bucket: new(e.bucket()), ExpectedBucketOwner: &e.account, Key: &key})
+	var head *s3.HeadObjectOutput
+	err := e.fresh.insist(ctx, key, func() (err error) {
+		head, err = e.s3.HeadObject(ctx, &s3.HeadObjectInput{Bucket: new(e.bucket()), ExpectedBucketOwner: &e.account, Key: &key})
+		return err
+	})
 	return head, e.explainRead(err, key)
 }
 
@@ -70,6 +78,9 @@ func (e *environment) Put(ctx context.Context, key string, content io.Reader, wh
 		return sdk.Object{}, err
 	}
 	defer body.Close()
+	if err := e.checkVersionFirst(ctx, key, when); err != nil {
+		return sdk.Object{}, err
+	}
 	input := &s3.PutObjectInput{Bucket: new(e.bucket()), ExpectedBucketOwner: &e.account, Key: &key, Body: body, ContentLength: &body.Size}
 	if when.Absent {
 		input.IfNoneMatch = new("*")
@@ -82,9 +93,17 @@ func (e *environment) Put(ctx context.Context, key string, content io.Reader, wh
 		input.Metadata = map[string]string{writeMark: mark}
 	}
 	var attempts int
-	put, err := e.s3.PutObject(ctx, input, counting(&attempts))
+	var put *s3.PutObjectOutput
+	err = e.fresh.insist(ctx, key, func() (err error) {
+		if _, err := body.Seek(0, io.SeekStart); err != nil {
+			return err
+		}
+		put, err = e.s3.PutObject(ctx, input, counting(&attempts))
+		return err
+	})
 	switch {
 	case err == nil:
+		e.fresh.note(key, true)
 		return object(key, put.ETag, &body.Size, new(time.Now())), nil
 	case hasCode(err, "NoSuchBucket") && when.Version == "":
 		return sdk.Object{}, fmt.Errorf("the bucket %s: %w", e.bucket(), sdk.ErrNotFound)
@@ -120,12 +139,19 @@ func (e *environment) Delete(ctx context.Context, key string, when sdk.Condition
 		}
 		return err
 	}
+	if err := e.checkVersionFirst(ctx, key, when); err != nil {
+		return err
+	}
 	input := &s3.DeleteObjectInput{Bucket: new(e.bucket()), ExpectedBucketOwner: &e.account, Key: &key}
 	if when.Version != "" {
 		input.IfMatch = &when.Version
 	}
 	var attempts int
-	_, err := e.s3.DeleteObject(ctx, input, counting(&attempts))
+	err := e.fresh.insist(ctx, key, func() error {
+		_, err := e.s3.DeleteObject(ctx, input, counting(&attempts))
+		return err
+	})
+	e.fresh.note(key, false)
 	if when.Version == "" || !conditionFailed(err) {
 		return e.explain(unless(err, "NoSuchBucket"), "s3:DeleteObject", e.objectARN(key))
 	}
@@ -136,6 +162,22 @@ func (e *environment) Delete(ctx context.Context, key string, when sdk.Condition
 		}
 	}
 	return e.conflict(key)
+}
+
+// checkVersionFirst makes up for another maker's store. MinIO, for one, ignores
+// If-Match on a delete, and on a write of a key that is missing.
+func (e *environment) checkVersionFirst(ctx context.Context, key string, when sdk.Condition) error {
+	if !e.otherStore || when.Version == "" {
+		return nil
+	}
+	current, err := e.Stat(ctx, key)
+	if err != nil && !errors.Is(err, sdk.ErrNotFound) {
+		return err
+	}
+	if current.Version != when.Version {
+		return e.conflict(key)
+	}
+	return nil
 }
 
 // conditionFailed includes 404, which is S3's answer to If-Match on a missing key.

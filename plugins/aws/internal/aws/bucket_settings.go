@@ -38,6 +38,7 @@ func (e *environment) missingVersioning(ctx context.Context) (func() error, erro
 			Bucket: new(e.bucket()), ExpectedBucketOwner: &e.account,
 			VersioningConfiguration: &s3types.VersioningConfiguration{Status: s3types.BucketVersioningStatusEnabled},
 		})
+		e.fresh.versioningTurnedOn()
 		return e.explain(err, "s3:PutBucketVersioning", e.bucketARN())
 	}, nil
 }

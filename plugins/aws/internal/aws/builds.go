@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/codebuild"
@@ -19,16 +21,52 @@ import (
 const allPages = math.MaxInt
 
 func (e *environment) JobStatus(ctx context.Context, id sdk.JobID) (sdk.JobStatus, error) {
+	if id == (sdk.JobID{}) {
+		return e.ownStatus(ctx)
+	}
 	build, err := e.findBuild(ctx, id, allPages)
 	if err != nil {
 		return sdk.JobStatus{}, err
 	}
 	e.builds.Store(id, aws.ToString(build.Id))
-	status := sdk.JobStatus{Ended: !isRunning(*build), URL: e.buildURL(build)}
+	restarted, err := e.restartIfDenied(ctx, id, build)
+	if restarted || err != nil {
+		return sdk.JobStatus{}, err
+	}
+	status := e.statusOf(build)
 	if status.Ended && build.BuildStatus != cbtypes.StatusTypeSucceeded {
 		status.Failure = strings.TrimSpace(failureOf(build) + "\n" + e.lastLogLines(ctx, build.Logs))
 	}
 	return status, nil
+}
+
+// ownStatus is that of the build in which this process runs.
+func (e *environment) ownStatus(ctx context.Context) (sdk.JobStatus, error) {
+	id := os.Getenv(buildVariable)
+	if id == "" {
+		return sdk.JobStatus{}, fmt.Errorf("this is no job: %w", sdk.ErrNotFound)
+	}
+	project, _, _ := strings.Cut(id, ":")
+	builds, err := e.buildsNamed(ctx, project, []string{id})
+	if err != nil {
+		return sdk.JobStatus{}, err
+	}
+	if len(builds) == 0 {
+		return sdk.JobStatus{}, fmt.Errorf("the build %s: %w", id, sdk.ErrNotFound)
+	}
+	return e.statusOf(&builds[0]), nil
+}
+
+// statusOf takes the limit from the build, because CodeBuild cuts it in a new account whatever was asked for.
+func (n names) statusOf(build *cbtypes.Build) sdk.JobStatus {
+	status := sdk.JobStatus{Ended: !isRunning(*build), URL: n.buildURL(build), Limit: time.Duration(aws.ToInt32(build.TimeoutInMinutes)) * time.Minute}
+	for _, phase := range build.Phases {
+		// The time in the queue has a limit of its own.
+		if phase.PhaseType == cbtypes.BuildPhaseTypeProvisioning {
+			status.Began = aws.ToTime(phase.StartTime)
+		}
+	}
+	return status
 }
 
 // isRunning includes a build that has failed or was stopped, but is still winding down.
@@ -110,6 +148,10 @@ func failureOf(build *cbtypes.Build) string {
 			}
 		}
 		break
+	}
+	timedOut := func(phase cbtypes.BuildPhase) bool { return phase.PhaseStatus == cbtypes.StatusTypeTimedOut }
+	if slices.ContainsFunc(build.Phases, timedOut) {
+		failure += fmt.Sprintf("\nIts limit was %d minutes. CodeBuild gives a new account at most 45, which AWS Support can raise.", aws.ToInt32(build.TimeoutInMinutes))
 	}
 	return failure
 }

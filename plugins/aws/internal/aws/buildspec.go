@@ -12,9 +12,18 @@ const (
 	// jobVariable tells the plugin that it runs in one of terrace's own jobs.
 	jobVariable    = "TERRACE_AWS_JOB"
 	bucketVariable = "TERRACE_AWS_BUCKET"
+	// buildVariable is CodeBuild's own.
+	buildVariable = "CODEBUILD_BUILD_ID"
 )
 
-var jobScript = launcher.Script(`aws s3 cp "s3://$`+bucketVariable+`/$1" "$2" --only-show-errors`, "aws")
+// download tries again, since a new role or bucket may refuse at first.
+const download = `for terrace_pause in 1 2 4 8 15 30 60 60 ""; do
+  aws s3 cp "s3://$` + bucketVariable + `/$1" "$2" --only-show-errors && return
+  [ -n "$terrace_pause" ] || return 1
+  sleep "$terrace_pause"
+done`
+
+var jobScript = launcher.Script(download, "aws")
 
 // buildspec is the same for every job: no value ever becomes part of a command.
 var buildspec = "version: 0.2\nphases:\n  build:\n    commands:\n      - |\n" + regexp.MustCompile(`(?m)^(.)`).ReplaceAllString(jobScript, "        $1")

@@ -7,11 +7,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"time"
+	"os"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
@@ -30,15 +29,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/terrace-iac/terrace/plugins/internal/settle"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// defaultAttempts outlasts throttling. AWS_MAX_ATTEMPTS replaces it.
-const defaultAttempts = 10
-
 type clients struct {
 	credentials aws.CredentialsProvider
+	// otherStore is set if the bucket is on an S3 server of another maker.
+	otherStore bool
 
 	codebuild     *codebuild.Client
 	codepipeline  *codepipeline.Client
@@ -57,7 +54,9 @@ type clients struct {
 }
 
 func newClients(cfg aws.Config) clients {
+	otherStore := isOtherStore(os.Getenv("AWS_ENDPOINT_URL_S3"))
 	return clients{
+		otherStore: otherStore,
 		credentials:   cfg.Credentials,
 		codebuild:     codebuild.NewFromConfig(cfg),
 		codepipeline:  codepipeline.NewFromConfig(cfg),
@@ -73,10 +72,16 @@ func newClients(cfg aws.Config) clients {
 		ssm:           ssm.NewFromConfig(cfg),
 		sts:           sts.NewFromConfig(cfg),
 		s3: s3.NewFromConfig(cfg, func(o *s3.Options) {
-			o.UsePathStyle = hasNoSubdomains(aws.ToString(o.BaseEndpoint))
+			o.UsePathStyle = otherStore || hasNoSubdomains(aws.ToString(o.BaseEndpoint))
 			o.DisableLogOutputChecksumValidationSkipped = true
 		}),
 	}
+}
+
+// isOtherStore is false for an endpoint of AWS itself, such as one in a VPC.
+func isOtherStore(endpoint string) bool {
+	parsed, err := url.Parse(endpoint)
+	return endpoint != "" && err == nil && !strings.Contains(parsed.Hostname(), ".amazonaws.")
 }
 
 func hasNoSubdomains(endpoint string) bool {
@@ -95,16 +100,9 @@ func loadConfig(ctx context.Context, region string, options ...func(*config.Load
 	if cfg.Region == "" {
 		return cfg, errNoRegion
 	}
-	attempts := cmp.Or(cfg.RetryMaxAttempts, defaultAttempts)
-	cfg.Retryer = func() aws.Retryer {
-		return retry.NewStandard(func(o *retry.StandardOptions) {
-			o.MaxAttempts, o.RateLimiter = attempts, ratelimit.None
-			o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return settle.PauseAfter(attempt), nil })
-			// S3 answers so while another write to the same object or bucket is under way.
-			o.Retryables = append(o.Retryables, retry.RetryableErrorCode{Codes: map[string]struct{}{"ConditionalRequestConflict": {}, "OperationAborted": {}}})
-		})
-	}
-	cfg.APIOptions = append(cfg.APIOptions, onAttempt("Heartbeat", sdk.Heartbeat))
+	attempts := cmp.Or(cfg.RetryMaxAttempts, endlessAttempts)
+	cfg.Retryer = func() aws.Retryer { return newRetryer(attempts) }
+	cfg.APIOptions = append(cfg.APIOptions, addWait, onAttempt("Heartbeat", sdk.Heartbeat))
 	return cfg, nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/plugins/internal/optional"
@@ -55,6 +57,7 @@ func TestEncryption(t *testing.T) {
 			expect.OK(t, e.SetSecret(ctx, "older", "value"))
 			expect.OK(t, e.SetSecret(ctx, "older", "value"))
 		}), "UpdateSecret")
+		got(e.secrets.CreateSecret(ctx, &secretsmanager.CreateSecretInput{Name: new("theirs"), SecretString: new("x"), KmsKeyId: new(outputs[configOutput])}))(t)
 		const odd = "steps/a b+c%20?.tf"
 		for _, key := range []string{odd, "state.yaml", leaseKey, sdk.JobFolder + "log"} {
 			put(t, e, key, key)
@@ -64,7 +67,13 @@ func TestEncryption(t *testing.T) {
 		}
 
 		a.checkChange(t, stopping(e, outputs), "delete key record "+keyRecordKey, "update log group dev-log", "update bucket "+bucket, "update objects "+bucket,
-			"keep parameter custom", "keep secret older", "keep secret newer")
+			"update parameter custom", "update secret older", "update secret newer", "keep secret theirs")
+		for _, parameter := range got(e.describeParameters(ctx, ssmtypes.ParameterStringFilter{Key: new("Name"), Values: []string{"custom"}}))(t) {
+			expect.Equal(t, "the parameter's key", optional.Value(parameter.KeyId), parameterStoreKey)
+		}
+		secret := got(e.secrets.DescribeSecret(ctx, &secretsmanager.DescribeSecretInput{SecretId: new("older")}))(t)
+		expect.Equal(t, "the secret has a key of its own", strings.TrimPrefix(optional.Value(secret.KmsKeyId), secretsManagerKey), "")
+		wantList(t, "the values", []string{got(e.Parameter(ctx, "custom"))(t).Value, got(e.Secret(ctx, "older"))(t)}, "value", "value")
 		for key, copied := range map[string]bool{odd: true, "state.yaml": true, leaseKey: false, sdk.JobFolder + "log": false} {
 			if under := keyOfObject(t, e, key); (under == "") != copied || read(t, e, key) != key {
 				t.Errorf("%s is under %q", key, under)

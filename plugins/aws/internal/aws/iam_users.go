@@ -5,6 +5,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -15,6 +16,8 @@ type user struct {
 	exists    bool
 	// policies holds ARNs, and keys the ids of access keys.
 	policies, keys []string
+	// inactiveKey is one of keys, or empty.
+	inactiveKey string
 }
 
 func (e *environment) findUser(ctx context.Context, name string) (user, error) {
@@ -26,6 +29,9 @@ func (e *environment) findUser(ctx context.Context, name string) (user, error) {
 	found.exists = true
 	for _, key := range keys.AccessKeyMetadata {
 		found.keys = append(found.keys, aws.ToString(key.AccessKeyId))
+		if key.Status == iamtypes.StatusTypeInactive {
+			found.inactiveKey = aws.ToString(key.AccessKeyId)
+		}
 	}
 	// A user can have at most 20, which is less than a page.
 	attached, err := e.iam.ListAttachedUserPolicies(ctx, &iam.ListAttachedUserPoliciesInput{UserName: &name})

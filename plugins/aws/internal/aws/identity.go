@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/organizations"
@@ -15,6 +16,8 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
+const organizationPatience = 5 * time.Second
+
 func (e *environment) Identity(ctx context.Context) (sdk.Identity, error) {
 	domain, err := e.domain(ctx)
 	if err != nil {
@@ -24,12 +27,12 @@ func (e *environment) Identity(ctx context.Context) (sdk.Identity, error) {
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.Go(func() error {
 		id, err := e.organization(ctx)
-		if isDenied(err) {
+		if err != nil {
 			identity.Withheld = map[string]string{"organizationId": err.Error()}
 			return nil
 		}
 		identity.Facts["organizationId"] = id
-		return err
+		return nil
 	})
 	if e.prefix != "" {
 		identity.Bucket = "s3://" + e.bucket()
@@ -43,8 +46,12 @@ func (e *environment) Identity(ctx context.Context) (sdk.Identity, error) {
 	return identity, err
 }
 
+// organization is brief, since every command asks and few need the answer.
+// The service has one endpoint for all regions, which a closed network may lack.
 func (e *environment) organization(ctx context.Context) (string, error) {
-	described, err := e.organizations.DescribeOrganization(ctx, &organizations.DescribeOrganizationInput{})
+	ctx, cancel := context.WithTimeout(ctx, organizationPatience)
+	defer cancel()
+	described, err := e.organizations.DescribeOrganization(ctx, &organizations.DescribeOrganizationInput{}, func(o *organizations.Options) { o.RetryMaxAttempts = 3 })
 	if err != nil || described.Organization == nil {
 		return "", e.explain(unless(err, "AWSOrganizationsNotInUseException"), "organizations:DescribeOrganization", "*")
 	}

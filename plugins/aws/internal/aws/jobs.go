@@ -22,21 +22,33 @@ func (e *environment) StartJob(ctx context.Context, id sdk.JobID, job sdk.Job) e
 	if err := e.needPrefix(); err != nil {
 		return err
 	}
-	wanted, err := e.projectFor(e.stepProject(id.Step), id.ID, cbtypes.ComputeTypeBuildGeneral1Medium, job)
-	if err != nil {
-		return err
-	}
+	e.started.Store(id, job)
 	// The idempotency token lasts five minutes only. The newest builds are where a repeat would be.
 	build, err := e.findBuild(ctx, id, 1)
 	if err != nil && !errors.Is(err, sdk.ErrNotFound) {
 		return err
 	}
+	return e.ensureBuild(ctx, id, job, build)
+}
+
+// ensureBuild starts a build for the job, unless the one that it has will do. build may be nil.
+func (e *environment) ensureBuild(ctx context.Context, id sdk.JobID, job sdk.Job, build *cbtypes.Build) error {
+	wanted, err := e.projectFor(e.stepProject(id.Step), id.ID, cbtypes.ComputeTypeBuildGeneral1Medium, job)
+	if err != nil {
+		return err
+	}
 	// The project holds only what a start cannot override, so jobs rarely change it.
 	shared := project{name: wanted.name, compute: wanted.compute, image: images.Stock, minutes: defaultMinutes, vpc: wanted.vpc}
-	for starts := 0; build == nil || !sameVPC(build.VpcConfig, wanted.vpc); starts++ {
+	for starts := 0; ; starts++ {
+		usable, err := e.isUsable(ctx, build, wanted)
+		if err != nil {
+			return err
+		}
+		if usable {
+			break
+		}
 		token := id.ID
 		if build != nil {
-			// Another host changed the project just before the start.
 			if err := e.stopBuild(ctx, build); err != nil {
 				return err
 			}
@@ -66,8 +78,25 @@ func (e *environment) StartJob(ctx context.Context, id sdk.JobID, job sdk.Job) e
 	return nil
 }
 
+// isUsable is false for a build that the role was too new for, and for one in
+// the wrong network, as when another host changed the project just before the start.
+func (e *environment) isUsable(ctx context.Context, build *cbtypes.Build, wanted project) (bool, error) {
+	if build == nil || wasDenied(build) {
+		return false, nil
+	}
+	if isRunning(*build) && !slices.Contains(beforeWork, aws.ToString(build.CurrentPhase)) {
+		return true, nil // Stopping it now could cut an apply off.
+	}
+	if !sameVPC(build.VpcConfig, nil) {
+		return sameVPC(build.VpcConfig, wanted.vpc), nil
+	}
+	// A new build may not show its network yet. It took the project's.
+	found, err := e.projectsNamed(ctx, wanted.name)
+	return len(found) > 0 && sameVPC(found[0].VpcConfig, wanted.vpc), err
+}
+
 func (e *environment) startBuild(ctx context.Context, input *codebuild.StartBuildInput) (build *cbtypes.Build, err error) {
-	err = settle.Retry(ctx, roleIsTooNew, func() error {
+	err = settle.ForIAM(ctx, roleIsTooNew, func() error {
 		started, err := e.codebuild.StartBuild(ctx, input)
 		if err == nil {
 			build = started.Build
@@ -88,6 +117,7 @@ func (e *environment) startBuild(ctx context.Context, input *codebuild.StartBuil
 var beforeWork = []string{"SUBMITTED", "QUEUED", "PROVISIONING", "DOWNLOAD_SOURCE", "INSTALL", "PRE_BUILD"}
 
 func (e *environment) EndJob(ctx context.Context, id sdk.JobID) error {
+	e.started.Delete(id)
 	build, err := e.findBuild(ctx, id, allPages)
 	if errors.Is(err, sdk.ErrNotFound) {
 		return nil

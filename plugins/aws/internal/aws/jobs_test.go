@@ -103,6 +103,42 @@ func TestJobs(t *testing.T) {
 			t.Errorf("JobStatus = %+v", status)
 		}
 	})
+	t.Run("starts again what a new role failed", func(t *testing.T) {
+		id := sdk.JobID{Step: "net", ID: "job-5"}
+		a.DenyBuilds(1)
+		expect.OK(t, e.StartJob(ctx, id, jobOf(idle)))
+		a.AwaitBuilds()
+		expect.Equal(t, "ended, after the denial", got(e.JobStatus(ctx, id))(t).Ended, false)
+		expect.Equal(t, "the failure", a.await(t, e, id).Failure, "")
+
+		expect.OK(t, e.SetAgent(ctx, sdk.AgentSpec{Run: jobOf(idle), Update: jobOf(idle)}, sdk.Setup{}))
+		a.DenyBuilds(1)
+		before := len(a.Builds())
+		got(e.StartAgent(ctx, "run", nil))(t)
+		a.AwaitBuilds()
+		var statuses []string
+		for _, build := range a.Builds()[before:] {
+			statuses = append(statuses, build.Status)
+		}
+		wantList(t, "the agent's builds", statuses, "FAILED", "SUCCEEDED")
+	})
+	t.Run("names the limit of a new account", func(t *testing.T) {
+		id := sdk.JobID{Step: "net", ID: "job-6"}
+		a.CapBuilds(45, 45*time.Minute)
+		defer a.CapBuilds(0, 0)
+		expect.OK(t, e.StartJob(ctx, id, jobOf(idle)))
+		status := a.await(t, e, id)
+		expect.Equal(t, "the limit", status.Limit, 45*time.Minute)
+		wantText(t, status.Failure, "TIMED_OUT", "45 minutes", "new account")
+	})
+	t.Run("keeps a build that does not show its network yet", func(t *testing.T) {
+		a.ShowVPCLate(true)
+		defer a.ShowVPCLate(false)
+		id, job := sdk.JobID{Step: "late", ID: "job-7"}, jobOf(idle)
+		job.Network = &sdk.Network{ID: "vpc-1", Subnets: []string{"subnet-1"}, SecurityGroups: []string{"sg-1"}}
+		wantList(t, "the writes", a.writes(func() { expect.OK(t, e.StartJob(ctx, id, job)) })[:2], "CreateProject", "StartBuild")
+		expect.Equal(t, "the failure", a.await(t, e, id).Failure, "")
+	})
 	t.Run("queued", func(t *testing.T) { checkQueuedJobs(t, a, e, idle) })
 }
 

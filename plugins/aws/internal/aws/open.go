@@ -50,7 +50,10 @@ type environment struct {
 	home string
 
 	// builds maps an [sdk.JobID] to the id of its build.
-	builds   sync.Map
+	builds sync.Map
+	// started maps an [sdk.JobID] to the [sdk.Job] that this process started under it.
+	started  sync.Map
+	fresh    freshBucket
 	registry registryCache
 	stateKey stateKeyCache
 }

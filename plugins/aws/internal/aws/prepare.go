@@ -73,6 +73,10 @@ func (e *environment) completeBucket(ctx context.Context, setup sdk.Setup, lenie
 		{"lifecycle rules", e.missingLifecycle},
 		{"TLS-only policy", e.missingTLSPolicy},
 	}
+	if e.otherStore {
+		// Stores differ in the rest, and only the history of states cannot be done without.
+		settings = []bucketSetting{{"versioning", e.missingVersioning}}
+	}
 	writes, failures := make([]func() error, len(settings)), make([]error, len(settings))
 	var looks errgroup.Group
 	for i, setting := range settings {

@@ -119,6 +119,7 @@ func (n names) buildPolicy() policy {
 		{Effect: allow, Action: lockActions, Resource: values{n.lockTableARN()}},
 		{Effect: allow, Action: values{"secretsmanager:GetSecretValue"}, Resource: n.ownSecrets()},
 		{Effect: allow, Action: values{"ssm:GetParameter"}, Resource: values{n.parameterARN("*")}},
+		{Effect: allow, Action: values{"codebuild:BatchGetBuilds"}, Resource: values{n.projectARN(n.own() + "*")}},
 		n.useKeys(),
 	}
 }

@@ -89,7 +89,7 @@ func (e *environment) usesBuildRole(project cbtypes.Project) bool {
 func (e *environment) setProject(ctx context.Context, wanted project, setup sdk.Setup) error {
 	// Another process may create the project between the look and the write.
 	curable := func(err error) bool { return roleIsTooNew(err) || hasCode(err, "ResourceAlreadyExistsException") }
-	return settle.Retry(ctx, curable, func() error {
+	return settle.ForIAM(ctx, curable, func() error {
 		found, err := e.projectsNamed(ctx, wanted.name)
 		switch {
 		case err != nil:

@@ -95,7 +95,7 @@ func (e *environment) idleProjects(ctx context.Context) (own []string, err error
 			return nil, err
 		}
 		if running != nil {
-			return nil, fmt.Errorf("%w: a build of the project %s is running; wait for it, or stop it at %s", sdk.ErrConflict, name, e.buildURL(running))
+			return nil, fmt.Errorf("%w: a build of the project %s is running at %s; wait for it, or press Ctrl-C in the terrace that follows it", sdk.ErrConflict, name, e.buildURL(running))
 		}
 		own = append(own, name)
 	}

@@ -45,7 +45,7 @@ func (e *environment) setSchedule(ctx context.Context, cron string, setup sdk.Se
 	operation := sdk.Operation{Verb: createOrUpdate(existing != nil), Kind: sdk.KindSchedule, Name: name, Note: cron}
 	if existing == nil {
 		return setup.Do(operation, func() error {
-			return settle.Retry(ctx, roleIsTooNew, func() error {
+			return settle.ForIAM(ctx, roleIsTooNew, func() error {
 				_, err := e.scheduler.CreateSchedule(ctx, &scheduler.CreateScheduleInput{
 					Name: &name, ScheduleExpression: &expression, FlexibleTimeWindow: window, Target: target, State: schedulertypes.ScheduleStateEnabled,
 				})
@@ -61,7 +61,7 @@ func (e *environment) setSchedule(ctx context.Context, cron string, setup sdk.Se
 		return nil
 	}
 	return setup.Do(operation, func() error {
-		return settle.Retry(ctx, roleIsTooNew, func() error {
+		return settle.ForIAM(ctx, roleIsTooNew, func() error {
 			// An update resets what it leaves out, and would end a pause that someone chose.
 			_, err := e.scheduler.UpdateSchedule(ctx, &scheduler.UpdateScheduleInput{
 				Name: &name, ScheduleExpression: &expression, FlexibleTimeWindow: window, Target: target, State: existing.State,

@@ -86,7 +86,7 @@ func (e *environment) replaceSecret(ctx context.Context, secret *secretsmanager.
 	if key.isSet() && !key.is(secret.KmsKeyId) {
 		newKey = key.id()
 	} else if !key.isSet() && unreadable {
-		newKey = new("alias/aws/secretsmanager")
+		newKey = new(secretsManagerKey)
 	}
 	switch {
 	case newKey != nil:

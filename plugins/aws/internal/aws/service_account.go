@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/terrace-iac/terrace/sdk"
 )
+
+const mostAccessKeys = 2
 
 var (
 	isPrincipal = regexp.MustCompile(`^arn:[a-z-]+:(iam::\d{12}:(root|(role|user)/[^\s*]+)|sts::\d{12}:assumed-role/[^\s*]+)$`).MatchString
@@ -67,10 +70,9 @@ func (e *environment) setServiceUser(ctx context.Context, rotate bool, setup sdk
 		setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: "access key", Name: found.keys[0], Note: "--rotate-credentials replaces it"})
 		return credentials, nil
 	}
-	if err := e.deleteKeys(ctx, found, setup); err != nil {
+	if err := e.makeRoomForKey(ctx, &found, setup); err != nil {
 		return credentials, err
 	}
-	// The key comes last, so that no later failure can lose its secret.
 	err = setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: "access key", Name: name}, func() error {
 		// A repeat after a lost reply would leave a second key that nobody knows.
 		created, err := e.iam.CreateAccessKey(ctx, &iam.CreateAccessKeyInput{UserName: &name}, func(o *iam.Options) { o.Retryer = aws.NopRetryer{} })
@@ -81,7 +83,23 @@ func (e *environment) setServiceUser(ctx context.Context, rotate bool, setup sdk
 		credentials.SecretEnv = map[string]string{"AWS_SECRET_ACCESS_KEY": aws.ToString(created.AccessKey.SecretAccessKey)}
 		return nil
 	})
-	return credentials, err
+	if err != nil {
+		return credentials, err
+	}
+	// The old keys go last, so that a failure leaves one that works.
+	return credentials, e.deleteKeys(ctx, found, setup)
+}
+
+// makeRoomForKey deletes only a key that is turned off, since any other may be the one in use.
+func (e *environment) makeRoomForKey(ctx context.Context, owner *user, setup sdk.Setup) error {
+	if len(owner.keys) < mostAccessKeys {
+		return nil
+	}
+	if owner.inactiveKey == "" {
+		return fmt.Errorf("%w: the user %s has the active keys %s, and IAM allows no third; deactivate the one that is not in use", sdk.ErrConflict, owner.name, strings.Join(owner.keys, " and "))
+	}
+	owner.keys = slices.DeleteFunc(owner.keys, func(key string) bool { return key == owner.inactiveKey })
+	return e.deleteKeys(ctx, user{name: owner.name, arn: owner.arn, keys: []string{owner.inactiveKey}}, setup)
 }
 
 func (e *environment) setServiceRole(ctx context.Context, spec sdk.ServiceAccountSpec, setup sdk.Setup) (sdk.Credentials, error) {

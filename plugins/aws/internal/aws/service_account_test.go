@@ -3,6 +3,7 @@ package aws
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -38,7 +39,17 @@ func checkUserAndRole(t *testing.T, a account) {
 	if credentials.Env != nil || credentials.SecretEnv != nil {
 		t.Error("a repeat returned credentials")
 	}
-	wantList(t, "a rotation", report(t, setting(sdk.ServiceAccountSpec{Rotate: true}), false), "delete access key "+first, "create access key "+name)
+	rotating := setting(sdk.ServiceAccountSpec{Rotate: true})
+	a.Fail("iam:CreateAccessKey", 1, http.StatusForbidden, "AccessDenied")
+	wantError(t, rotating(sdk.Setup{}), sdk.ErrDenied, "iam:CreateAccessKey")
+	wantList(t, "the keys after a rotation that failed", got(e.findUser(ctx, name))(t).keys, first)
+
+	a.Fail("iam:DeleteAccessKey", 1, http.StatusForbidden, "AccessDenied")
+	wantError(t, rotating(sdk.Setup{}), sdk.ErrDenied, "iam:DeleteAccessKey")
+	spare := credentials.Env["AWS_ACCESS_KEY_ID"]
+	wantError(t, rotating(sdk.Setup{}), sdk.ErrConflict, first+" and "+spare, "deactivate")
+	got(e.iam.UpdateAccessKey(ctx, &iam.UpdateAccessKeyInput{UserName: new(name), AccessKeyId: &spare, Status: "Inactive"}))(t)
+	wantList(t, "a rotation", report(t, rotating, false), "delete access key "+spare, "create access key "+name, "delete access key "+first)
 	second := credentials.Env["AWS_ACCESS_KEY_ID"]
 
 	wantError(t, setting(sdk.ServiceAccountSpec{RemoveUser: true})(sdk.Setup{}), nil, "no service account")
@@ -116,6 +127,15 @@ func checkPolicyCovers(t *testing.T, a account) {
 	_, err := e.Put(ctx, catalog, strings.NewReader(""), sdk.Condition{})
 	wantError(t, err, sdk.ErrDenied, "s3:PutObject")
 	wantError(t, e.Delete(ctx, catalog, sdk.Condition{}), sdk.ErrDenied, "s3:DeleteObject")
+
+	expect.OK(t, admin.Encrypt(ctx, outputs, setup))
+	put(t, admin, catalog, "{}")
+	wantError(t, e.StopEncrypting(ctx, outputs, setup), sdk.ErrDenied, "Nothing was changed", "administrator")
+	if !got(e.keysInUse(ctx))(t).Config.isSet() || got(e.bucketDefault(ctx))(t).KMSMasterKeyID == nil {
+		t.Error("the refusal changed the key record or the bucket's default")
+	}
+	expect.OK(t, admin.StopEncrypting(ctx, outputs, setup))
+	expect.Equal(t, "the tool's key", keyOfObject(t, admin, catalog), "")
 
 	wantError(t, e.createRole(ctx, e.scheduleRole(), trusting("AWS", e.caller)), sdk.ErrDenied, "iam:CreateRole", "terrace bootstrap --prefix dev")
 	wantError(t, errorOf(e.projectsNamed(ctx, "dev-eu-terrace_step_net")), sdk.ErrDenied)

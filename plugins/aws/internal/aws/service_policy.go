@@ -5,7 +5,9 @@ import "github.com/terrace-iac/terrace/sdk"
 // lockActions are what OpenTofu's s3 backend does with the lock table.
 var lockActions = values{"dynamodb:DeleteItem", "dynamodb:DescribeTable", "dynamodb:GetItem", "dynamodb:PutItem"}
 
-func (n names) ownSecrets() values { return values{n.secretARN("entigo-infralib-*")} }
+const ownSecretPrefix = "entigo-infralib-"
+
+func (n names) ownSecrets() values { return values{n.secretARN(ownSecretPrefix + "*")} }
 
 // anyKey is so wide because keys are made by a module, later than the policies, and may be another account's.
 func (n names) anyKey() values { return values{"arn:" + n.partition + ":kms:" + n.region + ":*:key/*"} }

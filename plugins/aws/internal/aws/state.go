@@ -22,6 +22,9 @@ func (e *environment) State(ctx context.Context, step string) (sdk.StateAccess, 
 		Env:     map[string]string{"AWS_REGION": e.region, "AWS_DEFAULT_REGION": e.region},
 		Inherit: []string{"AWS_*"},
 	}
+	if e.otherStore {
+		access.Config["use_path_style"] = "true"
+	}
 	if encryption.isSet() {
 		// With encrypt alone, OpenTofu asks for S3's own key, whatever the bucket's default.
 		access.Config["kms_key_id"] = encryption.Given

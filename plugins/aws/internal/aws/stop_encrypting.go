@@ -8,12 +8,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
-	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/terrace-iac/terrace/plugins/internal/settle"
@@ -43,7 +40,11 @@ func (e *environment) StopEncrypting(ctx context.Context, outputs map[string]str
 	if err != nil {
 		return err
 	}
-	// The record goes first, so that nothing new comes under the keys.
+	copied, err := e.freeTools(ctx, config, setup)
+	if err != nil {
+		return err
+	}
+	// The record goes next, so that nothing new comes under the keys.
 	after := before
 	if config.isSet() {
 		after.Config = customerKey{}
@@ -63,10 +64,13 @@ func (e *environment) StopEncrypting(ctx context.Context, outputs map[string]str
 	if !config.isSet() {
 		return nil
 	}
-	if err := e.freeBucket(ctx, config, setup); err != nil {
+	if err := e.freeBucket(ctx, config, copied, setup); err != nil {
 		return err
 	}
-	return e.reportLeftUnder(ctx, config, setup)
+	if err := e.freeParameters(ctx, config, setup); err != nil {
+		return err
+	}
+	return e.freeSecrets(ctx, config, setup)
 }
 
 func (e *environment) freeLogGroup(ctx context.Context, key customerKey, setup sdk.Setup) error {
@@ -82,23 +86,60 @@ func (e *environment) freeLogGroup(ctx context.Context, key customerKey, setup s
 	})
 }
 
-func (e *environment) freeBucket(ctx context.Context, key customerKey, setup sdk.Setup) error {
-	target, err := e.bucketDefault(ctx)
+// freeTools comes first of all, because the service account may not write them. So its refusal changes nothing.
+func (e *environment) freeTools(ctx context.Context, key customerKey, setup sdk.Setup) (copied int64, err error) {
+	if !key.isSet() || setup.DryRun {
+		return 0, nil
+	}
+	target, _, err := e.defaultWithout(ctx, key)
+	if err != nil {
+		return 0, err
+	}
+	copied, err = e.freeObjects(ctx, sdk.ToolFolder, key, target, setup)
+	if isDenied(err) {
+		return 0, fmt.Errorf("%w: the managed tools in %s are encrypted with %s, and these credentials may not write there. "+
+			"Nothing was changed; an administrator has to run this command", sdk.ErrDenied, sdk.ToolFolder, key.Given)
+	}
+	return copied, err
+}
+
+// defaultWithout returns the bucket's default encryption as it has to be once the key is gone.
+func (e *environment) defaultWithout(ctx context.Context, key customerKey) (target s3types.ServerSideEncryptionByDefault, differs bool, err error) {
+	current, err := e.bucketDefault(ctx)
+	if key.is(current.KMSMasterKeyID) {
+		return s3Managed, true, err
+	}
+	return current, false, err
+}
+
+func (e *environment) freeBucket(ctx context.Context, key customerKey, copiedBefore int64, setup sdk.Setup) error {
+	target, differs, err := e.defaultWithout(ctx, key)
 	if err != nil {
 		return err
 	}
-	if key.is(target.KMSMasterKeyID) {
-		target = s3Managed
+	if differs {
 		operation := sdk.Operation{Verb: sdk.VerbUpdate, Kind: "bucket", Name: e.bucket(), Note: "stop encrypting with " + key.Given}
 		if err := setup.Do(operation, func() error { return e.setBucketDefault(ctx, target) }); err != nil {
 			return err
 		}
 	}
+	copied, err := e.freeObjects(ctx, "", key, target, setup)
+	if err != nil {
+		return err
+	}
+	if count := copiedBefore + copied; count > 0 {
+		setup.Tell(sdk.Operation{Verb: sdk.VerbUpdate, Kind: "objects", Name: e.bucket(), Note: fmt.Sprintf("%d copied to the bucket's default encryption", count)})
+	}
+	return nil
+}
+
+// freeObjects returns how many were under the key.
+func (e *environment) freeObjects(ctx context.Context, prefix string, key customerKey, target s3types.ServerSideEncryptionByDefault, setup sdk.Setup) (int64, error) {
 	var copied atomic.Int64
 	for cursor, more := "", true; more; more = cursor != "" {
-		page, err := e.List(ctx, "", cursor)
+		page, err := e.List(ctx, prefix, cursor)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		copies, ctx := errgroup.WithContext(ctx)
 		copies.SetLimit(copiesAtOnce)
@@ -115,14 +156,11 @@ func (e *environment) freeBucket(ctx context.Context, key customerKey, setup sdk
 			})
 		}
 		if err := copies.Wait(); err != nil {
-			return err
+			return 0, err
 		}
 		cursor = page.Next
 	}
-	if count := copied.Load(); count > 0 {
-		setup.Tell(sdk.Operation{Verb: sdk.VerbUpdate, Kind: "objects", Name: e.bucket(), Note: fmt.Sprintf("%d copied to the bucket's default encryption", count)})
-	}
-	return nil
+	return copied.Load(), nil
 }
 
 // freeObject copies an object onto itself if it is under the key, and says whether it was.
@@ -153,31 +191,4 @@ func (e *environment) freeObject(ctx context.Context, name string, key customerK
 
 func escapeKey(key string) string {
 	return strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(key))
-}
-
-// reportLeftUnder names what is the user's, or shared with other environments, and is lost with the key.
-func (e *environment) reportLeftUnder(ctx context.Context, key customerKey, setup sdk.Setup) error {
-	note := "it stays under " + key.Given + ", and cannot be read without that key"
-	parameters, err := e.describeParameters(ctx, ssmtypes.ParameterStringFilter{Key: new("Type"), Values: []string{string(ssmtypes.ParameterTypeSecureString)}})
-	if err != nil {
-		return err
-	}
-	for _, parameter := range parameters {
-		if key.is(parameter.KeyId) {
-			setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: "parameter", Name: aws.ToString(parameter.Name), Note: note})
-		}
-	}
-	pages := secretsmanager.NewListSecretsPaginator(e.secrets, &secretsmanager.ListSecretsInput{})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return e.explain(err, "secretsmanager:ListSecrets", "*")
-		}
-		for _, secret := range page.SecretList {
-			if key.is(secret.KmsKeyId) {
-				setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: "secret", Name: aws.ToString(secret.Name), Note: note})
-			}
-		}
-	}
-	return nil
 }

@@ -102,7 +102,7 @@ func (e *environment) replaceInfralibAgent(ctx context.Context, takeOver bool, s
 func (e *environment) refuseLiveExecution(ctx context.Context) error {
 	live, err := e.liveExecution(ctx)
 	if live != "" {
-		return fmt.Errorf("%w: %s has not ended; wait for it, or stop it in the CodePipeline console", sdk.ErrConflict, live)
+		return fmt.Errorf("%w: %s has not ended; wait for it, or reject its approval if it waits for one", sdk.ErrConflict, live)
 	}
 	return err
 }
