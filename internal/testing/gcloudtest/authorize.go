@@ -31,16 +31,15 @@ var roles = map[string]*regexp.Regexp{
 	"roles/iam.serviceAccountTokenCreator":  regexp.MustCompile(`\.getAccessToken$`),
 }
 
-var exception = regexp.MustCompile(`&& !resource\.name\.startsWith\("projects/_/buckets/([^"]+)"\)$`)
+var exception = regexp.MustCompile(`^!resource\.name\.startsWith\("projects/_/buckets/([^"]+)"\)$`)
 
-// holds knows a condition that names a bucket, and may leave out a folder of it.
+// holds knows one condition, which leaves out a folder of a bucket.
 func holds(condition *crm.Expr, resource string) bool {
 	if condition == nil {
 		return true
 	}
-	bucket, _, _ := strings.Cut(resource, "/objects/")
 	except := exception.FindStringSubmatch(condition.Expression)
-	return strings.Contains(condition.Expression, `resource.name == "projects/_/buckets/`+bucket+`"`) && (except == nil || !strings.HasPrefix(resource, except[1]))
+	return except != nil && !strings.HasPrefix(resource, except[1])
 }
 
 // authorize takes BUCKET or BUCKET/objects/KEY as the resource of storage, and ends an account's in its address.
@@ -48,6 +47,10 @@ func (c *Cloud) authorize(caller, permission, resource string) error {
 	bindings := c.Policy.Bindings
 	if account := c.accounts[path.Base(resource)]; account != nil {
 		bindings = slices.Concat(bindings, account.policy.Bindings)
+	}
+	bucket, _, _ := strings.Cut(resource, "/objects/")
+	if policy := c.bucketPolicies[bucket]; policy != nil {
+		bindings = slices.Concat(bindings, policy.Bindings)
 	}
 	if slices.ContainsFunc(bindings, func(binding *crm.Binding) bool {
 		return holds(binding.Condition, resource) && roles[binding.Role] != nil && roles[binding.Role].MatchString(permission) && slices.Contains(binding.Members, "serviceAccount:"+caller)
@@ -64,6 +67,11 @@ func (c *Cloud) knows(email string) bool {
 		return false
 	}
 	return c.accounts[email] != nil
+}
+
+// Delay has IAM deny the next questions about an account, as if another process had just made it.
+func (c *Cloud) Delay(email string, questions int) {
+	c.With(func(*State) { c.lateAccounts[email] = questions })
 }
 
 func (c *Cloud) actAs(caller, email string) error {

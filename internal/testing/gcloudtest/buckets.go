@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	crm "google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/storage/v1"
 )
 
@@ -26,6 +27,13 @@ func (c *Cloud) bucketRoutes() []route {
 			return made, c.addBucket(made)
 		}),
 		on("PATCH"+one, api, "storage.buckets.update", c.patchBucket),
+		on("GET"+one+"/iam", api, "storage.buckets.getIamPolicy", func(r *request) (*crm.Policy, error) {
+			if c.Buckets[r.name] == nil {
+				return nil, notFound(r.name)
+			}
+			return shown(c.bucketPolicies[r.name], r.query("optionsRequestedPolicyVersion") == "3"), nil
+		}),
+		on("PUT"+one+"/iam", api, "storage.buckets.setIamPolicy", c.setBucketPolicy),
 		on("DELETE"+one, api, "storage.buckets.delete", func(r *request) (empty, error) {
 			if c.Buckets[r.name] == nil {
 				return empty{}, notFound(r.name)
@@ -34,6 +42,7 @@ func (c *Cloud) bucketRoutes() []route {
 				return empty{}, refuse(http.StatusConflict, "The bucket you tried to delete is not empty.")
 			}
 			delete(c.Buckets, r.name)
+			delete(c.bucketPolicies, r.name)
 			return empty{}, c.store.client.Buckets.Delete(r.name).Do()
 		}),
 	}
@@ -53,8 +62,24 @@ func (c *Cloud) addBucket(bucket *storage.Bucket) error {
 		return exists(bucket.Name)
 	}
 	bucket.Metageneration, bucket.ProjectNumber, c.Buckets[bucket.Name] = 1, projectNumber, bucket
+	c.bucketPolicies[bucket.Name] = &crm.Policy{Etag: "first"}
 	_, err := c.store.client.Buckets.Insert(Project, &storage.Bucket{Name: bucket.Name, Versioning: bucket.Versioning}).Do()
 	return err
+}
+
+func (c *Cloud) setBucketPolicy(r *request) (*crm.Policy, error) {
+	asked, err := decode[crm.Policy](r)
+	if err != nil {
+		return nil, err
+	}
+	bucket := c.Buckets[r.name]
+	if bucket == nil {
+		return nil, notFound(r.name)
+	}
+	if hasConditions(asked) && bucket.IamConfiguration == nil {
+		return nil, refuse(http.StatusPreconditionFailed, "Conditions need uniform bucket-level access.")
+	}
+	return c.bucketPolicies[r.name], c.replacePolicy(c.bucketPolicies[r.name], asked)
 }
 
 func (c *Cloud) patchBucket(r *request) (*storage.Bucket, error) {

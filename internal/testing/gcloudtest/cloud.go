@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"google.golang.org/api/clouddeploy/v1"
 	crm "google.golang.org/api/cloudresourcemanager/v1"
@@ -60,6 +61,7 @@ type Cloud struct {
 	accounts              map[string]*account
 	secrets               map[string]*secret
 	executions            []*execution
+	bucketPolicies        map[string]*crm.Policy
 }
 
 // State is what a test may read and change through [Cloud.With]. Keys are whole resource names.
@@ -79,6 +81,8 @@ type State struct {
 	Quota int
 	// Hold keeps new executions pending until they are cancelled.
 	Hold bool
+	// Spent is how much of its timeout is gone when an execution begins.
+	Spent time.Duration
 	// BeforeSetPolicy stands for another writer between a read and a write.
 	BeforeSetPolicy func(*crm.Policy) (changed bool)
 }
@@ -89,7 +93,8 @@ func Start(t testing.TB) *Cloud {
 	c := &Cloud{
 		t: t, tokens: map[string]string{}, operations: map[string]*operation{}, secrets: map[string]*secret{},
 		enabled: map[string]int{"storage": 0, "serviceusage": 0}, lateAccounts: map[string]int{},
-		accounts: map[string]*account{Admin: {policy: &crm.Policy{}}},
+		bucketPolicies: map[string]*crm.Policy{},
+		accounts:       map[string]*account{Admin: {policy: &crm.Policy{}}},
 		State: State{
 			Policy:  &crm.Policy{Etag: "first", Bindings: []*crm.Binding{{Role: "roles/owner", Members: []string{"serviceAccount:" + Admin}}}},
 			Buckets: map[string]*storage.Bucket{}, Jobs: map[string]*run.GoogleCloudRunV2Job{}, Schedules: map[string]*cloudscheduler.Job{},

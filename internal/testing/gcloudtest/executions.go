@@ -96,6 +96,7 @@ func (c *Cloud) start(job *run.GoogleCloudRunV2Job, overrides []*run.GoogleCloud
 	e.Name, e.Job, e.Template, e.CreateTime, e.LogUri = job.Name+"/executions/"+name, job.Name, task, now(), "https://console.example/logs/"+name
 	c.executions = append(c.executions, e)
 	env := slices.Concat(c.ImageEnv, []string{"CLOUD_RUN_JOB=" + path.Base(job.Name), "CLOUD_RUN_EXECUTION=" + name})
+	spent := c.Spent
 	go func() {
 		defer close(e.done)
 		if hold {
@@ -103,8 +104,10 @@ func (c *Cloud) start(job *run.GoogleCloudRunV2Job, overrides []*run.GoogleCloud
 		}
 		log, err := "", ctx.Err()
 		for try := int64(0); ctx.Err() == nil && (try == 0 || err != nil && try <= task.MaxRetries); try++ {
-			c.With(func(*State) { e.StartTime, e.RunningCount, e.RetriedCount = now(), 1, try })
-			log, err = c.runTask(ctx, task, env, overrides)
+			c.With(func(*State) {
+				e.StartTime, e.RunningCount, e.RetriedCount = time.Now().Add(-spent).Format(time.RFC3339Nano), 1, try
+			})
+			log, err = c.runTask(ctx, task, spent, env, overrides)
 		}
 		c.With(func(*State) { e.end(log, err) })
 	}()
@@ -122,7 +125,7 @@ func (e *execution) end(log string, err error) {
 
 var reference = regexp.MustCompile(`\$\$|\$\(\w+\)`)
 
-func (c *Cloud) runTask(ctx context.Context, task *run.GoogleCloudRunV2TaskTemplate, env []string, overrides []*run.GoogleCloudRunV2EnvVar) (log string, err error) {
+func (c *Cloud) runTask(ctx context.Context, task *run.GoogleCloudRunV2TaskTemplate, spent time.Duration, env []string, overrides []*run.GoogleCloudRunV2EnvVar) (log string, err error) {
 	box, err := jobtest.NewContainer()
 	if err != nil {
 		return "", err
@@ -140,7 +143,7 @@ func (c *Cloud) runTask(ctx context.Context, task *run.GoogleCloudRunV2TaskTempl
 		words[i] = reference.ReplaceAllStringFunc(word, func(text string) string { return cmp.Or(values[text], text) })
 	}
 	timeout, _ := time.ParseDuration(task.Timeout) // checkJob has seen it.
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout-spent)
 	defer cancel()
 	status, err := box.Run(ctx, env, words[0], words[1:]...)
 	if err == nil && status != 0 {
@@ -159,6 +162,15 @@ func (c *Cloud) listExecutions(r *request) (found run.GoogleCloudRunV2ListExecut
 		}
 	}
 	return found, nil
+}
+
+func (c *Cloud) getExecution(r *request) (*run.GoogleCloudRunV2Execution, error) {
+	for _, e := range c.executions {
+		if e.Name == r.name && e.DeleteTime == "" {
+			return &e.GoogleCloudRunV2Execution, nil
+		}
+	}
+	return nil, notFound(r.name)
 }
 
 func (c *Cloud) cancelExecution(r *request) (*operation, error) {

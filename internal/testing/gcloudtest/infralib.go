@@ -14,7 +14,9 @@ func (c *Cloud) InstallInfralib(prefix string, steps ...string) (bucket string) 
 	bucket, identity := prefix+"-"+Project+"-"+Location, prefix+"-agent-"+Location
 	c.Enable("secretmanager", "compute", "cloudresourcemanager", "run", "container", "dns", "clouddeploy", "certificatemanager", "cloudscheduler", "iam")
 	c.AddAccount(identity, "roles/editor", "roles/iam.securityAdmin", "roles/secretmanager.secretAccessor")
-	c.AddBucket(&storage.Bucket{Name: bucket, Versioning: &storage.BucketVersioning{Enabled: true}})
+	c.AddBucket(&storage.Bucket{Name: bucket, Versioning: &storage.BucketVersioning{Enabled: true}, IamConfiguration: &storage.BucketIamConfiguration{
+		UniformBucketLevelAccess: &storage.BucketIamConfigurationUniformBucketLevelAccess{Enabled: true},
+	}})
 	c.With(func(*State) {
 		jobs := []string{"agent-run", "agent-update"}
 		for _, step := range steps {

@@ -40,6 +40,7 @@ func (c *Cloud) runRoutes() []route {
 		on("DELETE"+one, api, "run.jobs.delete", c.deleteJob),
 		on("POST"+one+":run", api, "run.jobs.run", c.runJob),
 		on("GET"+one+"/executions", api, "run.executions.list", c.listExecutions),
+		on("GET /v2/(PROJECT/locations/*/jobs/*/executions/*)", api, "run.executions.get", c.getExecution),
 		on("POST /v2/(PROJECT/locations/*/jobs/*/executions/*):cancel", api, "run.executions.cancel", c.cancelExecution),
 		on("POST /v2/entries:list", "logging", "logging.logEntries.list", c.listEntries),
 	}

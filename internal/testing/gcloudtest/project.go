@@ -98,11 +98,22 @@ func (c *Cloud) setPolicy(r *request, stored *crm.Policy) error {
 	if err != nil {
 		return err
 	}
-	if asked.Policy.Etag != stored.Etag {
+	return c.replacePolicy(stored, asked.Policy)
+}
+
+func hasConditions(policy *crm.Policy) bool {
+	return slices.ContainsFunc(policy.Bindings, func(binding *crm.Binding) bool { return binding.Condition != nil })
+}
+
+func (c *Cloud) replacePolicy(stored, asked *crm.Policy) error {
+	if hasConditions(stored) && asked.Version != 3 {
+		return invalid("the policy has version 3, and cannot be written with version %d", asked.Version)
+	}
+	if asked.Etag != stored.Etag {
 		return refuse(http.StatusConflict, "There were concurrent policy changes")
 	}
-	for _, binding := range asked.Policy.Bindings {
-		if binding.Condition != nil && asked.Policy.Version != 3 || strings.Contains(binding.Role, "_withcond_") {
+	for _, binding := range asked.Bindings {
+		if binding.Condition != nil && asked.Version != 3 || strings.Contains(binding.Role, "_withcond_") {
 			return invalid("conditions need policy version 3")
 		}
 		for _, member := range binding.Members {
@@ -111,6 +122,6 @@ func (c *Cloud) setPolicy(r *request, stored *crm.Policy) error {
 			}
 		}
 	}
-	stored.Bindings, stored.Etag = asked.Policy.Bindings, fmt.Sprint(c.next())
+	stored.Bindings, stored.Etag = asked.Bindings, fmt.Sprint(c.next())
 	return nil
 }

@@ -70,13 +70,18 @@ func (c *Cloud) issue(email string) token {
 	return token{text, 3600, "Bearer"}
 }
 
+// SignIn stands for a permission in [Cloud.Fail], and names the token service.
+const SignIn = "token"
+
 func (c *Cloud) serveTokens(w http.ResponseWriter, r *http.Request) (served bool) {
 	if r.URL.Path != "/token" && r.URL.Path != "/tokeninfo" {
 		return false
 	}
 	assertion := r.FormValue("assertion")
 	c.With(func(*State) {
-		if r.URL.Path == "/tokeninfo" {
+		if err := c.takeFault(SignIn, false); err != nil {
+			reply(w, nil, err)
+		} else if r.URL.Path == "/tokeninfo" {
 			reply(w, map[string]string{"email": c.callerOf(r)}, nil)
 		} else if email := c.signerOf(assertion); email != "" {
 			reply(w, c.issue(email), nil)

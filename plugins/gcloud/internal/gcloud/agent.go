@@ -50,7 +50,7 @@ func (e *environment) setAgentJob(ctx context.Context, name string, wanted *run.
 	switch {
 	case isAbsent(err):
 		return setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: "job", Name: name}, func() error {
-			return retry(ctx, func() error { return e.createJob(ctx, name, wanted) })
+			return repeat(ctx, func() error { return e.createJob(ctx, name, wanted) })
 		})
 	case err != nil:
 		return err

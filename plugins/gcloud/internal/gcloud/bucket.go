@@ -50,7 +50,7 @@ func (e *environment) Get(ctx context.Context, key string) (content io.ReadClose
 		if err != nil {
 			return err
 		}
-		return retry(ctx, func() error {
+		return repeat(ctx, func() error {
 			reply, err := e.storage.Objects.Get(e.bucket(), key).Generation(stored.Generation).Context(ctx).Download() //nolint:bodyclose // The caller does.
 			if err == nil {
 				content, object = reply.Body, objectOf(stored)

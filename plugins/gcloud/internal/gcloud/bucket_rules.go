@@ -21,7 +21,7 @@ import (
 func (e *environment) addRules(ctx context.Context) error {
 	return settle.Retry(ctx, isStale, func() error {
 		var bucket *storage.Bucket
-		if err := retry(ctx, func() (err error) {
+		if err := repeat(ctx, func() (err error) {
 			bucket, err = e.readRules(ctx)
 			return explain("read the bucket "+e.bucket(), err)
 		}); err != nil {

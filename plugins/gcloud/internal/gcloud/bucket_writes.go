@@ -41,7 +41,7 @@ func (e *environment) generationOf(key string, when sdk.Condition) (int64, error
 // write also says whether an attempt may have taken effect without a reply.
 func (e *environment) write(ctx context.Context, key string, attempt func() error) (unsure bool, err error) {
 	err = e.writes.inTurn(ctx, key, func() error {
-		return retry(ctx, func() error {
+		return repeat(ctx, func() error {
 			err := attempt()
 			unsure = unsure || isTransient(err) && !hasStatus(err, http.StatusTooManyRequests)
 			return err

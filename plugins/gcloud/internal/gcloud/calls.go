@@ -9,15 +9,12 @@ import (
 
 	"google.golang.org/api/googleapi"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/plugins/internal/settle"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-const (
-	// retryLimit outlasts a quota that counts calls by the minute.
-	retryLimit     = 70 * time.Second
-	operationLimit = 15 * time.Minute
-)
+const operationLimit = 15 * time.Minute
 
 // call is a request of any of Google's clients, with its own type C.
 type call[C, Reply any] interface {
@@ -34,15 +31,28 @@ func once[C call[C, Reply], Reply any](ctx context.Context, what string, request
 
 // do repeats a request while Google is busy or out of reach, which its clients leave to the caller.
 func do[C call[C, Reply], Reply any](ctx context.Context, what string, request C) (reply Reply, err error) {
-	err = retry(ctx, func() (err error) {
+	err = repeat(ctx, func() (err error) {
 		reply, err = once(ctx, what, request)
 		return err
 	})
 	return reply, err
 }
 
-func retry(ctx context.Context, attempt func() error) error {
-	return settle.RetryFor(ctx, retryLimit, isTransient, attempt)
+func repeat(ctx context.Context, attempt func() error) error {
+	return repeatWhile(ctx, isTransient, attempt)
+}
+
+func repeatWhile(ctx context.Context, passing func(error) bool, attempt func() error) error {
+	return retry.Do(ctx, func() error {
+		err := attempt()
+		if err == nil || !passing(err) {
+			return err
+		}
+		if answer, answered := errors.AsType[*googleapi.Error](err); answered {
+			return retry.Later(err, retry.After(answer.Header))
+		}
+		return retry.Later(err, 0)
+	})
 }
 
 type pagedCall[C, Page any] interface {

@@ -18,6 +18,9 @@ const (
 	// jobVariable tells the plugin that it runs in one of terrace's own jobs.
 	jobVariable   = "TERRACE_GCLOUD_JOB"
 	containerName = "terrace"
+	// These are Cloud Run's own.
+	runJobVariable    = "CLOUD_RUN_JOB"
+	executionVariable = "CLOUD_RUN_EXECUTION"
 
 	longestJob      = 168 * time.Hour
 	longestVariable = 32 << 10

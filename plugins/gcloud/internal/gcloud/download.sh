@@ -16,9 +16,10 @@ if ! command -v curl >/dev/null && ! command -v gcloud >/dev/null; then
   echo "terrace: the job's image has neither curl nor gcloud" >&2
   exit 1
 fi
-# The roles of a new identity, and a new network interface, take a while to work.
-for terrace_pause in 1 2 4 8 15 30 30 30 60; do
+# The roles of a new identity, and a new network interface, can take ten minutes to work.
+for terrace_pause in 1 2 4 8 15 30 30 30 60 60 60 60 60 60 60 60; do
   if terrace_get "$1" "$2"; then return; fi
+  echo "terrace: cannot read $1 yet, as with a new identity; trying again in $terrace_pause s" >&2
   sleep "$terrace_pause"
 done
 terrace_get "$1" "$2"

@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -73,9 +75,14 @@ func isAbsent(err error) bool { return isMissing(err) || isDisabled(err) }
 
 func isTransient(err error) bool {
 	var broken *net.OpError
-	return errors.As(err, &broken) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+	return isBusyTokenService(err) || errors.As(err, &broken) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		hasStatus(err, http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
 			http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout)
+}
+
+func isBusyTokenService(err error) bool {
+	answer, answered := errors.AsType[*oauth2.RetrieveError](err)
+	return answered && answer.Response != nil && retry.Busy(answer.Response.StatusCode)
 }
 
 func unless(err error, harmless func(error) bool) error {

@@ -70,7 +70,7 @@ func (e *environment) firstLive(ctx context.Context, jobs []*run.GoogleCloudRunV
 func (e *environment) refuseLive(ctx context.Context, jobs []*run.GoogleCloudRunV2Job) error {
 	live, err := e.firstLive(ctx, jobs)
 	if live != "" {
-		return fmt.Errorf("%w: %s has not ended; wait for it, or stop it with `gcloud run jobs executions cancel`", sdk.ErrConflict, live)
+		return fmt.Errorf("%w: %s has not ended; wait for it, or press Ctrl-C in the terrace that follows it", sdk.ErrConflict, live)
 	}
 	return err
 }
@@ -81,6 +81,9 @@ func (e *environment) link(execution *run.GoogleCloudRunV2Execution) string {
 }
 
 func (e *environment) JobStatus(ctx context.Context, id sdk.JobID) (sdk.JobStatus, error) {
+	if id == (sdk.JobID{}) {
+		return e.ownStatus(ctx)
+	}
 	executions, err := e.executions(ctx, e.stepJob(id))
 	if len(executions) == 0 {
 		return sdk.JobStatus{}, cmp.Or(err, fmt.Errorf("an execution of the job %s: %w", e.stepJob(id), sdk.ErrNotFound))
@@ -88,10 +91,31 @@ func (e *environment) JobStatus(ctx context.Context, id sdk.JobID) (sdk.JobStatu
 	// Of two, the later found the claim taken.
 	first := executions[len(executions)-1]
 	status := sdk.JobStatus{Ended: !slices.ContainsFunc(executions, isLive), URL: e.link(first)}
+	status.Began, status.Limit = timeOf(first)
 	if status.Ended && first.SucceededCount == 0 {
 		status.Failure = strings.TrimSpace(cmp.Or(completion(first).Message, "it failed") + "\n" + e.logTail(ctx, first))
 	}
 	return status, nil
+}
+
+// ownStatus is that of the execution in which this process runs.
+func (e *environment) ownStatus(ctx context.Context) (status sdk.JobStatus, err error) {
+	if e.ownExecution == "" {
+		return status, fmt.Errorf("this is no job: %w", sdk.ErrNotFound)
+	}
+	execution, err := do(ctx, "read the job's own execution", e.run.Projects.Locations.Jobs.Executions.Get(e.ownExecution))
+	if err != nil {
+		return status, err
+	}
+	status.Began, status.Limit = timeOf(execution)
+	return status, nil
+}
+
+// timeOf leaves zero what the execution does not say yet.
+func timeOf(execution *run.GoogleCloudRunV2Execution) (began time.Time, limit time.Duration) {
+	began, _ = time.Parse(time.RFC3339, execution.StartTime)
+	limit, _ = time.ParseDuration(optional.Value(execution.Template).Timeout)
+	return began, limit
 }
 
 var errNoLog = errors.New("it has no entry yet")

@@ -13,7 +13,7 @@ import (
 var Plugin = sdk.Plugin{
 	Name: "gcloud", Version: stamp.Version(), Backend: backend{getenv: os.Getenv},
 	// A credentials file for workload identity federation may name AWS's variables.
-	Env: []string{"GOOGLE_*", "GCE_METADATA_HOST", "AWS_*", emulatorVariable, endpointVariable, jobVariable},
+	Env: []string{"GOOGLE_*", "GCE_METADATA_HOST", "AWS_*", emulatorVariable, endpointVariable, jobVariable, runJobVariable, executionVariable},
 }
 
 type backend struct{ getenv func(string) string }
@@ -27,6 +27,9 @@ func (backend) Describe(context.Context) (sdk.BackendDescription, error) {
 			{Name: "location", Usage: "region of the bucket and the jobs"},
 			{Name: "zone", Usage: "zone within that region"},
 			{Name: "google-application-credentials-json", Usage: "service account key, as JSON", Secret: true},
+		},
+		FailureHints: map[string]string{
+			"addresses/serverless-ipv": "Cloud Run keeps addresses in a subnet for 1 to 2 hours after the last job that joined it. That passes: run the same command again then.",
 		},
 		StateBackend: "gcs",
 		ModuleSuffix: "google",

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -93,4 +94,12 @@ func TestConformance(t *testing.T) {
 	plugin := Plugin
 	plugin.Backend = f.backend()
 	plugintest.Backend(t, plugin, f.config("test", nil))
+}
+
+func TestABusyTokenServiceIsNoMistakeInTheCredentials(t *testing.T) {
+	f := newFixture(t)
+	f.cloud.Fail(gcloudtest.SignIn, http.StatusServiceUnavailable)
+	got(f.open("dev", nil))(t)
+	f.cloud.Fail(gcloudtest.SignIn, http.StatusBadRequest)
+	wantError(t, errorOf(f.open("dev", nil)), sdk.ErrDenied, "sign in")
 }

@@ -42,7 +42,7 @@ func (e *environment) StartJob(ctx context.Context, id sdk.JobID, job sdk.Job) e
 	curable := func(err error) bool {
 		return isTransient(err) && !errors.Is(err, sdk.ErrTryAgain) || errors.Is(err, errPending)
 	}
-	return settle.Retry(ctx, curable, func() error {
+	return repeatWhile(ctx, curable, func() error {
 		found, err := do(ctx, "read the job "+name, e.run.Projects.Locations.Jobs.Get(e.jobPath(name)))
 		switch {
 		case err != nil || found.ExecutionCount > 0:
@@ -56,23 +56,23 @@ func (e *environment) StartJob(ctx context.Context, id sdk.JobID, job sdk.Job) e
 
 func (e *environment) createJob(ctx context.Context, name string, job *run.GoogleCloudRunV2Job) error {
 	locations, what := e.run.Projects.Locations, "create the job "+name
-	curable := func(err error) bool {
-		return e.identityIsTooNew(err) || isTransient(err) && !hasStatus(err, http.StatusTooManyRequests)
-	}
+	passing := func(err error) bool { return isTransient(err) && !hasStatus(err, http.StatusTooManyRequests) }
 	var started *run.GoogleLongrunningOperation
-	if err := settle.Retry(ctx, curable, func() (err error) {
-		started, err = once(ctx, what, locations.Jobs.Create(e.locationPath(), job).JobId(name))
-		return err
-	}); err != nil {
+	err := settle.ForIAM(ctx, cannotActAs, func() error {
+		return repeatWhile(ctx, passing, func() (err error) {
+			started, err = once(ctx, what, locations.Jobs.Create(e.locationPath(), job).JobId(name))
+			return err
+		})
+	})
+	if err != nil {
 		return err
 	}
 	return await(ctx, what, started, locations.Operations.Get)
 }
 
-// identityIsTooNew recognizes a service that IAM has not told of the job identity yet.
-func (e *environment) identityIsTooNew(err error) bool {
-	return e.isNewAccount(e.identityID()) && says(err, ".actAs")
-}
+// cannotActAs recognizes a service that IAM may not have told of the job identity
+// yet, or of who may use it. An earlier command may have made either.
+func cannotActAs(err error) bool { return says(err, ".actAs") }
 
 // execute does not await the operation, which lasts as long as the execution.
 func (e *environment) execute(ctx context.Context, name string, overrides *run.GoogleCloudRunV2Overrides) (*run.GoogleCloudRunV2Execution, error) {

@@ -7,15 +7,18 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"google.golang.org/api/run/v2"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/gcloudtest"
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
+	"github.com/terrace-iac/terrace/plugins/internal/settle"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -41,6 +44,7 @@ func TestAJobRunsOnceAndItsFailureHasItsLog(t *testing.T) {
 	executions := f.cloud.Executions()
 	expect.Equal(t, "executions and retries", []int{len(executions), int(executions[0].RetriedCount)}, []int{1, 0})
 	expect.Equal(t, "the status", got(other.JobStatus(ctx, firstJob))(t), sdk.JobStatus{
+		Began: got(time.Parse(time.RFC3339, executions[0].StartTime))(t), Limit: time.Hour,
 		Ended: true, URL: executions[0].LogUri, Failure: "the task failed with exit code 7\n<$(ZONE) $$>\n<>\n<test-project>",
 	})
 	expect.OK(t, other.EndJob(ctx, firstJob))
@@ -119,4 +123,20 @@ func TestAJobThatGoogleWouldRefuse(t *testing.T) {
 		wantError(t, f.StartJob(t.Context(), firstJob, job), nil, want)
 	}
 	expect.Equal(t, "executions", len(f.cloud.Executions()), 0)
+}
+
+func TestALaterCommandWaitsForIAMAndSaysSo(t *testing.T) {
+	f := prepared(t)
+	later, job := got(f.open("dev", nil))(t), f.job("")
+	f.cloud.Delay(f.email(f.identityID()), 6)
+	var notice string
+	ctx := retry.Observe(t.Context(), retry.Observer{Notice: func(line string) { notice = line }})
+	expect.OK(t, later.StartJob(ctx, firstJob, job))
+	expect.Text(t, "the notice", notice, "IAM", ".actAs", "trying again for up to ", "m")
+}
+
+func TestTheLauncherWaitsAsLongAsIAMMayTake(t *testing.T) {
+	pauses := regexp.MustCompile(`for terrace_pause in ([\d ]+);`).FindStringSubmatch(download)[1]
+	total := got(time.ParseDuration(strings.ReplaceAll(pauses, " ", "s") + "s"))(t)
+	expect.Equal(t, "the pauses together", total, settle.IAMLimit)
 }

@@ -125,6 +125,9 @@ func TestServiceAccountKeysAndTrust(t *testing.T) {
 	first := set(sdk.ServiceAccountSpec{})
 	expect.Equal(t, "a repeat", set(sdk.ServiceAccountSpec{}), sdk.Credentials{})
 	expect.OK(t, withKey(first))
+	f.cloud.Fail("iam.serviceAccountKeys.create", http.StatusBadRequest)
+	wantError(t, errorOf(f.SetServiceAccount(ctx, sdk.ServiceAccountSpec{Rotate: true}, sdk.Setup{})), nil, "create a key")
+	expect.OK(t, withKey(first))
 	second := set(sdk.ServiceAccountSpec{Rotate: true})
 	wantError(t, withKey(first), sdk.ErrDenied, "invalid_grant")
 
@@ -179,4 +182,33 @@ func TestDeletedAccountsCanBeMadeAgain(t *testing.T) {
 	ci := got(f.open("dev", map[string]string{keySetting: made.SecretEnv["GOOGLE_APPLICATION_CREDENTIALS_JSON"]}))(t)
 	job.Image = "europe-north1-docker.pkg.dev/test-project/tools/own:1"
 	expect.OK(t, ci.StartJob(ctx, firstJob, job))
+}
+
+func TestTheServiceAccountLeavesTheProjectsPolicyToWritersWithoutAVersion(t *testing.T) {
+	f, ctx := newFixture(t), t.Context()
+	f.cloud.InstallInfralib("other")
+	f.cloud.AddAccount(f.ciID())
+	// As the Infralib agent does at every run.
+	writeBack := func() error {
+		policy := got(f.projects.Projects.GetIamPolicy(f.project, &crm.GetIamPolicyRequest{}).Do())(t)
+		return errorOf(f.projects.Projects.SetIamPolicy(f.project, &crm.SetIamPolicyRequest{Policy: policy}).Do())
+	}
+	f.cloud.With(func(s *gcloudtest.State) {
+		grant(s.Policy, f.member(f.ciID()), &crm.Expr{Title: f.bucket(), Expression: "of the first release"}, bucketReader)
+		grant(s.Policy, f.member(f.ciID()), &crm.Expr{Title: f.bucket() + " without its tools", Expression: "likewise"}, bucketAdmin)
+	})
+	wantError(t, writeBack(), nil, "version 3")
+
+	made := got(f.SetServiceAccount(ctx, sdk.ServiceAccountSpec{}, sdk.Setup{}))(t)
+	expect.OK(t, writeBack())
+	ci := got(f.open("dev", map[string]string{keySetting: made.SecretEnv["GOOGLE_APPLICATION_CREDENTIALS_JSON"]}))(t)
+	got(ci.Put(ctx, "state.yaml", strings.NewReader(""), sdk.Condition{}))(t)
+
+	expect.OK(t, f.Remove(ctx, sdk.Removal{ServiceAccount: true}, sdk.Setup{}))
+	expect.Equal(t, "bindings left on the bucket", len(got(f.bucketPolicy().read(ctx))(t).Bindings), 0)
+
+	f.cloud.With(func(s *gcloudtest.State) { s.Buckets[f.bucket()].IamConfiguration = nil })
+	before := f.mutations()
+	wantError(t, errorOf(f.SetServiceAccount(ctx, sdk.ServiceAccountSpec{}, sdk.Setup{})), nil, "--uniform-bucket-level-access")
+	expect.Equal(t, "changes by the refusal", f.mutations(), before)
 }

@@ -56,6 +56,8 @@ type environment struct {
 	writes pacer
 	// newAccounts has the ids of the service accounts that this process created.
 	newAccounts sync.Map
+	// ownExecution is the path of the execution in which this process runs, if any.
+	ownExecution string
 }
 
 var _ interface {
@@ -82,6 +84,9 @@ func (b backend) Open(ctx context.Context, config sdk.BackendConfig) (sdk.Enviro
 	where, err := endpointsOf(b.getenv)
 	if err != nil {
 		return nil, err
+	}
+	if execution := b.getenv(executionVariable); execution != "" {
+		opened.ownExecution = opened.jobPath(b.getenv(runJobVariable)) + "/executions/" + execution
 	}
 	opened.signer = signer{endpoints: where}
 	// A job acts as the job identity, whatever the stored config says.

@@ -6,6 +6,7 @@ import (
 
 	crm "google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/iam/v1"
+	"google.golang.org/api/storage/v1"
 
 	"github.com/terrace-iac/terrace/plugins/internal/optional"
 	"github.com/terrace-iac/terrace/plugins/internal/settle"
@@ -15,13 +16,13 @@ import (
 // policyVersion is the one that shows conditions. Writing an older one would drop them.
 const policyVersion = 3
 
-// policyHolder is the project or a service account.
+// policyHolder is the project, the bucket or a service account.
 type policyHolder struct {
 	read  func(context.Context) (*crm.Policy, error)
 	write func(context.Context, *crm.Policy) error
 	// unlessAbsent drops the error of a read whose holder, or its API, is not there.
 	unlessAbsent func(context.Context, error) error
-	// isLate recognizes the errors that a new holder causes for a while.
+	// isLate recognizes the errors that a new account causes for a while.
 	isLate func(error) bool
 }
 
@@ -35,7 +36,7 @@ func (e *environment) projectPolicy() policyHolder {
 			return errorOf(do(ctx, "change"+whose, projects.SetIamPolicy(e.project, &crm.SetIamPolicyRequest{Policy: policy})))
 		},
 		unlessAbsent: func(ctx context.Context, err error) error { return e.unlessOff(ctx, "cloudresourcemanager", err) },
-		isLate:       isMissing,
+		isLate:       e.lacksOwnAccount,
 	}
 }
 
@@ -57,8 +58,35 @@ func (e *environment) accountPolicy(id string) policyHolder {
 			return errorOf(do(ctx, "change"+whose, accounts.SetIamPolicy(e.accountPath(id), &iam.SetIamPolicyRequest{Policy: same})))
 		},
 		unlessAbsent: func(ctx context.Context, err error) error { return e.unlessNoAccount(ctx, id, err) },
-		isLate:       func(err error) bool { return e.isUnknownYet(id, err) },
+		isLate:       func(err error) bool { return e.isUnknownYet(id, err) || e.lacksOwnAccount(err) },
 	}
+}
+
+func (e *environment) bucketPolicy() policyHolder {
+	buckets, whose := e.storage.Buckets, " the IAM policy of the bucket "+e.bucket()
+	return policyHolder{
+		read: func(ctx context.Context) (*crm.Policy, error) {
+			policy, err := do(ctx, "read"+whose, buckets.GetIamPolicy(e.bucket()).OptionsRequestedPolicyVersion(policyVersion))
+			if err != nil {
+				return nil, err
+			}
+			return convert[crm.Policy](policy)
+		},
+		write: func(ctx context.Context, policy *crm.Policy) error {
+			same, err := convert[storage.Policy](policy)
+			if err != nil {
+				return err
+			}
+			return errorOf(do(ctx, "change"+whose, buckets.SetIamPolicy(e.bucket(), same)))
+		},
+		unlessAbsent: func(_ context.Context, err error) error { return unless(err, isMissing) },
+		isLate:       e.lacksOwnAccount,
+	}
+}
+
+// lacksOwnAccount recognizes a policy that was refused for a member that terrace has just made.
+func (e *environment) lacksOwnAccount(err error) bool {
+	return says(err, "does not exist") && (says(err, e.email(e.identityID())) || says(err, e.email(e.ciID())))
 }
 
 // readOrEmpty takes an account that is not there, as in a dry run, for one with an empty policy.
@@ -82,21 +110,27 @@ func (h policyHolder) edit(ctx context.Context, operation sdk.Operation, setup s
 		return nil
 	}
 	curable := func(err error) bool {
-		return isConflict(err) || isStale(err) || h.isLate(err) || says(err, "Service account") && says(err, "does not exist")
+		// The user's own member may be new too. It gets the shorter wait, as it may be misspelt.
+		unknownMember := says(err, "Service account") && says(err, "does not exist") && !h.isLate(err)
+		return isConflict(err) || isStale(err) || unknownMember
 	}
 	return setup.Do(operation, func() error {
-		return settle.Retry(ctx, curable, func() error {
-			policy, err := h.read(ctx)
-			if err != nil {
-				return err
-			}
-			if !change(policy) {
-				return nil
-			}
-			policy.Version = policyVersion
-			return h.write(ctx, policy)
+		return settle.ForIAM(ctx, h.isLate, func() error {
+			return settle.Retry(ctx, curable, func() error { return h.editOnce(ctx, change) })
 		})
 	})
+}
+
+func (h policyHolder) editOnce(ctx context.Context, change func(*crm.Policy) bool) error {
+	policy, err := h.read(ctx)
+	if err != nil {
+		return err
+	}
+	if !change(policy) {
+		return nil
+	}
+	policy.Version = policyVersion
+	return h.write(ctx, policy)
 }
 
 // grant adds a member to roles under a condition, which may be nil.

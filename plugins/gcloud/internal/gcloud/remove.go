@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	crm "google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/run/v2"
 	"google.golang.org/api/storage/v1"
 
@@ -85,6 +86,12 @@ func (e *environment) removeCIAccount(ctx context.Context, setup sdk.Setup) erro
 		err = setup.Do(sdk.Operation{Verb: sdk.VerbDelete, Kind: "secret", Name: name}, func() error { return e.DeleteSecret(ctx, name) })
 	}
 	if unless(err, isAbsent) != nil {
+		return err
+	}
+	err = e.bucketPolicy().edit(ctx, e.bucketRolesOf(sdk.VerbDelete, e.ciID()), setup, func(policy *crm.Policy) bool {
+		return revoke(policy, func(_ *crm.Binding, member string) bool { return member == e.member(e.ciID()) })
+	})
+	if err != nil {
 		return err
 	}
 	return e.removeAccount(ctx, e.ciID(), setup)

@@ -22,7 +22,7 @@ func (e *environment) removeBucket(ctx context.Context, setup sdk.Setup) error {
 			if err := e.emptyBucket(ctx); err != nil {
 				return err
 			}
-			return unless(retry(ctx, func() error {
+			return unless(repeat(ctx, func() error {
 				return explain("delete the bucket "+e.bucket(), e.storage.Buckets.Delete(e.bucket()).Context(ctx).Do())
 			}), isMissing)
 		})
@@ -40,7 +40,7 @@ func (e *environment) emptyBucket(ctx context.Context) error {
 	for _, version := range versions {
 		deletes.Go(func() error {
 			sdk.Heartbeat(ctx)
-			return unless(retry(ctx, func() error {
+			return unless(repeat(ctx, func() error {
 				return explain("delete "+e.url(version.Name), e.storage.Objects.Delete(e.bucket(), version.Name).Generation(version.Generation).Context(ctx).Do())
 			}), isMissing)
 		})

@@ -99,7 +99,7 @@ func (e *environment) setSchedule(ctx context.Context, cron string, places []str
 	}
 	if len(found) == 0 {
 		return setup.Do(scheduleOperation(sdk.VerbCreate, wanted), func() error {
-			return settle.Retry(ctx, e.identityIsTooNew, func() error {
+			return settle.ForIAM(ctx, cannotActAs, func() error {
 				return errorOf(do(ctx, "create the schedule "+e.schedule(), jobs.Create(placeOf(wanted), wanted)))
 			})
 		})

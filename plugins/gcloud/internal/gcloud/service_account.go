@@ -16,7 +16,11 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-const tokenCreator = "roles/iam.serviceAccountTokenCreator"
+const (
+	tokenCreator = "roles/iam.serviceAccountTokenCreator"
+	bucketReader = "roles/storage.objectViewer"
+	bucketAdmin  = "roles/storage.admin"
+)
 
 // ciRoles are on the project. The bucket and the job identity come on top.
 var ciRoles = []string{
@@ -57,6 +61,9 @@ func (e *environment) SetServiceAccount(ctx context.Context, spec sdk.ServiceAcc
 }
 
 func (e *environment) setCIAccount(ctx context.Context, setup sdk.Setup) error {
+	if err := e.prepareBucketForGrants(ctx, setup); err != nil {
+		return err
+	}
 	if err := e.prepareIdentity(ctx, setup); err != nil {
 		return err
 	}
@@ -64,15 +71,23 @@ func (e *environment) setCIAccount(ctx context.Context, setup sdk.Setup) error {
 	if _, err := e.setAccount(ctx, id, "CI for "+e.prefix, setup); err != nil {
 		return err
 	}
-	// A condition, unlike the bucket's own policy, needs no bucket yet.
-	bucket := "projects/_/buckets/" + e.bucket()
-	ownBucket := &crm.Expr{Title: e.bucket(), Expression: fmt.Sprintf("resource.name == %q || resource.name.startsWith(%q)", bucket, bucket+"/")}
-	butTools := &crm.Expr{Title: e.bucket() + " without its tools",
-		Expression: fmt.Sprintf("(%s) && !resource.name.startsWith(%q)", ownBucket.Expression, bucket+"/objects/"+sdk.ToolFolder)}
+	butTools := &crm.Expr{
+		Title:      "all but terrace's tools",
+		Expression: fmt.Sprintf("!resource.name.startsWith(%q)", "projects/_/buckets/"+e.bucket()+"/objects/"+sdk.ToolFolder),
+	}
+	if err := e.bucketPolicy().edit(ctx, e.bucketRolesOf(sdk.VerbUpdate, id), setup, func(policy *crm.Policy) bool {
+		toRead := grant(policy, e.member(id), nil, bucketReader)
+		return grant(policy, e.member(id), butTools, bucketAdmin) || toRead
+	}); err != nil {
+		return err
+	}
 	if err := e.projectPolicy().edit(ctx, e.rolesOf(sdk.VerbUpdate, id), setup, func(policy *crm.Policy) bool {
-		toRead := grant(policy, e.member(id), ownBucket, "roles/storage.objectViewer")
-		toWrite := grant(policy, e.member(id), butTools, "roles/storage.admin")
-		return grant(policy, e.member(id), nil, ciRoles...) || toRead || toWrite
+		// One condition in the project's policy fails every writer that names no
+		// version, as the Infralib agent does. terrace's first release put two there.
+		revoked := revoke(policy, func(binding *crm.Binding, member string) bool {
+			return member == e.member(id) && strings.HasPrefix(optional.Value(binding.Condition).Title, e.bucket())
+		})
+		return grant(policy, e.member(id), nil, ciRoles...) || revoked
 	}); err != nil {
 		return err
 	}
@@ -80,6 +95,25 @@ func (e *environment) setCIAccount(ctx context.Context, setup sdk.Setup) error {
 	return e.accountPolicy(e.identityID()).edit(ctx, operation, setup, func(policy *crm.Policy) bool {
 		return grant(policy, e.member(id), nil, "roles/iam.serviceAccountUser")
 	})
+}
+
+// prepareBucketForGrants makes sure of a bucket whose policy can hold a condition.
+func (e *environment) prepareBucketForGrants(ctx context.Context, setup sdk.Setup) error {
+	bucket, err := e.findBucket(ctx)
+	if err != nil {
+		return err
+	}
+	uniform := bucket == nil || optional.Value(optional.Value(bucket.IamConfiguration).UniformBucketLevelAccess).Enabled
+	if !uniform {
+		return fmt.Errorf("the bucket %[1]s needs uniform access for the service account's roles; turn it on with: gcloud storage buckets update gs://%[1]s --uniform-bucket-level-access", e.bucket())
+	}
+	return e.Prepare(ctx, setup)
+}
+
+func (e *environment) bucketRolesOf(verb sdk.Verb, id string) sdk.Operation {
+	operation := e.rolesOf(verb, id)
+	operation.Note = "on the bucket " + e.bucket()
+	return operation
 }
 
 // setTrust leaves bindings with a condition alone, since terrace makes none of them.
@@ -136,7 +170,7 @@ func (e *environment) deleteKeys(ctx context.Context, keys []*iam.ServiceAccount
 	return nil
 }
 
-// setKey comes last of all, so that no later failure can lose the key.
+// setKey returns a new key even with an error, since it exists nowhere else.
 func (e *environment) setKey(ctx context.Context, rotate bool, setup sdk.Setup) (key string, err error) {
 	keys, err := e.keys(ctx)
 	if err != nil {
@@ -146,12 +180,9 @@ func (e *environment) setKey(ctx context.Context, rotate bool, setup sdk.Setup) 
 		setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: "key", Name: path.Base(keys[0].Name), Note: "--rotate-credentials replaces it"})
 		return "", nil
 	}
-	if err := e.deleteKeys(ctx, keys, setup); err != nil {
-		return "", err
-	}
 	err = setup.Do(sdk.Operation{Verb: sdk.VerbCreate, Kind: "key", Name: e.email(e.ciID())}, func() error {
 		// Only a refusal is repeated: after a lost reply there may be a key that nobody knows.
-		return settle.Retry(ctx, func(err error) bool { return e.isUnknownYet(e.ciID(), err) }, func() error {
+		return settle.ForIAM(ctx, func(err error) bool { return e.isUnknownYet(e.ciID(), err) }, func() error {
 			made, err := once(ctx, "create a key for "+e.email(e.ciID()), e.iam.Projects.ServiceAccounts.Keys.Create(e.accountPath(e.ciID()), &iam.CreateServiceAccountKeyRequest{}))
 			if err != nil {
 				return err
@@ -163,5 +194,9 @@ func (e *environment) setKey(ctx context.Context, rotate bool, setup sdk.Setup) 
 			return err
 		})
 	})
-	return key, err
+	if err != nil {
+		return "", err
+	}
+	// The old keys go last, so that a failure leaves one that works.
+	return key, e.deleteKeys(ctx, keys, setup)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/api/iamcredentials/v1"
 	"google.golang.org/api/option"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -89,7 +91,10 @@ func (s signer) signIn(ctx context.Context) (signed session, err error) {
 		signed = session{tokens: oauth2.ReuseTokenSource(nil, impersonation{service, s.impersonate})}
 	}
 	if err == nil {
-		_, err = signed.tokens.Token()
+		err = repeatWhile(ctx, isBusyTokenService, func() error { return errorOf(signed.tokens.Token()) })
+	}
+	if errors.Is(err, retry.ErrGaveUp) {
+		return signed, fmt.Errorf("sign in to Google Cloud: %w", err)
 	}
 	if err != nil {
 		return signed, fmt.Errorf("%w: sign in to Google Cloud: %w\nRun `gcloud auth application-default login`, or give --google-application-credentials-json", sdk.ErrDenied, err)
