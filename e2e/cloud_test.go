@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
@@ -90,8 +91,25 @@ func interruptScenario(w *world, cloud jobCloud) {
 	p.until("the apply runs", l.begun)
 	w.check(p.cmd.Process.Signal(syscall.SIGINT))
 	p.wait().exited(1).says("[net] interrupted")
-	cloud.awaitJobs()
+	w.wantStateSaved(cloud)
+}
 
+// timeLimitScenario has an apply meet the limit that the cloud gave its job.
+// leave makes the jobs that follow begin with only that much time before their interrupt.
+func timeLimitScenario(w *world, cloud jobCloud, leave func(time.Duration)) (last result) {
+	l := w.newLatch()
+	w.configure(step("net", "app", l.input(), "manual_approve_run: never"))
+	// On a busy machine the interrupt comes before the apply, and the next round leaves longer.
+	for left := 5 * time.Second; !l.begun(); left *= 2 {
+		leave(left)
+		last = w.exits(1, "run").says("interrupted ahead of the time limit", "the same command resumes")
+	}
+	w.wantStateSaved(cloud)
+	return last
+}
+
+func (w *world) wantStateSaved(cloud jobCloud) {
+	cloud.awaitJobs()
 	saved := false
 	for key, content := range cloud.objects() {
 		saved = saved || strings.HasPrefix(key, "dev-net/terraform.tfstate") && strings.Contains(content, `"item"`)

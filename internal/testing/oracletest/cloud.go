@@ -36,18 +36,19 @@ type Cloud struct {
 	configFile string
 	mux        *http.ServeMux
 
-	mu        sync.Mutex
-	serial    int
-	resources []*resource
-	buckets   map[string]*bucket
-	sessions  map[string]session
-	tokens    map[string]*resource
-	calls     []Call
-	faults    []*fault
-	room      int
-	unlisted  bool
-	running   int
-	ended     *sync.Cond
+	mu          sync.Mutex
+	serial      int
+	resources   []*resource
+	buckets     map[string]*bucket
+	sessions    map[string]session
+	tokens      map[string]*resource
+	calls       []Call
+	faults      []*fault
+	room        int
+	withoutHost int
+	unlisted    bool
+	running     int
+	ended       *sync.Cond
 }
 
 // Start returns an empty tenancy with an administrator.

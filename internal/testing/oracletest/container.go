@@ -13,6 +13,13 @@ import (
 func (c *Cloud) run(x *exchange, r *resource) {
 	spec := &r.Containers[0]
 	spec.ID = r.ID + "-container"
+	spec.ExitCode = new(0) // The service shows this before the container has exited.
+	if c.withoutHost > 0 {
+		c.withoutHost--
+		c.startWork(x, r, "FAILED").failure = "Out of host capacity."
+		r.passes("CREATING", "FAILED")
+		return
+	}
 	if strings.Contains(spec.Image, "missing") || !c.reachesOut(r.VNICs[0]) {
 		c.startWork(x, r, "FAILED").failure = "The image " + spec.Image + " could not be pulled."
 		r.passes("CREATING", "FAILED")

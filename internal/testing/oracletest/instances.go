@@ -60,6 +60,9 @@ func (c *Cloud) instanceRoutes() {
 	}
 	onContainer("GET /containers/{id}", "read compute-containers", func(x *exchange, r *resource) error { return reply(x, r.Containers[0]) })
 	onContainer("POST /containers/{id}/actions/retrieveLogs", "use compute-containers", func(x *exchange, r *resource) error {
+		if r.kill == nil {
+			return errState // Only a container that is active has a log.
+		}
 		x.answer = []byte(r.log[max(0, len(r.log)-retrievedLog):])
 		return nil
 	})
@@ -128,6 +131,13 @@ func (c *Cloud) SetRoom(instances int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.room = instances
+}
+
+// RunOutOfCapacity has the next instances fail for that in their work requests, after they were accepted.
+func (c *Cloud) RunOutOfCapacity(instances int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.withoutHost = instances
 }
 
 // ListInstances says whether lists show instances, which they do late for a new one.

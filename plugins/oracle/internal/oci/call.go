@@ -4,18 +4,18 @@ import (
 	"context"
 	"net/url"
 	"strings"
-	"time"
 
-	"github.com/oracle/oci-go-sdk/v65/common"
-
-	"github.com/terrace-iac/terrace/plugins/internal/settle"
+	"github.com/terrace-iac/terrace/internal/retry"
 )
-
-const mostAttempts = 8
 
 // Call runs a method of a client, and explains its failure.
 func Call[Request, Response any](ctx context.Context, method func(context.Context, Request) (Response, error), request Request) (Response, error) {
-	response, err := method(ctx, request)
+	state := &repeats{wait: retry.NewWait(retry.Limit())}
+	state.ctx = context.WithValue(ctx, repeatsKey{}, state)
+	response, err := method(state.ctx, request)
+	if ctx.Err() == nil && state.gaveUp != nil {
+		return response, state.gaveUp
+	}
 	return response, explain(err)
 }
 
@@ -37,22 +37,6 @@ func Pages[T any](read func(page *string) (items []T, next *string, err error)) 
 			return all, nil
 		}
 	}
-}
-
-// Repeats is for a write that may have a condition. One that was carried out would fail its own repeat.
-func Repeats(conditional bool) common.RequestMetadata {
-	return common.RequestMetadata{RetryPolicy: repeating(conditional)}
-}
-
-// repeating replaces the SDK's policy, which pauses for longer than the host waits for a sign of life.
-func repeating(conditional bool) *common.RetryPolicy {
-	return new(common.NewRetryPolicy(mostAttempts,
-		func(last common.OCIOperationResponse) bool {
-			return last.AttemptNumber < mostAttempts && repeatable(explain(last.Error), conditional, int(last.AttemptNumber))
-		},
-		func(last common.OCIOperationResponse) time.Duration {
-			return settle.PauseAfter(int(last.AttemptNumber))
-		}))
 }
 
 // Escape makes a name one segment of a path.

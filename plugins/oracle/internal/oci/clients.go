@@ -139,9 +139,10 @@ func direct(client *common.BaseClient, address string) error {
 	}
 	// The SDK's circuit breaker would replace the refusals that callers tell apart.
 	client.Configuration.RetryPolicy, client.Configuration.CircuitBreaker = repeating(false), nil
-	if dispatcher, ok := client.HTTPClient.(*http.Client); ok && dispatcher.Timeout != 0 {
+	if plain, ok := client.HTTPClient.(*http.Client); ok {
 		// A large object takes longer than the SDK's minute, and the host watches for calls that hang.
-		dispatcher.Timeout = 0
+		plain.Timeout = 0
+		client.HTTPClient = dispatcher{plain}
 	}
 	return nil
 }

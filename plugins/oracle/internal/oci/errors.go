@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/oracle/oci-go-sdk/v65/common"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -61,10 +61,15 @@ func repeatable(err error, conditional bool, attempt int) bool {
 	if HasStatus(err, http.StatusTooManyRequests) || HasCode(err, "ConcurrentObjectUpdate") {
 		return true
 	}
-	// Few attempts, since a wrong address or proxy looks the same.
-	_, unanswered := errors.AsType[*url.Error](err)
+	if conditional {
+		return false
+	}
+	if _, lost := errors.AsType[*unanswered](err); lost {
+		// Any other failure gets few attempts, since a wrong address or proxy looks the same.
+		return retry.Broken(err) || attempt < 4
+	}
 	failure, answered := errors.AsType[*refusal](err)
-	return !conditional && (unanswered && attempt < 4 || answered && failure.status >= 500 && !OutOfRoom(err))
+	return answered && retry.Busy(failure.status) && !OutOfRoom(err)
 }
 
 // HasStatus says whether a service answered with this HTTP status.
@@ -88,5 +93,10 @@ func Busy(err error) bool { return HasStatus(err, http.StatusConflict) }
 // OutOfRoom is true when a limit, a quota or the data centre's capacity is used up.
 func OutOfRoom(err error) bool {
 	failure, ok := errors.AsType[*refusal](err)
-	return ok && (HasCode(err, "LimitExceeded", "QuotaExceeded") || strings.Contains(strings.ToLower(failure.message), "out of host capacity"))
+	return ok && (HasCode(err, "LimitExceeded", "QuotaExceeded") || SaysNoCapacity(failure.message))
+}
+
+// SaysNoCapacity reads the message of a refusal, or of a work request that failed.
+func SaysNoCapacity(message string) bool {
+	return strings.Contains(strings.ToLower(message), "out of host capacity")
 }

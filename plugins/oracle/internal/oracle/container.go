@@ -17,6 +17,12 @@ import (
 // mostVariables is the service's limit for all names and values together.
 const mostVariables = 64_000
 
+// job.sh kills the job when these seconds have passed since it began.
+const (
+	secondsVariable = "TERRACE_ORACLE_SECONDS"
+	beganVariable   = "TERRACE_ORACLE_BEGAN"
+)
+
 //go:embed job.sh
 var jobScript string
 
@@ -42,7 +48,7 @@ func (e *environment) containerFor(job sdk.Job, logKey string) (container, error
 	}
 	maps.Copy(variables, map[string]string{
 		"TERRACE_ORACLE_OBJECTS": e.api.ObjectsURL + "/n/" + e.namespace + "/b/" + e.bucket() + "/o", "TERRACE_ORACLE_INSTANCES": e.api.ContainersURL + "/containerInstances",
-		"TERRACE_ORACLE_SECONDS": fmt.Sprint(int64(math.Ceil(job.Timeout.Seconds()))), "TERRACE_ORACLE_LOG": oci.Escape(logKey),
+		secondsVariable: fmt.Sprint(int64(math.Ceil(job.Timeout.Seconds()))), "TERRACE_ORACLE_LOG": oci.Escape(logKey),
 		// These are the plugin's flags, which go before the stored config's settings.
 		"OCI_AUTH": oci.ResourcePrincipal, "OCI_COMPARTMENT_ID": e.compartment, "OCI_REGION": e.region,
 		"OCI_ENDPOINT": e.given.Endpoint, "OCI_SHAPE": e.given.Shape, "ORACLE_KUBE_ENDPOINT": e.given.KubeEndpoint,

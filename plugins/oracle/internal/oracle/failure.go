@@ -39,6 +39,12 @@ func failureIn(log string) string {
 	return strings.TrimSpace("the container exited with status " + status + "\n" + tail(log[:end[0]]))
 }
 
+// meaningOfStatus has those with which job.sh ends when it can leave no log.
+var meaningOfStatus = map[int]string{
+	121: ": the job's image lacks curl or openssl",
+	122: ": the job could not write to the bucket; check that its subnet has a route to Object Storage, and the policy of its dynamic group",
+}
+
 // failureOf says as much as the service knows of an instance that left no log in the bucket.
 func (e *environment) failureOf(ctx context.Context, stopped *resource) string {
 	api := e.api.Containers
@@ -51,17 +57,21 @@ func (e *environment) failureOf(ctx context.Context, stopped *resource) string {
 		reasons = append(reasons, e.workErrors(ctx, work.Id))
 	}
 	for _, box := range whole.Containers {
-		if ended, _ := api.GetContainer(ctx, containerinstances.GetContainerRequest{ContainerId: box.ContainerId}); ended.ExitCode != nil {
-			if *ended.ExitCode == 0 {
-				return ""
-			}
-			reasons[0] = fmt.Sprintf("the container exited with status %d", *ended.ExitCode)
+		ended, _ := api.GetContainer(ctx, containerinstances.GetContainerRequest{ContainerId: box.ContainerId})
+		status := optional.Value(ended.ExitCode)
+		if status != 0 {
+			reasons[0] = fmt.Sprintf("the container exited with status %d%s", status, meaningOfStatus[status])
+		}
+		// 0 is also what a container shows that never got to exit.
+		if ended.ExitCode != nil && status == 0 && stopped.State != "FAILED" && len(works.Items) == 0 {
+			return ""
 		}
 		reasons = append(reasons, tail(e.containerLog(ctx, box.ContainerId)))
 	}
 	return strings.Join(slices.Compact(slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" })), "\n")
 }
 
+// containerLog is empty if the service refuses, as it does for a container that is INACTIVE.
 func (e *environment) containerLog(ctx context.Context, id *string) string {
 	response, err := e.api.Containers.RetrieveLogs(ctx, containerinstances.RetrieveLogsRequest{ContainerId: id})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/oracle/oci-go-sdk/v65/containerinstances"
@@ -18,6 +19,8 @@ import (
 const (
 	// abandonedAfter is far longer than a host takes to see that its job has ended.
 	abandonedAfter = 10 * time.Minute
+	// creationPatience bounds the look at a new instance, during which nobody follows its job.
+	creationPatience = 3 * time.Minute
 	// graceSeconds lets OpenTofu save its state when a person stops an instance.
 	graceSeconds = 300
 )
@@ -64,7 +67,7 @@ func (e *environment) launch(ctx context.Context, name string, box container, ne
 	for _, domain := range domains {
 		var made containerinstances.CreateContainerInstanceResponse
 		made, err = oci.Call(ctx, e.api.Containers.CreateContainerInstance, containerinstances.CreateContainerInstanceRequest{
-			OpcRetryToken: new(retryToken(e.compartment, name, domain)),
+			OpcRetryToken: new(retryToken(slices.Concat([]string{e.compartment, name, domain}, e.homeless.of(name))...)),
 			CreateContainerInstanceDetails: containerinstances.CreateContainerInstanceDetails{
 				CompartmentId: &e.compartment, DisplayName: &name, FreeformTags: e.tags(), AvailabilityDomain: &domain, Shape: new(e.given.shape()),
 				ShapeConfig: &containerinstances.CreateContainerInstanceShapeConfigDetails{Ocpus: new(float32(1)), MemoryInGBs: new(float32(8))},
@@ -72,11 +75,54 @@ func (e *environment) launch(ctx context.Context, name string, box container, ne
 				ContainerRestartPolicy: containerinstances.ContainerInstanceContainerRestartPolicyNever, GracefulShutdownTimeoutInSeconds: new(int64(graceSeconds)),
 			},
 		})
-		if !oci.OutOfRoom(err) {
-			return optional.Value(made.Id), err
+		if oci.OutOfRoom(err) {
+			continue
+		}
+		if err != nil {
+			return "", err
+		}
+		id = optional.Value(made.Id)
+		// The lack of capacity may show only now. JobStatus explains any other failure.
+		err = e.awaitCreation(ctx, made.OpcWorkRequestId)
+		if err == nil || !oci.SaysNoCapacity(err.Error()) {
+			return id, nil
+		}
+		e.homeless.add(name, id)
+		if err := e.deleteInstance(ctx, id); err != nil {
+			return "", err
 		}
 	}
 	return "", fmt.Errorf("%w: no availability domain has room for a %s: %w", sdk.ErrTryAgain, e.given.shape(), err)
+}
+
+func (e *environment) awaitCreation(ctx context.Context, work *string) error {
+	if work == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, creationPatience)
+	defer cancel()
+	return e.awaitWork(ctx, *work)
+}
+
+// homeless holds, by name, the instances that this process made and that found no capacity.
+type homeless struct {
+	mu  sync.Mutex
+	ids map[string][]string
+}
+
+func (h *homeless) add(name, id string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ids == nil {
+		h.ids = map[string][]string{}
+	}
+	h.ids[name] = append(h.ids[name], id)
+}
+
+func (h *homeless) of(name string) []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.ids[name])
 }
 
 // sweep deletes what could not delete itself and had no host, since stopped

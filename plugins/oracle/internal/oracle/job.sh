@@ -25,7 +25,7 @@ KEY
 
 # A new policy takes minutes to spread, and until then the bucket looks empty.
 oracle_download() {
-  for oracle_pause in 1 2 4 8 15 30 60 60 60 60; do
+  for oracle_pause in 1 2 4 8 15 30 60 60 60 60 60 60 60 60 60; do
     oracle_call get "$TERRACE_ORACLE_OBJECTS/$1" --output "$2" && return
     sleep "$oracle_pause"
   done
@@ -58,6 +58,7 @@ oracle_store_log() {
     oracle_call put "$TERRACE_ORACLE_OBJECTS/$TERRACE_ORACLE_LOG" --header 'content-type: text/plain' "$@" && return
     sleep "$oracle_pause"
   done
+  return 1
 }
 
 # No host may be left to delete the instance. Its log goes with it, so that is
@@ -74,9 +75,13 @@ oracle_finish() {
 $oracle_end
 "
   fi
+  # The service hands out no log of a container that has stopped, so without
+  # one in the bucket the status has to tell. failure.go knows these two.
   if command -v curl && command -v openssl; then
-    oracle_store_log "$@"
+    oracle_store_log "$@" || [ "$oracle_status" -eq 0 ] || oracle_status=122
     oracle_delete && exit "$oracle_status"
+  else
+    oracle_status=121
   fi >/dev/null 2>&1
   # The instance stays, and the service's copy of the log may lack the last lines.
   if [ -n "$oracle_log" ]; then
@@ -96,5 +101,7 @@ exec >>"$oracle_log" 2>&1
 
 # The service has no time limit. This shell is the container's first process, so all end with it.
 trap 'echo "terrace: the job is killed at its time limit of $TERRACE_ORACLE_SECONDS seconds" >&2; exit 124' USR1
+TERRACE_ORACLE_BEGAN=$(date +%s)
+export TERRACE_ORACLE_BEGAN
 (sleep "$TERRACE_ORACLE_SECONDS" && kill -s USR1 $$) &
 

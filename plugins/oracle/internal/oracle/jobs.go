@@ -3,6 +3,9 @@ package oracle
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/terrace-iac/terrace/sdk"
@@ -75,9 +78,11 @@ func (e *environment) findInstance(ctx context.Context, id sdk.JobID) (*resource
 	if err != nil {
 		return nil, err
 	}
+	all = slices.DeleteFunc(all, func(found resource) bool { return slices.Contains(e.homeless.of(found.Name), found.ID) })
 	if len(all) > 0 {
 		e.launched.Delete(id)
-		return &all[0], nil
+		// An older one found no capacity.
+		return new(slices.MaxFunc(all, func(a, b resource) int { return a.Created.Compare(b.Created) })), nil
 	}
 	if own, known := e.launched.Load(id); known && time.Since(own.(launch).at) < listedWithin {
 		return &resource{ID: own.(launch).instance}, nil
@@ -86,6 +91,9 @@ func (e *environment) findInstance(ctx context.Context, id sdk.JobID) (*resource
 }
 
 func (e *environment) JobStatus(ctx context.Context, id sdk.JobID) (status sdk.JobStatus, err error) {
+	if id == (sdk.JobID{}) {
+		return ownStatus()
+	}
 	found, err := e.findInstance(ctx, id)
 	if err != nil {
 		return status, err
@@ -110,6 +118,16 @@ func (e *environment) JobStatus(ctx context.Context, id sdk.JobID) (status sdk.J
 	}
 	status.Ended = true
 	return status, nil
+}
+
+// ownStatus is that of the job in which this process runs.
+func ownStatus() (sdk.JobStatus, error) {
+	began, beganErr := strconv.ParseInt(os.Getenv(beganVariable), 10, 64)
+	limit, limitErr := time.ParseDuration(os.Getenv(secondsVariable) + "s")
+	if beganErr != nil || limitErr != nil {
+		return sdk.JobStatus{}, fmt.Errorf("this is no job: %w", sdk.ErrNotFound)
+	}
+	return sdk.JobStatus{Began: time.Unix(began, 0), Limit: limit}, nil
 }
 
 // EndJob takes the log last, since an instance that still runs would write it again.

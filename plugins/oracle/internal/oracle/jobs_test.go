@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
 	"github.com/terrace-iac/terrace/sdk"
@@ -139,12 +140,39 @@ func TestJobs(t *testing.T) {
 		withImage(t, "PATH="+imageWith(t))
 		unpulled := e.shellJob(t, "true")
 		unpulled.Image = "missing"
-		for phrase, job := range map[string]sdk.Job{"lacks the program curl": e.shellJob(t, "true"), "could not be pulled": unpulled} {
+		for phrase, job := range map[string]sdk.Job{"lacks curl or openssl": e.shellJob(t, "true"), "could not be pulled": unpulled} {
 			id, status := run(t, fmt.Sprint(len(phrase)), job)
 			says(t, status, phrase)
 			expect.OK(t, e.EndJob(ctx, id))
 			expect.Equal(t, "instances", cloud.all("containerInstances"), nil)
 		}
+	})
+
+	t.Run("one that reaches no service says so by its status", func(t *testing.T) {
+		image := imageWith(t)
+		expect.OK(t, os.Symlink(testkit.Program(t, "false"), filepath.Join(image, "curl")))
+		withImage(t, "PATH="+image)
+		id, status := run(t, "routeless", e.shellJob(t, "true"))
+		says(t, status, "a route to Object Storage")
+		expect.OK(t, e.EndJob(ctx, id))
+	})
+
+	t.Run("one that finds no capacity after it was accepted can be started again", func(t *testing.T) {
+		cloud.RunOutOfCapacity(1)
+		job := e.shellJob(t, "true")
+		refused(t, e.StartJob(ctx, sdk.JobID{Step: "net", ID: "homeless"}, job), sdk.ErrTryAgain, "Out of host capacity")
+		expect.Equal(t, "instances", cloud.all("containerInstances"), nil)
+		id, status := run(t, "homeless", job)
+		expect.Equal(t, "the failure", status.Failure, "")
+		expect.OK(t, e.EndJob(ctx, id))
+	})
+
+	t.Run("a busy service is asked again, with a notice", func(t *testing.T) {
+		cloud.Fail("GET /containerInstances", 4, 503, "ServiceUnavailable")
+		var notice string
+		_, err := e.ownInstances(retry.Observe(ctx, retry.Observer{Notice: func(line string) { notice = line }}))
+		expect.OK(t, err)
+		expect.Text(t, "the notice", notice, "ServiceUnavailable", "trying again")
 	})
 
 	t.Run("one that never ran, and that nobody saw, makes room for the next", func(t *testing.T) {

@@ -74,6 +74,14 @@ func TestAVaultWithAKeyOfAnotherCompartmentIsKept(t *testing.T) {
 	expect.Equal(t, "what is left", cloud.Inventory(), []string{"keys dev-infralib", "keys disks", "vaults dev-infralib"})
 }
 
+func TestTheKeyOutlivesACustomParameter(t *testing.T) {
+	cloud, ctx := newTenancy(t), t.Context()
+	e := cloud.prepared()
+	expect.OK(t, e.SetParameter(ctx, "token", "value"))
+	expect.OK(t, e.Remove(ctx, sdk.Removal{Bucket: true}, sdk.Setup{}))
+	expect.Equal(t, "what is left", cloud.Inventory(), []string{"keys dev-infralib", "secrets token", "vaults dev-infralib"})
+}
+
 func TestServiceAccount(t *testing.T) {
 	cloud, ctx := newTenancy(t), t.Context()
 	admin := cloud.open("dev")

@@ -31,6 +31,7 @@ type environment struct {
 	bucketSeen, bucketRemoved atomic.Bool
 	// launched holds a [launch] by job, until the list shows its instance.
 	launched sync.Map
+	homeless homeless
 }
 
 var _ interface {

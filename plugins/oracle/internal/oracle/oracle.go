@@ -16,7 +16,7 @@ var Plugin = sdk.Plugin{
 	Env: []string{
 		"OCI_CONFIG_FILE", oci.TenancyVariable, oci.UserVariable, oci.FingerprintVariable, oci.KeyVariable,
 		"OCI_RESOURCE_PRINCIPAL_*", "OCI_METADATA_BASE_URL", "OCI_SDK_AUTH_CLIENT_REGION_URL",
-		"OCI_REGION_METADATA", "OCI_DEFAULT_*", accessKeyVariable,
+		"OCI_REGION_METADATA", "OCI_DEFAULT_*", accessKeyVariable, beganVariable, secondsVariable,
 	},
 }
 
