@@ -28,7 +28,14 @@ type SSH struct {
 }
 
 // ServeSSH serves the repository under its name without .git only.
-func (r *Repo) ServeSSH() SSH {
+func (r *Repo) ServeSSH() SSH { return r.serveSSH("") }
+
+// ServeStrictSSH is ServeSSH for one user, and judges only the first key that a client offers, as Azure DevOps does.
+func (r *Repo) ServeStrictSSH(user string) SSH { return r.serveSSH(user) }
+
+type firstKey struct{}
+
+func (r *Repo) serveSSH(onlyUser string) SSH {
 	r.t.Helper()
 	_, hostKey := r.newKey()
 	userKey, user := r.newKey()
@@ -37,7 +44,13 @@ func (r *Repo) ServeSSH() SSH {
 	server := &sshserver.Server{
 		Handler:     r.runService,
 		HostSigners: []sshserver.Signer{hostKey},
-		PublicKeyHandler: func(_ sshserver.Context, offered sshserver.PublicKey) bool {
+		PublicKeyHandler: func(conn sshserver.Context, offered sshserver.PublicKey) bool {
+			if conn.Value(firstKey{}) == nil {
+				conn.SetValue(firstKey{}, offered)
+			}
+			if onlyUser != "" && (conn.User() != onlyUser || !sshserver.KeysEqual(offered, conn.Value(firstKey{}).(sshserver.PublicKey))) {
+				return false
+			}
 			return sshserver.KeysEqual(offered, user.PublicKey())
 		},
 	}

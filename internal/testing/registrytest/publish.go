@@ -98,6 +98,9 @@ func (r *Registry) Release(base, version string, files Files) Index {
 	return index
 }
 
+// PublishTo sends what is published from now on to another registry, which has the same login and certificate.
+func (r *Registry) PublishTo(host string) { r.Host = host }
+
 // PushIndex publishes an index of just these files, and no packages.
 func (r *Registry) PushIndex(base, tag string, files Files) Artifact {
 	r.t.Helper()

@@ -83,6 +83,24 @@ func (a address) isAzure() bool {
 	return a.host == "dev.azure.com" || strings.HasSuffix(a.host, ".dev.azure.com") || strings.HasSuffix(a.host, ".visualstudio.com") || strings.Contains(a.path, "/_git/")
 }
 
+// isCodeCommit also knows its VPC endpoints and an SSH alias, by the shape of its paths.
+func (a address) isCodeCommit() bool {
+	return strings.HasPrefix(a.host, "git-codecommit.") || strings.HasPrefix(a.host, "git-codecommit-fips.") || path.Dir(path.Join("/", a.path)) == "/v1/repos"
+}
+
+// needsMultiACK knows the servers that refuse a client without that capability.
+func (a address) needsMultiACK() bool { return a.isAzure() || a.isCodeCommit() }
+
+// mayTakeSuffix is false where .git is there already, or is known to name nothing.
+func (a address) mayTakeSuffix() bool {
+	return a.scheme != "file" && !a.isAzure() && !a.isCodeCommit() && !strings.HasSuffix(a.plain, dotGit)
+}
+
+// takesSuffix knows the hosts that have every repository under both names.
+func (a address) takesSuffix() bool {
+	return slices.Contains([]string{"github.com", "gitlab.com", "bitbucket.org"}, a.host)
+}
+
 // otherSpelling adds .git to a name, or takes it off.
 func otherSpelling(name string) string {
 	if bare, found := strings.CutSuffix(name, dotGit); found {
@@ -98,9 +116,9 @@ func (a address) cacheName() string {
 	return fmt.Sprintf("%.40s-%x", unsafeInDir.ReplaceAllString(path.Base(bare), "_"), digest[:10])
 }
 
-func (a address) locate(ref, dir string) sdk.Location {
+func (a address) locate(ref, dir string, withSuffix bool) sdk.Location {
 	location := sdk.Location{RepoURL: a.plain, TargetRevision: cmp.Or(ref, "HEAD"), Path: path.Clean(dir)}
-	if a.scheme != "file" && !a.isAzure() && !strings.HasSuffix(a.plain, dotGit) {
+	if withSuffix {
 		location.RepoURL += dotGit
 	}
 	location.ModuleSource = "git::" + location.RepoURL

@@ -83,6 +83,19 @@ func (c *cache) load(ctx context.Context, fromScratch bool) (refs, *objects, err
 	return current, store, err
 }
 
+// answersWithSuffix remembers a yes, which spares later runs the request.
+func (c *cache) answersWithSuffix(ctx context.Context) (bool, error) {
+	mark := filepath.Join(c.dir, "terrace-has-suffix")
+	if _, err := os.Stat(mark); err == nil {
+		return true, nil
+	}
+	answers, err := c.remote.answersWithSuffix(ctx)
+	if answers {
+		_ = os.WriteFile(mark, nil, 0o600) // Without it, the next run asks again.
+	}
+	return answers, err
+}
+
 func (c *cache) want(commit plumbing.Hash) bool {
 	if slices.Contains(c.wanted, commit) {
 		return false
@@ -160,8 +173,8 @@ func (c *cache) fetch(ctx context.Context, store *objects, dir string, known map
 	offered := distinct(session.refs.byName)
 	others := slices.DeleteFunc(slices.Clone(c.wanted), func(commit plumbing.Hash) bool { return !slices.Contains(offered, commit) })
 	if wants := slices.DeleteFunc(append(distinct(kept), others...), store.has); len(wants) > 0 {
-		if c.remote.address.isAzure() && len(known) > 0 {
-			return refs{}, &damage{message: "go-git cannot fetch from Azure DevOps in increments"}
+		if c.remote.address.needsMultiACK() && len(known) > 0 {
+			return refs{}, &damage{message: "go-git cannot fetch from this server in increments"}
 		}
 		if err := session.fetch(ctx, store, wants, distinct(known)); err != nil {
 			return refs{}, err

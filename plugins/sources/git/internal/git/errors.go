@@ -5,17 +5,16 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
-	"syscall"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -27,6 +26,16 @@ func (r *remote) refused(err error) bool {
 func isUnreachable(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	return network || errors.Is(err, errSilent)
+}
+
+// isRateLimited tells an answer after which a further request would do harm.
+func isRateLimited(err error) bool {
+	unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err)
+	if !ok {
+		return false
+	}
+	reply, replied := errors.AsType[*githttp.Err](unexpected.Err)
+	return replied && reply.StatusCode() == http.StatusTooManyRequests
 }
 
 // explain never returns sdk.ErrNotFound, which would read as a missing module,
@@ -64,12 +73,14 @@ func (r *remote) explain(ctx context.Context, err error) error {
 	case strings.Contains(err.Error(), "unable to authenticate") && login.key != nil:
 		return fmt.Errorf("%w: %s did not accept the key; add its public half there, with the rights that it needs", sdk.ErrDenied, r.address)
 	case strings.Contains(err.Error(), "unable to authenticate"):
-		return fmt.Errorf("%w: %s accepted no key; add one to the SSH agent or to ~/.ssh", sdk.ErrDenied, r.address)
+		return fmt.Errorf("%w: %s accepted no key; add one to the SSH agent or to ~/.ssh, name it with IdentityFile in ~/.ssh/config, or give it as ssh_key", sdk.ErrDenied, r.address)
 	case untrusted:
 		return fmt.Errorf("%s: %w; put the server's CA in ca-certificates/", r.address, err)
-	case replied && (reply.StatusCode() == http.StatusTooManyRequests || reply.StatusCode() >= http.StatusInternalServerError),
-		errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
-		return fmt.Errorf("%s: %w: %w", r.address, err, sdk.ErrTryAgain)
+	case replied && retry.Busy(reply.StatusCode()):
+		busy := &retry.StatusError{Host: r.address.plain, Code: reply.StatusCode()}
+		return retry.Later(fmt.Errorf("%w: %w", busy, sdk.ErrTryAgain), retry.After(reply.Response.Header))
+	case retry.Broken(err):
+		return retry.Later(fmt.Errorf("%s: %w: %w", r.address, err, sdk.ErrTryAgain), 0)
 	}
 	return fmt.Errorf("%s: %w", r.address, err)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/plugins/internal/ignore"
 	"github.com/terrace-iac/terrace/plugins/internal/mutex"
 	"github.com/terrace-iac/terrace/plugins/internal/stamp"
@@ -113,6 +114,8 @@ type repository struct {
 	refs    refs
 	objects *objects
 	rebuilt bool
+	// suffixAnswers is nil until the server was asked.
+	suffixAnswers *bool
 }
 
 // read runs look on the objects. A look that meets damage is repeated: first
@@ -150,7 +153,12 @@ func (r *repository) read(ctx context.Context, look func(*objects) error) error 
 
 // load keeps the refs that were first seen, so that a run sees one state.
 func (r *repository) load(ctx context.Context, fromScratch bool) error {
-	current, loaded, err := r.origin.load(ctx, fromScratch)
+	var current refs
+	var loaded *objects
+	err := retry.Do(ctx, func() (err error) {
+		current, loaded, err = r.origin.load(ctx, fromScratch)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -163,6 +171,34 @@ func (r *repository) load(ctx context.Context, fromScratch bool) error {
 	return nil
 }
 
-func (r *repository) Locate(_ context.Context, ref, dir string) (sdk.Location, error) {
-	return r.address.locate(ref, dir), nil
+func (r *repository) Locate(ctx context.Context, ref, dir string) (sdk.Location, error) {
+	withSuffix, err := r.wantsSuffix(ctx)
+	if err != nil {
+		return sdk.Location{}, err
+	}
+	return r.address.locate(ref, dir, withSuffix), nil
+}
+
+// wantsSuffix says whether rendered URLs get .git, as the Infralib agent's do
+// and as Argo CD needs for GitLab. A server that has answered is asked, once.
+func (r *repository) wantsSuffix(ctx context.Context) (bool, error) {
+	if !r.address.mayTakeSuffix() {
+		return false, nil
+	}
+	if err := r.lock.Take(ctx); err != nil {
+		return false, err
+	}
+	defer r.lock.Release()
+	cached, isRemote := r.origin.(*cache)
+	if !isRemote || r.objects == nil || r.address.takesSuffix() {
+		return true, nil
+	}
+	if r.suffixAnswers == nil {
+		answers, err := cached.answersWithSuffix(ctx)
+		if err != nil {
+			return false, err
+		}
+		r.suffixAnswers = &answers
+	}
+	return *r.suffixAnswers, nil
 }

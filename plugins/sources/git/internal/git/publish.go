@@ -11,6 +11,7 @@ import (
 	"github.com/go-git/go-billy/v5/memfs"
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/plugins/internal/settle"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -37,11 +38,13 @@ type publisher struct {
 }
 
 func (p *publisher) Check(ctx context.Context) error {
-	receiving, _, err := listRefs(ctx, p.remote, p.remote.transport.NewReceivePackSession)
-	if err == nil {
-		_ = receiving.Close()
-	}
-	return err
+	return retry.Do(ctx, func() error {
+		receiving, _, err := listRefs(ctx, p.remote, p.remote.transport.NewReceivePackSession)
+		if err == nil {
+			_ = receiving.Close()
+		}
+		return err
+	})
 }
 
 // Publish starts afresh on whatever another writer has pushed meanwhile.
@@ -50,10 +53,13 @@ func (p *publisher) Publish(ctx context.Context, stage string, folders []sdk.Fol
 		return fmt.Errorf("%w: there is no stage %q", sdk.ErrUnsupported, stage)
 	}
 	for attempt := 1; ; attempt++ {
-		err := p.makeBranches(ctx, stage)
-		if err == nil {
-			err = p.advance(ctx, stage, folders)
-		}
+		// A repeat reads the branch first, so it adds nothing to a push whose reply was lost.
+		err := retry.Do(ctx, func() error {
+			if err := p.makeBranches(ctx, stage); err != nil {
+				return err
+			}
+			return p.advance(ctx, stage, folders)
+		})
 		if !errors.Is(err, sdk.ErrConflict) || attempt == raceAttempts {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 
 	"github.com/terrace-iac/terrace/internal/protocol"
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/plugins/internal/spool"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -78,13 +79,31 @@ type opener[S transport.Session] func(*transport.Endpoint, transport.AuthMethod)
 // listRefs tries the URL as written, and then its other spelling.
 func listRefs[S transport.Session](ctx context.Context, r *remote, open opener[S]) (S, *packp.AdvRefs, error) {
 	opened, advertised, err := listRefsAt(ctx, r.address.plain, r.auth, open)
-	if err != nil && ctx.Err() == nil && !r.refused(err) && !isUnreachable(err) {
+	if err != nil && ctx.Err() == nil && !r.refused(err) && !isUnreachable(err) && !isRateLimited(err) {
 		other, otherRefs, otherErr := listRefsAt(ctx, otherSpelling(r.address.plain), r.auth, open)
 		if otherErr == nil || r.refused(otherErr) || errors.Is(otherErr, transport.ErrAuthenticationRequired) {
 			opened, advertised, err = other, otherRefs, otherErr
 		}
 	}
 	return opened, advertised, r.explain(ctx, err)
+}
+
+// answersWithSuffix says whether the server has the repository under its name with .git added.
+func (r *remote) answersWithSuffix(ctx context.Context) (answers bool, err error) {
+	err = retry.Do(ctx, func() error {
+		opened, _, err := listRefsAt(ctx, r.address.plain+dotGit, r.auth, r.transport.NewUploadPackSession)
+		answers = err == nil
+		if answers {
+			_ = opened.Close()
+			return nil
+		}
+		explained := r.explain(ctx, err)
+		if ctx.Err() != nil || isUnreachable(err) || errors.Is(explained, sdk.ErrTryAgain) {
+			return explained
+		}
+		return nil // Servers refuse a name that they lack in many ways.
+	})
+	return answers, err
 }
 
 // listRefsAt gives up on a server that does not list its refs in time.
@@ -179,7 +198,7 @@ func (s *session) fetchTip(ctx context.Context, store *objects, tip plumbing.Has
 }
 
 func (s *session) download(ctx context.Context, store *objects, request *packp.UploadPackRequest) error {
-	if s.remote.address.isAzure() {
+	if s.remote.address.needsMultiACK() {
 		// The server insists on it, and with no haves it changes nothing.
 		if err := request.Capabilities.Set(capability.MultiACKDetailed); err != nil {
 			return err

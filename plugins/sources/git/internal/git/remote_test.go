@@ -1,9 +1,14 @@
 package git
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
+	"crypto/rsa"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -14,8 +19,10 @@ import (
 	"testing"
 
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
+	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/gittest"
 	"github.com/terrace-iac/terrace/sdk"
@@ -86,22 +93,25 @@ func TestAFailedFetchIsTriedAgain(t *testing.T) {
 		if request.Method == http.MethodPost {
 			switch posts.Add(1) {
 			case 1:
+				w.Header().Set("Retry-After", "3600")
+				w.WriteHeader(http.StatusTooManyRequests)
+			case 3:
 				w.WriteHeader(http.StatusServiceUnavailable)
 			case 2:
 				w.Header().Set("Content-Length", fmt.Sprint(len(body)))
 				body = body[:len(body)/2]
-			case 3:
+			case 4:
 				cancel()
 				<-request.Context().Done()
 			}
 		}
 		_, _ = w.Write(body)
 	}))})
-	for _, want := range []error{sdk.ErrTryAgain, sdk.ErrTryAgain, context.Canceled} {
-		if _, err := repository.Versions(ctx); !errors.Is(err, want) {
-			t.Fatalf("got %v, want %v", err, want)
-		}
-	}
+	_, err := repository.Versions(ctx)
+	expect.Error(t, err, "429", "asks for a pause of 1h")
+	expect.Equal(t, "the host is told not to repeat it", errors.Is(err, sdk.ErrTryAgain) && errors.Is(err, retry.ErrGaveUp), true)
+	_, err = repository.Versions(ctx)
+	expect.Equal(t, "one call outlasts a cut reply and a 503, until it is cancelled", errors.Is(err, context.Canceled), true)
 	wantVersionAt(t, repository, "v1", "v1")
 }
 
@@ -109,6 +119,8 @@ func TestAFailedFetchIsTriedAgain(t *testing.T) {
 type hostAliases map[string]string
 
 func (a hostAliases) Get(alias, key string) string { return a[alias+" "+key] }
+
+func (a hostAliases) GetAll(alias, key string) []string { return strings.Fields(a.Get(alias, key)) }
 
 func TestMain(m *testing.M) {
 	gitssh.DefaultSSHConfig = hostAliases{}
@@ -134,6 +146,81 @@ func TestSSH(t *testing.T) {
 	}
 	t.Setenv("SSH_AUTH_SOCK", serveAgent(t, server))
 	wantVersionAt(t, open(t, sdk.SourceConfig{URL: server.URL}), "v1", "v1")
+}
+
+func TestTheSSHConfigChoosesTheUserAndTheFirstKey(t *testing.T) {
+	repo := released(t, "v1")
+	server, stranger := repo.ServeStrictSSH("ann"), repo.ServeSSH()
+	config := sdk.SourceConfig{URL: strings.Replace(server.URL, "git@", "", 1)}
+	useHome(t, server.Home)
+	t.Setenv("SSH_AUTH_SOCK", serveAgent(t, stranger))
+	t.Cleanup(func() { gitssh.DefaultSSHConfig = hostAliases{} })
+	for setting, value := range map[string]string{"IdentityFile": "~/.ssh/absent %d/.ssh/id_ed25519", "IdentitiesOnly": "yes"} {
+		gitssh.DefaultSSHConfig = hostAliases{"127.0.0.1 User": "ann", "127.0.0.1 " + setting: value}
+		wantVersionAt(t, open(t, config), "v1", "v1")
+	}
+	gitssh.DefaultSSHConfig = hostAliases{"127.0.0.1 User": "ann"}
+	wantFailure(t, open(t, config), "ssh_key")
+
+	// Only the agent has the private half.
+	signer, err := ssh.NewSignerFromKey(server.Key)
+	expect.OK(t, err)
+	public := filepath.Join(t.TempDir(), "work.pub")
+	expect.OK(t, os.WriteFile(public, ssh.MarshalAuthorizedKey(signer.PublicKey()), 0o600))
+	t.Setenv("SSH_AUTH_SOCK", serveAgent(t, stranger, server))
+	gitssh.DefaultSSHConfig = hostAliases{"127.0.0.1 User": "ann", "127.0.0.1 IdentityFile": public}
+	wantVersionAt(t, open(t, config), "v1", "v1")
+}
+
+func TestAzureIsOfferedOnlyRSAKeys(t *testing.T) {
+	home := gittest.New(t).ServeSSH().Home
+	useHome(t, home)
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	expect.OK(t, err)
+	block, err := ssh.MarshalPrivateKey(key, "")
+	expect.OK(t, err)
+	expect.OK(t, os.WriteFile(filepath.Join(home, ".ssh", "id_rsa"), pem.EncodeToMemory(block), 0o600))
+	gitssh.DefaultSSHConfig = hostAliases{"work Hostname": "ssh.dev.azure.com"}
+	t.Cleanup(func() { gitssh.DefaultSSHConfig = hostAliases{} })
+	for host, want := range map[string]string{"ssh.dev.azure.com": "ssh-rsa", "work": "ssh-rsa", "other": "ssh-ed25519"} {
+		expect.Equal(t, "the first key for "+host, sshAuth{where: address{host: host}}.keys()[0].PublicKey().Type(), want)
+	}
+}
+
+func TestRenderedURLsGetTheSuffixOnlyIfTheServerHasIt(t *testing.T) {
+	repo := released(t, "v1")
+	bareOnly := repo.Serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if strings.Contains(request.URL.Path, dotGit) {
+			http.NotFound(w, request)
+			return
+		}
+		repo.Handler().ServeHTTP(w, request)
+	}))
+	both := repo.ServeHTTP()
+	for url, want := range map[string]string{bareOnly: bareOnly, both: both + dotGit} {
+		repository := open(t, sdk.SourceConfig{URL: url})
+		wantVersionAt(t, repository, "v1", "v1")
+		location, err := repository.Locate(t.Context(), "v1", ".")
+		expect.OK(t, err)
+		expect.Equal(t, "the location", []string{location.RepoURL, location.ModuleSource}, []string{want, "git::" + want + "?ref=v1"})
+	}
+}
+
+func TestCodeCommitIsFetchedWithMultiACK(t *testing.T) {
+	repo := released(t, "v1")
+	served := repo.Serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		if request.Method == http.MethodPost && !bytes.Contains(body, []byte("multi_ack")) {
+			http.Error(w, "multi_ack is required", http.StatusBadRequest)
+			return
+		}
+		request.URL.Path, request.Body = strings.TrimPrefix(request.URL.Path, "/v1/repos"), io.NopCloser(bytes.NewReader(body))
+		repo.Handler().ServeHTTP(w, request)
+	}))
+	config := sdk.SourceConfig{URL: strings.Replace(served, "/modules", "/v1/repos/modules", 1), CacheDir: t.TempDir()}
+	wantVersionAt(t, open(t, config), "v1", "v1")
+	release(repo, "v2")
+	wantVersionAt(t, open(t, config), "v2", "v2")
 }
 
 func TestAGivenSSHLoginReplacesTheUsers(t *testing.T) {
@@ -170,10 +257,16 @@ func TestWhatGitCannotHonourIsRefused(t *testing.T) {
 	}
 }
 
-func serveAgent(t *testing.T, server gittest.SSH) (socket string) {
+func serveAgent(t *testing.T, servers ...gittest.SSH) (socket string) {
 	keys := agent.NewKeyring()
-	expect.OK(t, keys.Add(agent.AddedKey{PrivateKey: server.Key}))
-	socket = filepath.Join(t.TempDir(), "agent")
+	for _, server := range servers {
+		expect.OK(t, keys.Add(agent.AddedKey{PrivateKey: server.Key}))
+	}
+	// The path of t.TempDir may be too long for a socket.
+	dir, err := os.MkdirTemp("/tmp", "agent")
+	expect.OK(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	socket = filepath.Join(dir, "socket")
 	listener, err := net.Listen("unix", socket)
 	expect.OK(t, err)
 	t.Cleanup(func() { _ = listener.Close() })

@@ -5,21 +5,19 @@ import (
 	"errors"
 	"net"
 	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/terrace-iac/terrace/internal/textfile"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// sshAuth offers the agent's keys, the default key files and then the password.
+// sshAuth offers keys, and then the password.
 type sshAuth struct {
+	where              address
 	username, password string
 	// key, if set, is the only one offered.
 	key ssh.Signer
@@ -33,7 +31,7 @@ type sshAuth struct {
 }
 
 func newSSHAuth(where address, login sdk.SSHLogin) (auth sshAuth, err error) {
-	auth = sshAuth{username: where.username, password: where.password, anyHost: login.IgnoreHostKey, dialTimeout: longestSilence}
+	auth = sshAuth{where: where, username: where.username, password: where.password, anyHost: login.IgnoreHostKey, dialTimeout: longestSilence}
 	if login.Key != "" {
 		auth.key, err = ssh.ParsePrivateKey([]byte(login.Key))
 		if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
@@ -79,10 +77,14 @@ func (a *sshAuth) trust(knownHosts string, where address) error {
 func (sshAuth) Name() string   { return "ssh" }
 func (sshAuth) String() string { return "ssh" }
 
+func (a sshAuth) user() string {
+	return cmp.Or(a.username, gitssh.DefaultSSHConfig.Get(a.where.host, "User"), "git")
+}
+
 // ClientConfig may set no host key callback, and go-git then checks the user's known_hosts.
 func (a sshAuth) ClientConfig() (*ssh.ClientConfig, error) {
 	config := &ssh.ClientConfig{
-		User:    cmp.Or(a.username, "git"),
+		User:    a.user(),
 		Auth:    []ssh.AuthMethod{ssh.PublicKeys(a.keys()...)},
 		Timeout: a.dialTimeout,
 
@@ -96,49 +98,4 @@ func (a sshAuth) ClientConfig() (*ssh.ClientConfig, error) {
 		config.Auth = append(config.Auth, ssh.Password(a.password))
 	}
 	return config, nil
-}
-
-func (a sshAuth) keys() []ssh.Signer {
-	if a.key != nil {
-		return []ssh.Signer{a.key}
-	}
-	return append(agentKeys(), defaultKeys()...)
-}
-
-// agents holds one connection for each agent, open for as long as its keys may sign.
-var agents sync.Map
-
-func agentKeys() []ssh.Signer {
-	socket := os.Getenv("SSH_AUTH_SOCK")
-	if socket == "" {
-		return nil
-	}
-	client, connected := agents.Load(socket)
-	if !connected {
-		conn, err := net.Dial("unix", socket)
-		if err != nil {
-			return nil
-		}
-		client = agent.NewClient(conn)
-		agents.Store(socket, client)
-	}
-	keys, _ := client.(agent.Agent).Signers() // Like ssh, carry on without a broken agent.
-	return keys
-}
-
-// defaultKeys skips a key with a passphrase, for which there is nobody to ask.
-func defaultKeys() []ssh.Signer {
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return nil
-	}
-	var keys []ssh.Signer
-	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
-		if content, err := os.ReadFile(filepath.Join(home, ".ssh", name)); err == nil {
-			if key, err := ssh.ParsePrivateKey(content); err == nil {
-				keys = append(keys, key)
-			}
-		}
-	}
-	return keys
 }

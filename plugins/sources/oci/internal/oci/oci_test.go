@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/registrytest"
 	"github.com/terrace-iac/terrace/sdk"
@@ -18,6 +19,9 @@ import (
 
 // TestMain keeps the developer's logins and credential helpers out of the tests.
 func TestMain(m *testing.M) {
+	if err := os.Setenv(retry.LimitEnv, "1500ms"); err != nil {
+		panic(err)
+	}
 	for _, name := range []string{"REGISTRY_AUTH_FILE", "DOCKER_CONFIG", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "HOME"} {
 		if err := os.Unsetenv(name); err != nil {
 			panic(err)

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/terrace-iac/terrace/internal/testing/registrytest"
@@ -160,4 +161,28 @@ func TestOtherContentUnderASignedDigestIsRefused(t *testing.T) {
 		_, _ = answer.Body.WriteTo(w)
 	})
 	wantFailure(t, readLatest(t, signedBy(registry, sdk.Signer{TrustRoot: sigstore.TrustRoot()})), nil, "does not match its digest")
+}
+
+func TestARateLimitIsWaitedOutAndNeverReadsAsABadSignature(t *testing.T) {
+	t.Parallel()
+	sigstore, registry := keyless.New(t), registrytest.New(t)
+	signer, artifact := sdk.Signer{TrustRoot: sigstore.TrustRoot()}, push(registry, "v1")
+	sigstore.Sign(registry, registrytest.Classic, "lib", artifact.Digest, artifact.Digest, keyless.Official)
+	limit := func(refuses func(path string) bool) {
+		registry.Intercept(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+			if refuses(request.URL.Path) {
+				w.WriteHeader(http.StatusTooManyRequests)
+				return
+			}
+			next.ServeHTTP(w, request)
+		})
+	}
+	// No two pulls follow each other, so a repeat of the whole call would never reach the signature.
+	var pulls atomic.Int32
+	limit(func(path string) bool { return strings.Contains(path, "/manifests/") && pulls.Add(1)%2 == 0 })
+	wantAccepted(t, registry, signer, "v1", keyless.Official.Identity)
+
+	limit(func(path string) bool { return strings.HasSuffix(path, ".sig") })
+	_, err := open(t, signedBy(registry, signer)).Resolve(t.Context(), sdk.Ref{Tag: "v1"})
+	wantFailure(t, err, sdk.ErrTryAgain, "could not be fetched", "429")
 }

@@ -4,18 +4,16 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"regexp"
-	"syscall"
 
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -40,7 +38,7 @@ func (r *Repository) failure(action string, err error) error {
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, errors.Is(err, auth.ErrBasicCredentialNotFound), errors.Is(err, errLoginWithheld):
 		err = fmt.Errorf("%w: %w; %s", sdk.ErrDenied, err, r.loginAdvice())
-	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= http.StatusInternalServerError, brokeOff(err):
+	case errors.Is(err, retry.ErrGaveUp), retry.Broken(err):
 		err = fmt.Errorf("%w: %w", err, sdk.ErrTryAgain)
 	case status == http.StatusNotFound:
 		err = fmt.Errorf("%w; check the source's url", err)
@@ -62,11 +60,6 @@ func describe(response *errcode.ErrorResponse) error {
 		reason = response.Errors.Error()
 	}
 	return fmt.Errorf("%s answers %d (%s)", response.URL.Host, response.StatusCode, reason)
-}
-
-func brokeOff(err error) bool {
-	network, found := errors.AsType[*net.OpError](err)
-	return found && network.Timeout() || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }
 
 func (r *Repository) loginAdvice() string {

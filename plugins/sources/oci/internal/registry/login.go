@@ -85,6 +85,10 @@ func (l *login) search(ctx context.Context) (found auth.Credential, origin strin
 			return found, path, nil
 		}
 	}
+	if parts := privateECR.FindStringSubmatch(l.name.Registry); parts != nil {
+		found, err = signInToECR(ctx, parts[1])
+		return found, "ECR, with this machine's AWS credentials", err
+	}
 	return auth.EmptyCredential, "the user's Docker config", nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/plugins/internal/spool"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -49,7 +50,9 @@ func Open(name registry.Reference, config sdk.SourceConfig, tokenHost string) (*
 	if err != nil {
 		return nil, err
 	}
-	client := &auth.Client{Client: &http.Client{Transport: guard}, Cache: auth.NewCache(), Credential: login.credential}
+	// Nothing here writes to a registry. The only POST asks for a token.
+	repeating := retry.Transport{Next: guard, Reads: func(*http.Request) bool { return true }}
+	client := &auth.Client{Client: &http.Client{Transport: repeating}, Cache: auth.NewCache(), Credential: login.credential}
 	client.SetUserAgent("terrace")
 	return &Repository{name: name, login: login, guard: guard, client: client}, nil
 }

@@ -43,7 +43,7 @@ func (p *Policy) checkClassic(payload []byte, annotations map[string]string, sub
 	if err != nil {
 		return "", fmt.Errorf("its annotations are malformed: %w", err)
 	}
-	who, _, err := p.signer.check(signed, verify.WithArtifact(bytes.NewReader(payload)))
+	who, _, err := p.signer.check(signed, func() verify.ArtifactPolicyOption { return verify.WithArtifact(bytes.NewReader(payload)) })
 	return who, err
 }
 

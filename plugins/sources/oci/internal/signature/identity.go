@@ -65,7 +65,7 @@ func (i *identity) prepare(ctx context.Context) (err error) {
 	return err
 }
 
-func (i *identity) check(signed *protobundle.Bundle, artifact verify.ArtifactPolicyOption) (string, *verify.VerificationResult, error) {
+func (i *identity) check(signed *protobundle.Bundle, artifact signedContent) (string, *verify.VerificationResult, error) {
 	if signed.GetVerificationMaterial().GetPublicKey() != nil {
 		return "", nil, errors.New("it was made with a key, and the source names no public_key")
 	}
@@ -77,7 +77,7 @@ func (i *identity) check(signed *protobundle.Bundle, artifact verify.ArtifactPol
 	if err != nil {
 		return "", nil, err
 	}
-	result, err := verifier.Verify(entity, verify.NewPolicy(artifact, verify.WithCertificateIdentity(i.matcher)))
+	result, err := verifier.Verify(entity, verify.NewPolicy(artifact(), verify.WithCertificateIdentity(i.matcher)))
 	if err != nil {
 		return "", nil, i.refusal(entity, err)
 	}

@@ -1,7 +1,11 @@
 package signature
 
 import (
+	"cmp"
 	"context"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/sha256"
 	"fmt"
 	"time"
@@ -19,8 +23,9 @@ import (
 
 // key needs no transparency log: the user's key is the whole of the trust.
 type key struct {
-	name     string
-	verifier *verify.Verifier
+	name string
+	// verifiers has one for each hash that cosign has used with such a key.
+	verifiers []*verify.Verifier
 }
 
 func newKey(wanted sdk.Signer) (*key, error) {
@@ -40,27 +45,47 @@ func newKey(wanted sdk.Signer) (*key, error) {
 	if err != nil {
 		return nil, problem("public_key", err.Error(), fix)
 	}
-	trusted := root.NewTrustedPublicKeyMaterial(func(string) (root.TimeConstrainedVerifier, error) {
-		return root.NewExpiringKey(loaded, time.Time{}, time.Time{}), nil
-	})
-	verifier, err := verify.NewVerifier(trusted, verify.WithNoObserverTimestamps())
-	return &key{fmt.Sprintf("key sha256:%x", sha256.Sum256(encoded)), verifier}, err
+	algorithms := []signature.Verifier{loaded}
+	if curve, isECDSA := public.(*ecdsa.PublicKey); isECDSA && curve.Curve != elliptic.P256() {
+		// Up to 2.5, cosign hashed with SHA-256 whatever the curve.
+		older, err := signature.LoadECDSAVerifier(curve, crypto.SHA256)
+		if err != nil {
+			return nil, problem("public_key", err.Error(), fix)
+		}
+		algorithms = append(algorithms, older)
+	}
+	made := &key{name: fmt.Sprintf("key sha256:%x", sha256.Sum256(encoded))}
+	for _, algorithm := range algorithms {
+		trusted := root.NewTrustedPublicKeyMaterial(func(string) (root.TimeConstrainedVerifier, error) {
+			return root.NewExpiringKey(algorithm, time.Time{}, time.Time{}), nil
+		})
+		verifier, err := verify.NewVerifier(trusted, verify.WithNoObserverTimestamps())
+		if err != nil {
+			return nil, err
+		}
+		made.verifiers = append(made.verifiers, verifier)
+	}
+	return made, nil
 }
 
 func (k *key) String() string { return k.name }
 
 func (*key) prepare(context.Context) error { return nil }
 
-func (k *key) check(signed *protobundle.Bundle, artifact verify.ArtifactPolicyOption) (string, *verify.VerificationResult, error) {
+func (k *key) check(signed *protobundle.Bundle, artifact signedContent) (string, *verify.VerificationResult, error) {
 	entity, err := bundle.NewBundle(&protobundle.Bundle{MediaType: signed.GetMediaType(), Content: signed.GetContent(), VerificationMaterial: byKey()})
 	if err != nil {
 		return "", nil, err
 	}
-	result, err := k.verifier.Verify(entity, verify.NewPolicy(artifact, verify.WithKey()))
-	if err != nil {
-		return "", nil, fmt.Errorf("it is not this key's signature of this digest (%w)", err)
+	var refusal error
+	for _, verifier := range k.verifiers {
+		result, err := verifier.Verify(entity, verify.NewPolicy(artifact(), verify.WithKey()))
+		if err == nil {
+			return k.name, result, nil
+		}
+		refusal = cmp.Or(refusal, err)
 	}
-	return k.name, result, nil
+	return "", nil, fmt.Errorf("it is not this key's signature of this digest (%w)", refusal)
 }
 
 // byKey is the material of a signature that brings no certificate.

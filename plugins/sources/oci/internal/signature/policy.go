@@ -16,7 +16,7 @@ type signer interface {
 	fmt.Stringer
 	// prepare fetches what check needs.
 	prepare(ctx context.Context) error
-	check(signed *protobundle.Bundle, artifact verify.ArtifactPolicyOption) (who string, result *verify.VerificationResult, err error)
+	check(signed *protobundle.Bundle, artifact signedContent) (who string, result *verify.VerificationResult, err error)
 }
 
 // Policy accepts the artifacts of one signer. It is not safe for concurrent use.
@@ -37,3 +37,6 @@ func NewPolicy(wanted sdk.Signer, cacheDir string) (*Policy, error) {
 func problem(key, message, fix string) error {
 	return sdk.Problems{{Path: []string{"signature", key}, Message: message, Fix: fix}}
 }
+
+// signedContent says what was signed. It is asked anew for each check, since a check uses its reader up.
+type signedContent func() verify.ArtifactPolicyOption

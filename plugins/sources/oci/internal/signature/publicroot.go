@@ -10,6 +10,7 @@ import (
 	"github.com/sigstore/sigstore-go/pkg/tuf"
 	"github.com/theupdateframework/go-tuf/v2/metadata/fetcher"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -25,7 +26,7 @@ func (p publicRoot) fetch(ctx context.Context) (*root.TrustedRoot, error) {
 	// TUF's client takes no context.
 	downloads.SetHTTPClient(clientFunc(func(request *http.Request) (*http.Response, error) {
 		sdk.Heartbeat(ctx)
-		return http.DefaultClient.Do(request.WithContext(ctx))
+		return (&http.Client{Transport: retry.Transport{}}).Do(request.WithContext(ctx))
 	}))
 	trusted, err := root.FetchTrustedRootWithOptions(tuf.DefaultOptions().WithRepositoryBaseURL(p.mirror).WithCachePath(p.cacheDir).WithFetcher(downloads))
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -45,10 +46,19 @@ func (p *Policy) Verify(ctx context.Context, repo *registry.Repository, subject 
 		}
 		reasons = append(reasons, fmt.Errorf("signature %d: %w", i+1, err))
 	}
+	if i := slices.IndexFunc(reasons, wasNotFetched); i >= 0 {
+		return "", fmt.Errorf("the signature of %s@%s could not be fetched, so it is not checked yet: %w", repo, subject.Digest, reasons[i])
+	}
 	for i, reason := range reasons {
 		reasons[i] = fmt.Errorf("  %w", reason)
 	}
 	return "", fmt.Errorf("%s@%s has no valid signature by %s; check who published it, and the source's signature:\n%w", repo, subject.Digest, p.signer, errors.Join(reasons...))
+}
+
+// wasNotFetched tells trouble with the registry, which says nothing about a signature.
+func wasNotFetched(err error) bool {
+	_, unreachable := errors.AsType[*net.OpError](err)
+	return unreachable || errors.Is(err, sdk.ErrTryAgain)
 }
 
 // find lists the layers that hold signatures: under cosign's classic tag, and
@@ -102,7 +112,9 @@ func (p *Policy) checkBundle(blob []byte, subject digest.Digest) (string, error)
 	if err != nil {
 		return "", err
 	}
-	who, result, err := p.signer.check(&signed, verify.WithArtifactDigest(subject.Algorithm().String(), sum))
+	who, result, err := p.signer.check(&signed, func() verify.ArtifactPolicyOption {
+		return verify.WithArtifactDigest(subject.Algorithm().String(), sum)
+	})
 	if err != nil {
 		return "", err
 	}
