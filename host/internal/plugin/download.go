@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/internal/protocol"
+	"github.com/terrace-iac/terrace/internal/retry"
 )
 
 const (
@@ -25,6 +26,18 @@ var errStalled = errors.New("the server stopped answering")
 // read copies what is at from, up to limit bytes. report, if set, is told how
 // far a download has come, and its size or -1.
 func (in *Installs) read(ctx context.Context, from location, to io.Writer, limit int64, report func(done, size int64)) error {
+	var done int64
+	return retry.Do(ctx, func() error {
+		err := in.readFrom(ctx, from, &done, to, limit, report)
+		if !from.isFile() && retry.Broken(err) {
+			return retry.Later(err, 0)
+		}
+		return err
+	})
+}
+
+// readFrom makes one attempt. It skips the bytes that earlier ones have copied, which done counts.
+func (in *Installs) readFrom(ctx context.Context, from location, done *int64, to io.Writer, limit int64, report func(done, size int64)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(in.options.Timeout, func() { cancel(errStalled) })
@@ -33,15 +46,17 @@ func (in *Installs) read(ctx context.Context, from location, to io.Writer, limit
 	content, size, err := in.open(ctx, from)
 	if err == nil {
 		defer content.Close()
-		var done int64
+		skip := *done
 		_, err = io.Copy(protocol.ChunkWriter(func(chunk []byte) error {
 			stall.Reset(in.options.Timeout)
-			done += int64(len(chunk))
-			if done > limit {
+			known := min(skip, int64(len(chunk)))
+			chunk, skip = chunk[known:], skip-known
+			*done += int64(len(chunk))
+			if *done > limit {
 				return fmt.Errorf("it is larger than %d MiB", limit>>20)
 			}
 			if report != nil && !from.isFile() {
-				report(done, size)
+				report(*done, size)
 			}
 			_, err := to.Write(chunk)
 			return errors.Join(err, ctx.Err())
@@ -91,6 +106,10 @@ func (in *Installs) open(ctx context.Context, from location) (content io.ReadClo
 		return nil, 0, fmt.Errorf("%w; put the server's CA in ca-certificates/ beside the config, or name it in SSL_CERT_FILE", err)
 	} else if err != nil {
 		return nil, 0, err
+	}
+	if retry.Busy(response.StatusCode) {
+		response.Body.Close()
+		return nil, 0, retry.Later(&retry.StatusError{Host: request.URL.Host, Code: response.StatusCode}, retry.After(response.Header))
 	}
 	if response.StatusCode != http.StatusOK {
 		return nil, 0, errors.Join(fmt.Errorf("the server answered %s", response.Status), response.Body.Close())

@@ -3,6 +3,7 @@ package tools_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/model/event"
 	"github.com/terrace-iac/terrace/host/internal/tools"
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/releasetest"
 )
@@ -207,4 +209,40 @@ func TestWorkersUnpackOnceAndOnlyWhatWasVerified(t *testing.T) {
 
 	expect.OK(t, f.Add(f.ctx, tofu, linux))
 	expect.Equal(t, "the program", string(got(os.ReadFile(got(tools.Unpack(f.ctx, f.Storage, f.build(), cache))(t)))(t)), program)
+}
+
+func TestDownloadsOutlastABusySiteAndABrokenConnection(t *testing.T) {
+	f := newFixture(t)
+	f.site.Busy("api.json")
+	_, err := f.Site.Newest(f.ctx, tools.OpenTofu, linux)
+	refused(t, err, "503 Service Unavailable\nThe site is busy")
+
+	t.Setenv(retry.LimitEnv, "")
+	for _, file := range []string{"api.json", releasetest.OpenTofuKey, f.release.Sums, f.release.Signature} {
+		f.site.Busy(file)
+	}
+	f.site.Cut(f.release.Archive)
+	expect.OK(t, f.Add(f.ctx, got(f.Site.Newest(f.ctx, tools.OpenTofu, linux))(t), linux))
+	expect.Equal(t, "requests for the archive", f.site.Requests(f.release.Archive), 2)
+}
+
+func TestTerraformsKeyHasASpareAddress(t *testing.T) {
+	f := newFixture(t)
+	f.publish(terraform.String(), linux)
+	fromMirror := f.Site.Fetch
+	f.Site = tools.Site{Fetch: func(ctx context.Context, from string, to io.Writer, limit int64, progress io.Writer) (string, error) {
+		if file, isRelease := strings.CutPrefix(from, "https://releases.hashicorp.com/terraform"); isRelease {
+			return fromMirror(ctx, f.site.URL+file, to, limit, progress)
+		}
+		content := f.site.Key.Block()
+		if strings.HasPrefix(from, "https://www.hashicorp.com/") {
+			content = []byte("<html>Are you a robot?</html>")
+		}
+		_, err := to.Write(content)
+		return from, err
+	}}
+	expect.OK(t, f.Add(f.ctx, terraform, linux))
+	ring, _, err := f.Storage.Keyring(f.ctx, tools.Terraform)
+	expect.OK(t, err)
+	expect.Text(t, "the key's origin", ring.Origin, "keybase.io")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/plugin"
 	"github.com/terrace-iac/terrace/host/internal/tools"
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/releasetest"
 	"github.com/terrace-iac/terrace/sdk/dirstore"
@@ -45,6 +46,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{t: t, ctx: t.Context(), site: releasetest.Start(t), bucket: t.TempDir()}
+	t.Setenv(retry.LimitEnv, "0") // So that a test can make a download fail.
 	tools.Pin(t, f.site.Key.Fingerprint())
 	f.release = f.publish(tofu.String(), linux, mac)
 	host := got(plugin.NewHost(plugin.Options{Home: t.TempDir()}))(t)

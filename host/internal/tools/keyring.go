@@ -48,6 +48,20 @@ func (s Site) fetchKeyring(ctx context.Context, from string) (Keyring, error) {
 	return ring, nil
 }
 
+// fetchPublishersKey turns to the spare address, since the publisher's site refuses programs at times.
+func (s Site) fetchPublishersKey(ctx context.Context, kind Kind) (Keyring, error) {
+	from, p := s.keyOf(kind), publishers[kind]
+	ring, err := s.fetchKeyring(ctx, from)
+	if err == nil || from != p.key || p.spareKey == "" || ctx.Err() != nil {
+		return ring, err
+	}
+	ring, spareErr := s.fetchKeyring(ctx, p.spareKey)
+	if spareErr != nil {
+		return Keyring{}, errors.Join(err, spareErr)
+	}
+	return ring, nil
+}
+
 // ReplaceKeys makes the keys in a file the only ones that may sign a kind's releases.
 func (s *Store) ReplaceKeys(ctx context.Context, kind Kind, file string) error {
 	if strings.Contains(file, "://") {
@@ -103,8 +117,8 @@ func (s *Store) authenticate(ctx context.Context, kind Kind, sums, signature []b
 			return signer, refusal
 		}
 	}
-	if ring, err = s.Site.fetchKeyring(ctx, s.Site.keyOf(kind)); err != nil {
-		return "", errors.Join(refusal, fmt.Errorf("fetch the key of %s: %w\nIn a closed network, put it on the mirror or beside the archive", kind.Title(), err))
+	if ring, err = s.Site.fetchPublishersKey(ctx, kind); err != nil {
+		return "", errors.Join(refusal, fmt.Errorf("fetch the key of %s: %w\n%s", kind.Title(), err, adviceAfter(err, "put it on the mirror or beside the archive")))
 	}
 	if len(ring.trusted(kind)) == 0 {
 		return "", fmt.Errorf("%s holds the key %s, and not the pinned key of %s, %s\n%s",

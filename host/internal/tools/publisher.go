@@ -11,6 +11,8 @@ type publisher struct {
 	program, title string
 	// index and key are URLs. A mirror has them under their own file names.
 	index, key string
+	// spareKey is a further URL of the key, or empty. The fingerprint vouches for it as for the first.
+	spareKey string
 	// releases holds a folder for each version, named folderPrefix and the version.
 	releases, folderPrefix string
 	// signature ends the name of the OpenPGP signature of the checksums.
@@ -31,6 +33,7 @@ var publishers = map[Kind]publisher{
 	Terraform: {
 		program: "terraform", title: "Terraform", versions: terraformVersions,
 		index: "https://releases.hashicorp.com/terraform/index.json", key: "https://www.hashicorp.com/.well-known/pgp-key.txt",
+		spareKey:  "https://keybase.io/hashicorp/pgp_keys.asc",
 		releases:  "https://releases.hashicorp.com/terraform",
 		signature: ".sig", fingerprint: "C874011F0AB405110D02105534365D9472D7468F",
 	},

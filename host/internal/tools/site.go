@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/terrace-iac/terrace/internal/retry"
 )
 
 const (
@@ -89,12 +91,20 @@ func (s Site) read(ctx context.Context, from string, limit int64) (content []byt
 	return buffer.Bytes(), origin, err
 }
 
+// adviceAfter speaks of a closed network only if no server answered that it is busy.
+func adviceAfter(err error, inClosedNetwork string) string {
+	if _, busy := errors.AsType[*retry.StatusError](err); busy {
+		return "The site is busy; run the command again later"
+	}
+	return "In a closed network, " + inClosedNetwork
+}
+
 // Available lists a kind's releases for a platform, from the newest.
 func (s Site) Available(ctx context.Context, kind Kind, platform string, preReleases bool) ([]Name, error) {
 	p := publishers[kind]
 	content, origin, err := s.read(ctx, s.mirrored(p.index), largestIndex)
 	if err != nil {
-		return nil, fmt.Errorf("list the releases of %s: %w\nIn a closed network, name a mirror with --tool-mirror", p.title, err)
+		return nil, fmt.Errorf("list the releases of %s: %w\n%s", p.title, err, adviceAfter(err, "name a mirror with --tool-mirror"))
 	}
 	versions, err := p.versions(p, content, platform)
 	if err != nil {

@@ -127,6 +127,11 @@ func (s *Site) Cut(file string) {
 	})
 }
 
+// Busy answers the next request for a file with 503.
+func (s *Site) Busy(file string) {
+	s.once(file, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
+}
+
 // Hold makes the next download of a file wait for release. asked is closed once it does.
 func (s *Site) Hold(file string) (asked <-chan struct{}, release func()) {
 	arrived, released := make(chan struct{}), make(chan struct{})

@@ -8,12 +8,14 @@ import (
 	"net/http"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/plugins/internal/kubeconfig"
 )
 
@@ -54,10 +56,22 @@ func Connect(ctx context.Context, access Access) (*Client, error) {
 	if client.discovery, err = discovery.NewDiscoveryClientForConfig(config); err != nil {
 		return nil, fmt.Errorf("use the kubeconfig: %w", err)
 	}
-	if err := client.Discover(ctx); err != nil {
+	if err := awaitNetwork(ctx, client.Discover); err != nil {
 		return nil, fmt.Errorf("reach the cluster at %s: %w; check that this machine has a route to it, and that the cluster admits this identity", config.Host, err)
 	}
 	return client, nil
+}
+
+// awaitNetwork waits three times as long as usual, because the first
+// connection of a new job through a VPC can take more than a minute.
+func awaitNetwork(ctx context.Context, discover func(context.Context) error) error {
+	return retry.For(ctx, 3*retry.Limit(), func() error {
+		err := discover(ctx)
+		if retry.Broken(err) || errors.Is(err, syscall.EHOSTUNREACH) || errors.Is(err, syscall.ENETUNREACH) {
+			return retry.Later(err, 0)
+		}
+		return err
+	})
 }
 
 var errReadOnly = errors.New("a plan may store nothing")

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/plugins/notifiers/internal/web"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -105,9 +106,9 @@ func judge(response *http.Response, answer []byte) error {
 	reset, err := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64)
 	switch {
 	case header.Get("Retry-After") != "":
-		limited.After = web.RetryAfter(header)
+		limited.After = retry.After(header)
 	case header.Get("X-RateLimit-Remaining") == "0" && err == nil:
-		limited.After = web.Until(time.Unix(reset, 0), header)
+		limited.After = retry.Until(time.Unix(reset, 0), header)
 	case response.StatusCode == http.StatusForbidden && !bytes.Contains(answer, []byte("rate limit")):
 		return web.Judge(response)
 	}

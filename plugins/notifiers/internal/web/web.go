@@ -10,10 +10,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -91,29 +91,8 @@ func Judge(response *http.Response) error {
 	case code >= http.StatusOK && code < http.StatusMultipleChoices:
 		return nil
 	case code == http.StatusTooManyRequests, code == http.StatusRequestTimeout, code >= http.StatusInternalServerError:
-		return sdk.RetryLater{Reason: "the server answered " + statusText(code), After: RetryAfter(response.Header)}
+		return sdk.RetryLater{Reason: "the server answered " + statusText(code), After: retry.After(response.Header)}
 	default:
 		return Refusal(code)
 	}
-}
-
-// RetryAfter returns the pause that a response asks for, or 0.
-func RetryAfter(header http.Header) time.Duration {
-	asked := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(asked, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	until, err := http.ParseTime(asked)
-	if err != nil {
-		return 0
-	}
-	return Until(until, header)
-}
-
-// Until measures a time against the server's own clock, if its response tells the time.
-func Until(until time.Time, header http.Header) time.Duration {
-	if now, err := http.ParseTime(header.Get("Date")); err == nil {
-		return max(until.Sub(now), 0)
-	}
-	return max(time.Until(until), 0)
 }
