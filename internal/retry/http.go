@@ -44,7 +44,7 @@ func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		if err != nil {
 			return err
 		}
-		response, err = next.RoundTrip(attempt)
+		response, err = next.RoundTrip(attempt) //nolint:bodyclose // It is closed below, or returned.
 		switch {
 		case errors.Is(err, syscall.ECONNREFUSED) && attempts <= refusedRepeats, Broken(err) && (reads || neverSent(err)):
 			return Later(fmt.Errorf("%s did not answer: %w", request.URL.Host, err), 0)

@@ -143,15 +143,15 @@ func (h *Host) createUser() {
 		h.t.Fatalf("create Gitea's user: %v\n%s", err, output)
 	}
 	// Packages are as visible as their owner.
-	h.call(http.MethodPost, "/orgs", map[string]string{"username": Organization, "visibility": "private"})
+	h.post("/orgs", map[string]string{"username": Organization, "visibility": "private"})
 }
 
-// call uses the API as the user, and returns the answer.
-func (h *Host) call(method, path string, body any) []byte {
+// post uses the API as the user, and returns the answer.
+func (h *Host) post(path string, body any) []byte {
 	h.t.Helper()
 	encoded, err := json.Marshal(body)
 	expect.OK(h.t, err)
-	request, err := http.NewRequest(method, "https://"+h.Address+"/api/v1"+path, bytes.NewReader(encoded))
+	request, err := http.NewRequest(http.MethodPost, "https://"+h.Address+"/api/v1"+path, bytes.NewReader(encoded))
 	expect.OK(h.t, err)
 	request.SetBasicAuth(h.username, h.password)
 	request.Header.Set("Content-Type", "application/json")
@@ -161,7 +161,7 @@ func (h *Host) call(method, path string, body any) []byte {
 	answer, err := io.ReadAll(response.Body)
 	expect.OK(h.t, err)
 	if response.StatusCode >= http.StatusMultipleChoices {
-		h.t.Fatalf("%s %s: %s\n%s", method, path, response.Status, answer)
+		h.t.Fatalf("POST %s: %s\n%s", path, response.Status, answer)
 	}
 	return answer
 }
@@ -172,7 +172,7 @@ const Organization = "team"
 // NewRepository makes an empty one, and returns its URLs.
 func (h *Host) NewRepository(name string) (overHTTPS, overSSH string) {
 	h.t.Helper()
-	h.call(http.MethodPost, "/orgs/"+Organization+"/repos", map[string]any{"name": name, "private": true})
+	h.post("/orgs/"+Organization+"/repos", map[string]any{"name": name, "private": true})
 	path := "/" + Organization + "/" + name
 	return "https://" + h.Address + path, "ssh://git@" + h.sshAddress + path
 }
@@ -181,7 +181,7 @@ func (h *Host) NewRepository(name string) (overHTTPS, overSSH string) {
 func (h *Host) NewToken(scope string) string {
 	h.t.Helper()
 	var token struct{ SHA1 string }
-	answer := h.call(http.MethodPost, "/users/"+h.username+"/tokens", map[string]any{"name": scope, "scopes": []string{scope}})
+	answer := h.post("/users/"+h.username+"/tokens", map[string]any{"name": scope, "scopes": []string{scope}})
 	expect.OK(h.t, json.Unmarshal(answer, &token))
 	return token.SHA1
 }
@@ -190,7 +190,7 @@ func (h *Host) NewToken(scope string) string {
 func (h *Host) NewDeployKey(repository string, readOnly bool) string {
 	h.t.Helper()
 	private, public := newKey(h.t)
-	h.call(http.MethodPost, "/repos/"+Organization+"/"+repository+"/keys", map[string]any{
+	h.post("/repos/"+Organization+"/"+repository+"/keys", map[string]any{
 		"title": ssh.FingerprintSHA256(public), "key": strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public))), "read_only": readOnly,
 	})
 	return private

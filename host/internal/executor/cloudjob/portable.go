@@ -83,7 +83,7 @@ func fileContains(path, text string) (bool, error) {
 		if bytes.Contains(part, []byte(text)) {
 			return true, nil
 		}
-		if err == io.EOF { //nolint:errorlint // Peek returns it bare.
+		if err == io.EOF {
 			return false, nil
 		}
 		if err != nil {

@@ -56,7 +56,7 @@ type clients struct {
 func newClients(cfg aws.Config) clients {
 	otherStore := isOtherStore(os.Getenv("AWS_ENDPOINT_URL_S3"))
 	return clients{
-		otherStore: otherStore,
+		otherStore:    otherStore,
 		credentials:   cfg.Credentials,
 		codebuild:     codebuild.NewFromConfig(cfg),
 		codepipeline:  codepipeline.NewFromConfig(cfg),

@@ -29,9 +29,9 @@ func (e *environment) Identity(ctx context.Context) (sdk.Identity, error) {
 		id, err := e.organization(ctx)
 		if err != nil {
 			identity.Withheld = map[string]string{"organizationId": err.Error()}
-			return nil
+		} else {
+			identity.Facts["organizationId"] = id
 		}
-		identity.Facts["organizationId"] = id
 		return nil
 	})
 	if e.prefix != "" {

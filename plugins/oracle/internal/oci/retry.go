@@ -43,7 +43,7 @@ func pauseAfter(last common.OCIOperationResponse) bool {
 	var after time.Duration
 	if failure, lost := errors.AsType[*unanswered](last.Error); lost {
 		request = failure.request
-	} else if response := last.Response.HTTPResponse(); response != nil {
+	} else if response := last.Response.HTTPResponse(); response != nil { //nolint:bodyclose // The SDK has closed it.
 		request, after = response.Request, retry.After(response.Header)
 	}
 	if request == nil {
