@@ -21,20 +21,20 @@ type Destination struct {
 	Credentials []Text
 }
 
-func (o *object) readDestinations() {
+func (o *Object) readDestinations() {
 	taken := names{}
-	o.each("destinations", func(o *object) {
+	o.Each("destinations", func(o *Object) {
 		name := o.word("name")
-		o.require("name", "the destination", "give it a name")
+		o.Require("the destination", "give it a name", "name")
 		entry, before := &Destination{Name: name.Value}, len(o.mistakes)
-		pos := o.keyPos(gitDestination)
-		o.child(gitDestination, func(o *object) {
+		pos := o.KeyPos(gitDestination)
+		o.Child(gitDestination, func(o *Object) {
 			entry.Plugin, entry.Settings.Pos = Text{gitDestination, pos}, pos
 			o.readGitDestination(entry)
 		})
 		o.readOtherDestination(entry)
 		if entry.Plugin.Value == "" && len(o.mistakes) == before {
-			o.mistakes.Warn(o.pos, "the destination names no place, so it is ignored", "add git, with the repository's url below it")
+			o.mistakes.Warn(o.Pos, "the destination names no place, so it is ignored", "add git, with the repository's url below it")
 		}
 		if name.Value != "" && taken.claim(o.parser, name, "destination") && len(o.mistakes) == before {
 			o.config.Destinations = append(o.config.Destinations, entry)
@@ -44,49 +44,49 @@ func (o *object) readDestinations() {
 
 // readGitDestination knows the keys, so that they are checked without a plugin.
 // It hands on text as text, however much it looks like a number.
-func (o *object) readGitDestination(entry *Destination) {
-	settings := &value.Value{Kind: value.Map, Pos: o.pos}
+func (o *Object) readGitDestination(entry *Destination) {
+	settings := &value.Value{Kind: value.Map, Pos: o.Pos}
 	entry.Settings.Value = settings
 	set := func(key string, text Text) {
 		if text.Value != "" {
-			written := *o.value.Get(key)
+			written := *o.Value.Get(key)
 			written.Kind, written.Text = value.String, text.Value
-			settings.Entries = append(settings.Entries, value.Entry{Key: key, Pos: o.keyPos(key), Value: &written})
+			settings.Entries = append(settings.Entries, value.Entry{Key: key, Pos: o.KeyPos(key), Value: &written})
 		}
 	}
 	texts := map[string]Text{"ca_file": o.readCAFile()}
 	for _, key := range []string{"url", "key", "key_password", "author_name", "author_email"} {
-		texts[key] = o.text(key, tags.OutsideSteps)
+		texts[key] = o.tagged(key, tags.OutsideSteps)
 	}
 	texts["username"], texts["password"] = o.readLogin("username", "password")
 	for _, key := range []string{"insecure", "insecure_host_key"} {
-		texts[key] = Text{Value: strconv.FormatBool(o.flag(key, false))}
+		texts[key] = Text{Value: strconv.FormatBool(o.Flag(key, false))}
 	}
-	for _, key := range o.value.Keys() {
+	for _, key := range o.Value.Keys() {
 		set(key, texts[key])
 	}
 	entry.Credentials = []Text{texts["key"], texts["key_password"], texts["password"]}
 
-	o.require("url", "the git destination", "add the repository's address")
+	o.Require("the git destination", "add the repository's address", "url")
 	if url := texts["url"]; HoldsPassword(url.Value) {
 		o.mistakes.Add(url.Pos, "the URL holds a password, which would be shown in messages",
 			`move the login to username and password, as in password: "{{ .output-custom.git-password }}"`)
 	}
-	if o.has("key") && (o.has("username") || o.has("password")) {
-		o.mistakes.Add(o.keyPos("key"), "key is set together with a username or password", "keep key for SSH, or username and password for HTTPS")
+	if o.Has("key") && (o.Has("username") || o.Has("password")) {
+		o.mistakes.Add(o.KeyPos("key"), "key is set together with a username or password", "keep key for SSH, or username and password for HTTPS")
 	}
 }
 
 // readOtherDestination takes any other key that holds a map as a plugin's name.
-func (o *object) readOtherDestination(entry *Destination) {
-	for _, other := range o.value.Entries {
+func (o *Object) readOtherDestination(entry *Destination) {
+	for _, other := range o.Value.Entries {
 		if slices.Contains(o.known, other.Key) || other.Value.Kind != value.Map {
 			continue
 		}
 		name, settings := Text{other.Key, other.Pos}, o.settings(other.Key, tags.OutsideSteps)
 		if entry.Plugin.Value != "" {
 			o.mistakes.Add(other.Pos, fmt.Sprintf("the destination already goes to %s", entry.Plugin.Value), "give each place a destination of its own")
-		} else if o.fits(name, "a destination", pluginName) {
+		} else if o.Fits(name, "a destination", pluginName) {
 			entry.Plugin, entry.Settings = name, settings
 		}
 	}

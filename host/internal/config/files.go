@@ -44,11 +44,11 @@ func inputPath(step *Step, module *Module) string {
 	return path.Join(StepsDir, step.Name, module.Name+".yaml")
 }
 
-func (o *object) readInputs(step *Step, module *Module) {
-	module.Inputs = o.get("inputs", value.Map)
+func (o *Object) readInputs(step *Step, module *Module) {
+	module.Inputs = o.Get("inputs", value.Map)
 	name := o.config.Tree.Name(inputPath(step, module))
 	if file, found := o.config.Tree.Files[inputPath(step, module)]; found && module.Inputs != nil {
-		o.mistakes.Warn(o.keyPos("inputs"), fmt.Sprintf("module %q has inputs here, so %s is not read", module.Name, name), "keep all of its inputs in one of the two places")
+		o.mistakes.Warn(o.KeyPos("inputs"), fmt.Sprintf("module %q has inputs here, so %s is not read", module.Name, name), "keep all of its inputs in one of the two places")
 	} else if found {
 		inputs, mistakes := ParseInputs(name, file.Content)
 		module.Inputs, o.mistakes = inputs, append(o.mistakes, mistakes...)

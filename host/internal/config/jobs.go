@@ -24,24 +24,24 @@ type Agent struct {
 	VPC     VPC
 }
 
-func (o *object) readImage(place tags.Place) Image {
-	return Image{Source: o.text("base_image_source", place), Version: o.text("base_image_version", place)}
+func (o *Object) readImage(place tags.Place) Image {
+	return Image{Source: o.tagged("base_image_source", place), Version: o.tagged("base_image_version", place)}
 }
 
 // readVPC takes attached as the default of attach.
-func (o *object) readVPC(key string, place tags.Place, attached bool) VPC {
-	vpc := VPC{Pos: o.keyPos(key), Attach: attached}
-	o.child(key, func(o *object) {
-		vpc.Attach = o.flag("attach", attached)
-		vpc.ID = o.text("id", place)
-		vpc.Subnets, vpc.SecurityGroups = o.text("subnet_ids", place), o.text("security_group_ids", place)
+func (o *Object) readVPC(key string, place tags.Place, attached bool) VPC {
+	vpc := VPC{Pos: o.KeyPos(key), Attach: attached}
+	o.Child(key, func(o *Object) {
+		vpc.Attach = o.Flag("attach", attached)
+		vpc.ID = o.tagged("id", place)
+		vpc.Subnets, vpc.SecurityGroups = o.tagged("subnet_ids", place), o.tagged("security_group_ids", place)
 	})
 	return vpc
 }
 
-func (o *object) readAgent() {
+func (o *Object) readAgent() {
 	agent := &o.config.Agent
-	agent.Version = o.text("agent_version", tags.OutsideSteps)
-	o.child("schedule", func(o *object) { agent.Cron = o.text("update_cron", tags.OutsideSteps) })
-	agent.VPC = o.readVPC("agent_vpc", tags.OutsideSteps, o.has("agent_vpc"))
+	agent.Version = o.tagged("agent_version", tags.OutsideSteps)
+	o.Child("schedule", func(o *Object) { agent.Cron = o.tagged("update_cron", tags.OutsideSteps) })
+	agent.VPC = o.readVPC("agent_vpc", tags.OutsideSteps, o.Has("agent_vpc"))
 }

@@ -11,29 +11,36 @@ import (
 
 const maxPrefixLength = 10
 
-// nameRule says what a name may look like, given where it ends up.
-type nameRule struct {
+// Rule says what a name may look like, given where it ends up.
+type Rule struct {
 	pattern *regexp.Regexp
 	fix     string
 }
 
+// NewRule takes a regular expression, and what to tell those who miss it.
+func NewRule(pattern, fix string) Rule { return Rule{regexp.MustCompile(pattern), fix} }
+
+// Allows reports whether text follows the rule.
+func (r Rule) Allows(text string) bool { return r.pattern.MatchString(text) }
+
+// The exported rules are those that other documents share with the config.
 var (
 	prefixPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*$`)
 
-	folderName = nameRule{regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,62}$`),
-		"use up to 63 letters, digits, - and _, starting with a letter or a digit"}
-	hclName = nameRule{regexp.MustCompile(`^[A-Za-z_][\w-]{0,62}$`),
-		"it names a block in OpenTofu: use up to 63 letters, digits, - and _, starting with a letter"}
-	kubernetesName = nameRule{regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`),
-		"it names a Kubernetes namespace: use up to 63 lower-case letters, digits and -, with no - at either end"}
-	pluginName = nameRule{regexp.MustCompile(`^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$`),
-		"it names a plugin: use lower-case letters, digits and -, starting with a letter"}
-	modulePath = nameRule{regexp.MustCompile(`^\w[\w.-]*(/\w[\w.-]*)*$`),
-		"name a folder below the source's modules/, such as aws/vpc, or a repository that starts with git:: or git@"}
-	release = nameRule{regexp.MustCompile(`^v?\d+(\.\d+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$`),
-		"write stable or a version such as v1.2.3; for a branch or a commit, set version and force_version: true on the source"}
-	reference = nameRule{regexp.MustCompile(`^[^\s~^?*\[\\&#-][^\s~^?*\[\\&#]*$`),
-		"name a tag, a branch or a commit"}
+	FolderName = NewRule(`^[A-Za-z0-9][\w-]{0,62}$`,
+		"use up to 63 letters, digits, - and _, starting with a letter or a digit")
+	hclName = NewRule(`^[A-Za-z_][\w-]{0,62}$`,
+		"it names a block in OpenTofu: use up to 63 letters, digits, - and _, starting with a letter")
+	Namespace = NewRule(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`,
+		"it names a Kubernetes namespace: use up to 63 lower-case letters, digits and -, with no - at either end")
+	pluginName = NewRule(`^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$`,
+		"it names a plugin: use lower-case letters, digits and -, starting with a letter")
+	modulePath = NewRule(`^\w[\w.-]*(/\w[\w.-]*)*$`,
+		"name a folder below the source's modules/, such as aws/vpc, or a repository that starts with git:: or git@")
+	release = NewRule(`^v?\d+(\.\d+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$`,
+		"write stable or a version such as v1.2.3; for a branch or a commit, set version and force_version: true on the source")
+	GitRef = NewRule(`^[^\s~^?*\[\\&#-][^\s~^?*\[\\&#]*$`,
+		"name a tag, a branch or a commit")
 )
 
 // NormalizePrefix lower-cases a prefix and cuts it to length.
@@ -57,12 +64,12 @@ func CutsTo(written, cut string) bool {
 	return err == nil && normal == cut
 }
 
-// fits reports a name that is there and follows the rule.
-func (p *parser) fits(name Text, what string, rule nameRule) bool {
+// Fits reports a name that is there and follows the rule.
+func (p *parser) Fits(name Text, what string, rule Rule) bool {
 	if name.Value == "" {
 		return false
 	}
-	if !rule.pattern.MatchString(name.Value) {
+	if !rule.Allows(name.Value) {
 		p.mistakes.Add(name.Pos, fmt.Sprintf("%s cannot be %q", what, name.Value), rule.fix)
 		return false
 	}

@@ -11,13 +11,13 @@ import (
 
 var messageTypes = []string{"started", "success", "failure", "progress", "approvals", "drift", "modules", "sources", "schedule"}
 
-func (o *object) readNotifications() {
+func (o *Object) readNotifications() {
 	taken := names{}
 	var wrapper *value.Entry
-	o.each("notifications", func(o *object) {
+	o.Each("notifications", func(o *Object) {
 		name := o.word("name")
-		o.require("name", "the notification", "give it a name")
-		entry := &Notification{Name: name.Value, Context: o.text("context", tags.OutsideSteps), MessageTypes: o.readMessageTypes()}
+		o.Require("the notification", "give it a name", "name")
+		entry := &Notification{Name: name.Value, Context: o.tagged("context", tags.OutsideSteps), MessageTypes: o.readMessageTypes()}
 		o.readNotifier(entry)
 		if url := entry.Settings.Value.Entry("wrapper_url"); entry.Plugin.Value == "api" && url != nil && url.Value.Text != "" {
 			if wrapper != nil {
@@ -31,7 +31,7 @@ func (o *object) readNotifications() {
 	})
 }
 
-func (o *object) readMessageTypes() (types []string) {
+func (o *Object) readMessageTypes() (types []string) {
 	for _, word := range o.words("message_types") {
 		if o.oneOf(word, "a message type", messageTypes) && !slices.Contains(types, word.Value) {
 			types = append(types, word.Value)
@@ -45,9 +45,9 @@ func (o *object) readMessageTypes() (types []string) {
 
 // readNotifier takes the one key that is not terrace's own as a plugin's name.
 // A key that cannot be one is left to be reported as unknown.
-func (o *object) readNotifier(notification *Notification) {
+func (o *Object) readNotifier(notification *Notification) {
 	own := slices.Clone(o.known)
-	for _, entry := range o.value.Entries {
+	for _, entry := range o.Value.Entries {
 		isMap := entry.Value.Kind == value.Map
 		misspelt := words.Nearest(entry.Key, own) != "" && !isMap
 		if slices.Contains(own, entry.Key) || misspelt || notification.Plugin.Value != "" && !isMap {
@@ -56,11 +56,11 @@ func (o *object) readNotifier(notification *Notification) {
 		name, settings := Text{entry.Key, entry.Pos}, o.settings(entry.Key, tags.OutsideSteps)
 		if notification.Plugin.Value != "" {
 			o.mistakes.Add(entry.Pos, fmt.Sprintf("the notification already goes to %s", notification.Plugin.Value), "give each notifier a notification of its own")
-		} else if (isMap || entry.Value.Absent()) && o.fits(name, "a notifier", pluginName) {
+		} else if (isMap || entry.Value.Absent()) && o.Fits(name, "a notifier", pluginName) {
 			notification.Plugin, notification.Settings = name, settings
 		}
 	}
 	if len(o.known) == len(own) {
-		o.mistakes.Add(o.pos, "the notification names no notifier", "add a key such as slack, teams or api, with that notifier's settings below it")
+		o.mistakes.Add(o.Pos, "the notification names no notifier", "add a key such as slack, teams or api, with that notifier's settings below it")
 	}
 }

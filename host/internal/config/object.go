@@ -11,30 +11,25 @@ import (
 	"github.com/terrace-iac/terrace/internal/words"
 )
 
-// object reads a map with fixed keys. It notes each key that is asked for, so
+// Object reads a map with fixed keys. It notes each key that is asked for, so
 // that close can refuse the others.
-type object struct {
+type Object struct {
 	*parser
+	Pos   diag.Pos
+	Value *value.Value
 	// path leads here from the top of the config, without list indexes.
 	path  string
-	pos   diag.Pos
-	value *value.Value
 	known []string
 }
 
-func (o *object) pathOf(key string) string {
+func (o *Object) pathOf(key string) string {
 	return strings.TrimPrefix(o.path+"."+key, ".")
 }
 
-// get returns a key's value, or nil if it is absent, null or not of the kind.
+// Get returns a key's value, or nil if it is absent, null or not of the kind.
 // String stands for any scalar.
-func (o *object) get(key string, kind value.Kind) *value.Value {
-	o.known = append(o.known, key)
-	entry := o.value.Entry(key)
-	if entry == nil {
-		return nil
-	}
-	return o.expect(entry.Value, kind, key)
+func (o *Object) Get(key string, kind value.Kind) *value.Value {
+	return o.expect(o.Any(key), kind, key)
 }
 
 func (p *parser) expect(v *value.Value, kind value.Kind, what string) *value.Value {
@@ -53,19 +48,21 @@ func (p *parser) expect(v *value.Value, kind value.Kind, what string) *value.Val
 	return nil
 }
 
-// has reports a key with a value, even one that was refused.
-func (o *object) has(key string) bool {
-	v := o.value.Get(key)
+// Has reports a key with a value, even one that was refused.
+func (o *Object) Has(key string) bool {
+	v := o.Value.Get(key)
 	return !v.Absent() && (v.Kind != value.String || v.Text != "")
 }
 
-// require reports a missing key, unless a misspelling of it will be reported.
-func (o *object) require(key, owner, fix string) {
-	misspelt := slices.ContainsFunc(o.value.Keys(), func(other string) bool {
-		return other != key && words.Nearest(other, []string{key}) != ""
-	})
-	if !o.has(key) && !misspelt {
-		o.mistakes.Add(o.pos, fmt.Sprintf("%s has no %s", owner, key), fix)
+// Require reports each missing key, unless a misspelling of it will be reported.
+func (o *Object) Require(owner, fix string, keys ...string) {
+	for _, key := range keys {
+		misspelt := slices.ContainsFunc(o.Value.Keys(), func(other string) bool {
+			return other != key && words.Nearest(other, []string{key}) != ""
+		})
+		if !o.Has(key) && !misspelt {
+			o.mistakes.Add(o.Pos, fmt.Sprintf("%s has no %s", owner, key), fix)
+		}
 	}
 }
 
@@ -76,20 +73,20 @@ func textOf(v *value.Value) Text {
 	return Text{Value: v.Text, Pos: v.Pos}
 }
 
-// text reads a scalar whose tags are resolved later.
-func (o *object) text(key string, place tags.Place) Text {
-	v := o.get(key, value.String)
+// tagged reads a scalar whose tags are resolved later.
+func (o *Object) tagged(key string, place tags.Place) Text {
+	v := o.Get(key, value.String)
 	o.checkTags(v, place)
 	return textOf(v)
 }
 
 // word reads a scalar that is needed at once, with its .config tags filled in.
-func (o *object) word(key string) Text {
-	return o.static(o.get(key, value.String))
+func (o *Object) word(key string) Text {
+	return o.static(o.Get(key, value.String))
 }
 
-func (o *object) words(key string) []Text {
-	list := o.get(key, value.List)
+func (o *Object) words(key string) []Text {
+	list := o.Get(key, value.List)
 	if list == nil {
 		return nil
 	}
@@ -102,7 +99,7 @@ func (o *object) words(key string) []Text {
 	return texts
 }
 
-func (o *object) choice(key string, choices ...string) string {
+func (o *Object) wordChoice(key string, choices ...string) string {
 	word := o.word(key)
 	if word.Value == "" || o.oneOf(word, key, choices) {
 		return word.Value
@@ -118,8 +115,9 @@ func (p *parser) oneOf(word Text, what string, choices []string) bool {
 	return true
 }
 
-func (o *object) flag(key string, otherwise bool) bool {
-	v := o.get(key, value.String)
+// Flag reads true or false.
+func (o *Object) Flag(key string, otherwise bool) bool {
+	v := o.Get(key, value.String)
 	if v == nil {
 		return otherwise
 	}
@@ -147,71 +145,62 @@ func isBlank(v *value.Value) bool {
 	return len(v.Items) == 0 && !slices.ContainsFunc(v.Entries, func(e value.Entry) bool { return !isBlank(e.Value) })
 }
 
-// textMap reads a map of scalars under keys of the user's choice.
-func (o *object) textMap(key string) []value.Entry {
-	texts := o.get(key, value.Map)
-	if texts == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(texts.Entries), func(entry value.Entry) bool {
+// TextMap reads a map of scalars under keys of the user's choice.
+func (o *Object) TextMap(key string) []value.Entry {
+	return slices.DeleteFunc(slices.Clone(o.Entries(key)), func(entry value.Entry) bool {
 		return o.expect(entry.Value, value.String, value.QuoteKey(entry.Key)+" in "+key) == nil
 	})
 }
 
-func (o *object) textList(key string) {
-	if list := o.get(key, value.List); list != nil {
-		for _, item := range list.Items {
-			o.expect(item, value.String, "an item of "+key)
-		}
+func (o *Object) textList(key string) {
+	for _, item := range o.Items(key) {
+		o.expect(item, value.String, "an item of "+key)
 	}
 }
 
-func (o *object) settings(key string, place tags.Place) Settings {
-	settings := Settings{Pos: o.keyPos(key), Value: o.get(key, value.Map)}
+func (o *Object) settings(key string, place tags.Place) Settings {
+	settings := Settings{Pos: o.KeyPos(key), Value: o.Get(key, value.Map)}
 	o.checkTags(settings.Value, place)
 	return settings
 }
 
-// keyPos is where a key stands, or else where the map starts.
-func (o *object) keyPos(key string) diag.Pos {
-	if entry := o.value.Entry(key); entry != nil {
+// KeyPos is where a key stands, or else where the map starts.
+func (o *Object) KeyPos(key string) diag.Pos {
+	if entry := o.Value.Entry(key); entry != nil {
 		return entry.Pos
 	}
-	return o.pos
+	return o.Pos
 }
 
-// child reads the map under a key, if there is one.
-func (o *object) child(key string, read func(*object)) {
-	if v := o.get(key, value.Map); v != nil {
-		o.open(o.pathOf(key), v, read)
+// Child reads the map under a key, if there is one.
+func (o *Object) Child(key string, read func(*Object)) {
+	if v := o.Get(key, value.Map); v != nil {
+		o.readMap(o.pathOf(key), v, read)
 	}
 }
 
-// each reads the maps in the list under a key.
-func (o *object) each(key string, read func(*object)) {
-	list := o.get(key, value.List)
-	if list == nil {
+// Each reads the maps in the list under a key.
+func (o *Object) Each(key string, read func(*Object)) {
+	items := o.Items(key)
+	if len(items) > MaxItems {
+		o.mistakes.Add(items[MaxItems].Pos, fmt.Sprintf("%s has more than %d items", key, MaxItems), "spread them over several environments")
 		return
 	}
-	if len(list.Items) > MaxItems {
-		o.mistakes.Add(list.Items[MaxItems].Pos, fmt.Sprintf("%s has more than %d items", key, MaxItems), "spread them over several environments")
-		return
-	}
-	for _, item := range list.Items {
+	for _, item := range items {
 		if o.expect(item, value.Map, "an item of "+key) != nil {
-			o.open(o.pathOf(key), item, read)
+			o.readMap(o.pathOf(key), item, read)
 		}
 	}
 }
 
-func (p *parser) open(path string, v *value.Value, read func(*object)) {
-	o := &object{parser: p, path: path, pos: v.Pos, value: v}
+func (p *parser) readMap(path string, v *value.Value, read func(*Object)) {
+	o := &Object{parser: p, path: path, Pos: v.Pos, Value: v}
 	read(o)
 	o.close()
 }
 
-func (o *object) close() {
-	for _, entry := range o.value.Entries {
+func (o *Object) close() {
+	for _, entry := range o.Value.Entries {
 		if slices.Contains(o.known, entry.Key) || o.path == "" && strings.HasPrefix(entry.Key, anchorKeyPrefix) {
 			continue
 		}

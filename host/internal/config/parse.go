@@ -45,43 +45,43 @@ func Parse(tree Tree, prefixOverride string) (*Config, diag.List) {
 	if root.Absent() {
 		p.mistakes.Add(root.Pos, "the config is empty", "write a prefix, sources and steps")
 	} else if p.expect(root, value.Map, "the config") != nil {
-		p.open("", root, func(o *object) { o.readRoot(prefixOverride) })
+		p.readMap("", root, func(o *Object) { o.readRoot(prefixOverride) })
 		p.checkUses()
 		p.dropStrayFiles()
 	}
 	return p.config, p.mistakes.Sorted()
 }
 
-func (o *object) readRoot(prefixOverride string) {
+func (o *Object) readRoot(prefixOverride string) {
 	c := o.config
 	o.readPrefix(prefixOverride)
 	o.readCloud()
 	c.CloudSettings = o.settings("cloud_settings", tags.Static)
 	c.Account = o.word("account")
 	o.readPlugins()
-	c.Graph = o.choice("ordering", "graph", "list") == "graph"
-	c.UseTerraform, c.KindStated = !o.flag("enable_opentofu", true), o.has("enable_opentofu")
+	c.Graph = o.wordChoice("ordering", "graph", "list") == "graph"
+	c.UseTerraform, c.KindStated = !o.Flag("enable_opentofu", true), o.Has("enable_opentofu")
 	c.Provider = o.readProvider(tags.OutsideSteps)
 
-	o.each("sources", (*object).readSource)
-	if sources := o.value.Get("sources"); sources.Absent() || sources.Kind == value.List && len(sources.Items) == 0 {
-		o.mistakes.Add(o.keyPos("sources"), "the config has no sources", "add one, as in sources: [{url: https://github.com/entigolabs/entigo-infralib-release}]")
+	o.Each("sources", (*Object).readSource)
+	if sources := o.Value.Get("sources"); sources.Absent() || sources.Kind == value.List && len(sources.Items) == 0 {
+		o.mistakes.Add(o.KeyPos("sources"), "the config has no sources", "add one, as in sources: [{url: https://github.com/entigolabs/entigo-infralib-release}]")
 	}
 	o.readNotifications()
 	o.readDestinations()
 	o.readAgent()
 	c.Image = o.readImage(tags.OutsideSteps)
-	c.UseOCIProxy = Switch{o.flag("use_oci_proxy", false), o.keyPos("use_oci_proxy")}
+	c.UseOCIProxy = Switch{o.Flag("use_oci_proxy", false), o.KeyPos("use_oci_proxy")}
 	o.readSteps()
 }
 
-func (o *object) readPrefix(override string) {
-	prefix := textOf(o.get("prefix", value.String))
+func (o *Object) readPrefix(override string) {
+	prefix := o.Text("prefix")
 	o.config.WrittenPrefix = strings.ToLower(prefix.Value)
 	if override != "" {
 		prefix = Text{Value: override}
 	} else {
-		o.require("prefix", "the config", "add one such as prefix: dev, or pass --prefix")
+		o.Require("the config", "add one such as prefix: dev, or pass --prefix", "prefix")
 	}
 	if prefix.Value == "" {
 		return
@@ -97,28 +97,28 @@ func (o *object) readPrefix(override string) {
 }
 
 // readCloud keeps a refused name, since with none the default backend would be started.
-func (o *object) readCloud() {
+func (o *Object) readCloud() {
 	cloud, rule := o.word("cloud"), pluginName
 	o.config.Cloud = cloud
-	if lower := strings.ToLower(cloud.Value); rule.pattern.MatchString(lower) {
+	if lower := strings.ToLower(cloud.Value); rule.Allows(lower) {
 		o.config.Cloud.Value, rule.fix = lower, "write it in lower-case letters: "+lower
 	}
-	o.fits(cloud, "cloud", rule)
+	o.Fits(cloud, "cloud", rule)
 }
 
-func (o *object) readPlugins() {
+func (o *Object) readPlugins() {
 	o.config.Plugins = map[string]Text{}
-	if plugins := o.value.Get("plugins"); plugins != nil {
+	if plugins := o.Value.Get("plugins"); plugins != nil {
 		for _, entry := range plugins.Entries {
 			if entry.Value.Absent() {
 				o.mistakes.Add(entry.Pos, fmt.Sprintf("plugin %s has no version constraint", value.QuoteKey(entry.Key)), constraintFix)
 			}
 		}
 	}
-	for _, entry := range o.textMap("plugins") {
+	for _, entry := range o.TextMap("plugins") {
 		if _, err := version.NewConstraint(entry.Value.Text); err != nil {
 			o.mistakes.Add(entry.Value.Pos, fmt.Sprintf("%q is not a version constraint", entry.Value.Text), constraintFix)
-		} else if o.fits(Text{entry.Key, entry.Pos}, "a key of plugins", pluginName) {
+		} else if o.Fits(Text{entry.Key, entry.Pos}, "a key of plugins", pluginName) {
 			o.config.Plugins[entry.Key] = textOf(entry.Value)
 		}
 	}
@@ -127,22 +127,22 @@ func (o *object) readPlugins() {
 const constraintFix = `write one such as "1.2.3", "~> 1.2" or ">= 1.2, < 2", in quotes`
 
 // readProvider checks provider settings, which are kept as a tree.
-func (o *object) readProvider(place tags.Place) (settings *value.Value) {
-	o.child("provider", func(o *object) {
-		settings = o.value
+func (o *Object) readProvider(place tags.Place) (settings *value.Value) {
+	o.Child("provider", func(o *Object) {
+		settings = o.Value
 		o.checkTags(settings, place)
-		o.get("inputs", value.Map)
-		o.child("aws", func(o *object) {
-			o.child("default_tags", func(o *object) { o.textMap("tags") })
-			for _, endpoint := range o.textMap("endpoints") {
-				o.fits(Text{endpoint.Key, endpoint.Pos}, "a key of endpoints", nameRule{hclName.pattern, "name a service of the provider, such as s3"})
+		o.Get("inputs", value.Map)
+		o.Child("aws", func(o *Object) {
+			o.Child("default_tags", func(o *Object) { o.TextMap("tags") })
+			for _, endpoint := range o.TextMap("endpoints") {
+				o.Fits(Text{endpoint.Key, endpoint.Pos}, "a key of endpoints", Rule{hclName.pattern, "name a service of the provider, such as s3"})
 			}
-			o.child("ignore_tags", func(o *object) {
+			o.Child("ignore_tags", func(o *Object) {
 				o.textList("key_prefixes")
 				o.textList("keys")
 			})
 		})
-		o.child("kubernetes", func(o *object) {
+		o.Child("kubernetes", func(o *Object) {
 			o.textList("ignore_annotations")
 			o.textList("ignore_labels")
 		})

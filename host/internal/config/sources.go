@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
-	"github.com/terrace-iac/terrace/host/internal/base/value"
 	"github.com/terrace-iac/terrace/host/internal/config/tags"
 	"github.com/terrace-iac/terrace/internal/words"
 	"github.com/terrace-iac/terrace/sdk"
@@ -30,32 +29,32 @@ func HoldsPassword(url string) bool {
 	return loginPattern.MatchString(url) && !portPattern.MatchString(url)
 }
 
-func (o *object) readSource() {
+func (o *Object) readSource() {
 	source := &Source{
-		Pos:          o.pos,
-		URL:          o.text("url", tags.OutsideSteps),
-		Version:      o.text("version", tags.OutsideSteps),
-		ForceVersion: o.flag("force_version", false),
+		Pos:          o.Pos,
+		URL:          o.tagged("url", tags.OutsideSteps),
+		Version:      o.tagged("version", tags.OutsideSteps),
+		ForceVersion: o.Flag("force_version", false),
 		Include:      values(o.words("include")),
 		Exclude:      values(o.words("exclude")),
-		RepoPath:     o.text("repo_path", tags.OutsideSteps),
+		RepoPath:     o.tagged("repo_path", tags.OutsideSteps),
 		CAFile:       o.readCAFile(),
-		Insecure:     o.flag("insecure", false),
+		Insecure:     o.Flag("insecure", false),
 		Ref:          o.readRef(),
-		Ignore:       textOf(o.get("ignore", value.String)),
-		Submodules:   o.flag("submodules", false),
-		UseDigests:   o.flag("use_oci_digests", false),
+		Ignore:       o.Text("ignore"),
+		Submodules:   o.Flag("submodules", false),
+		UseDigests:   o.Flag("use_oci_digests", false),
 		Settings:     o.settings("settings", tags.OutsideSteps),
-		written:      o.value,
+		written:      o.Value,
 	}
 	o.readSourceLogin(source)
 	o.readSignature(source)
 	for _, skipped := range o.words("skip_versions") {
-		if o.fits(skipped, "an item of skip_versions", nameRule{release.pattern, "write a version such as v1.2.3"}) {
+		if o.Fits(skipped, "an item of skip_versions", Rule{release.pattern, "write a version such as v1.2.3"}) {
 			source.SkipVersions = append(source.SkipVersions, skipped)
 		}
 	}
-	o.require("url", "the source", "add the address of a repository, or a path that starts with ./ or ../")
+	o.Require("the source", "add the address of a repository, or a path that starts with ./ or ../", "url")
 	sound := o.checkSourceVersion(source)
 	o.checkSourceKind(source)
 	switch {
@@ -80,25 +79,25 @@ func isBare(source *Source) bool {
 	return source.URL.Value != "" && !source.Local() && !hasTags(source.URL) && !strings.Contains(source.URL.Value, ":")
 }
 
-func (o *object) checkSourceVersion(source *Source) bool {
+func (o *Object) checkSourceVersion(source *Source) bool {
 	switch {
 	case source.Local() || hasTags(source.Version):
 		return true
-	case source.ForceVersion && !o.has("version"):
-		o.mistakes.Add(o.keyPos("force_version"), "force_version needs a version", "add the tag, branch or commit as version, or remove force_version")
+	case source.ForceVersion && !o.Has("version"):
+		o.mistakes.Add(o.KeyPos("force_version"), "force_version needs a version", "add the tag, branch or commit as version, or remove force_version")
 		return false
 	case source.ForceVersion:
-		return o.fits(source.Version, "version", reference)
+		return o.Fits(source.Version, "version", GitRef)
 	default:
-		return source.Version.Value != stable && o.fits(source.Version, "version", release)
+		return source.Version.Value != stable && o.Fits(source.Version, "version", release)
 	}
 }
 
-func (o *object) readRef() (ref Ref) {
-	o.child("ref", func(o *object) {
+func (o *Object) readRef() (ref Ref) {
+	o.Child("ref", func(o *Object) {
 		name := func(key string) string {
 			word := o.word(key)
-			o.fits(word, key, reference)
+			o.Fits(word, key, GitRef)
 			return word.Value
 		}
 		ref.Ref = sdk.Ref{Commit: name("commit"), Digest: name("digest"), Name: name("name"), Semver: o.word("semver").Value, Tag: name("tag"), Branch: name("branch")}
@@ -106,15 +105,15 @@ func (o *object) readRef() (ref Ref) {
 	if ref.Ref == (sdk.Ref{}) {
 		return ref
 	}
-	ref.Pos = o.keyPos("ref")
+	ref.Pos = o.KeyPos("ref")
 	for _, key := range o.among("version", "force_version", "skip_versions") {
-		o.mistakes.Add(o.keyPos(key), key+" is set together with ref", "keep ref to follow one revision, or version to walk through releases")
+		o.mistakes.Add(o.KeyPos(key), key+" is set together with ref", "keep ref to follow one revision, or version to walk through releases")
 	}
 	return ref
 }
 
 // checkSourceKind refuses what no plugin gets to see.
-func (o *object) checkSourceKind(source *Source) {
+func (o *Object) checkSourceKind(source *Source) {
 	if source.InRegistry() && o.config.UseTerraform {
 		o.mistakes.Add(source.URL.Pos, "Terraform cannot read modules from an OCI registry", "use the source's git repository, or remove enable_opentofu: false")
 	}
@@ -123,11 +122,11 @@ func (o *object) checkSourceKind(source *Source) {
 	}
 	for _, key := range o.among("ref", "ignore", "submodules", "use_oci_digests", "verify_signature", "signature",
 		"bearer_token", "ssh_key", "known_hosts", "insecure_ignore_host_key", "docker_config") {
-		o.mistakes.Add(o.keyPos(key), key+" is not for a folder, which is read as it is", "remove it")
+		o.mistakes.Add(o.KeyPos(key), key+" is not for a folder, which is read as it is", "remove it")
 	}
 	// Only a warning, since the Infralib agent takes these.
 	for _, key := range o.among("version", "force_version", "skip_versions") {
-		o.mistakes.Warn(o.keyPos(key), key+" has no effect on a folder, which is read as it is", "remove it, or name a git repository's tags with url: file:///PATH")
+		o.mistakes.Warn(o.KeyPos(key), key+" has no effect on a folder, which is read as it is", "remove it, or name a git repository's tags with url: file:///PATH")
 	}
 }
 
@@ -143,20 +142,20 @@ func (s *Source) Diagnose(problems sdk.Problems) (mistakes diag.List) {
 	return mistakes
 }
 
-func (o *object) readLogin(userKey, passwordKey string) (user, password Text) {
-	user, password = o.text(userKey, tags.OutsideSteps), o.text(passwordKey, tags.OutsideSteps)
-	if o.has(userKey) == o.has(passwordKey) {
+func (o *Object) readLogin(userKey, passwordKey string) (user, password Text) {
+	user, password = o.tagged(userKey, tags.OutsideSteps), o.tagged(passwordKey, tags.OutsideSteps)
+	if o.Has(userKey) == o.Has(passwordKey) {
 		return user, password
 	}
 	given, missing := userKey, passwordKey
-	if o.has(passwordKey) {
+	if o.Has(passwordKey) {
 		given, missing = missing, given
 	}
-	o.mistakes.Add(o.keyPos(given), given+" is set without "+missing, "set both or neither; quote a value that starts with a symbol")
+	o.mistakes.Add(o.KeyPos(given), given+" is set without "+missing, "set both or neither; quote a value that starts with a symbol")
 	return Text{}, Text{}
 }
 
-func (o *object) readCAFile() Text {
+func (o *Object) readCAFile() Text {
 	name := o.word("ca_file")
 	if _, found := o.config.Certificates[name.Value]; found || name.Value == "" {
 		return name

@@ -26,13 +26,13 @@ const TypeUnit = "unit"
 // RunsTool says whether OpenTofu or Terraform runs the steps of a type, rather than an engine.
 func RunsTool(stepType string) bool { return stepType == TypeTerraform || stepType == TypeUnit }
 
-func (o *object) readSteps() {
+func (o *Object) readSteps() {
 	taken := names{}
-	o.each("steps", func(o *object) {
+	o.Each("steps", func(o *Object) {
 		name := o.word("name")
-		o.require("name", "the step", "give it a name")
-		step := &Step{Pos: o.pos, Name: name.Value}
-		sound := o.fits(name, "a step's name", folderName) && taken.claim(o.parser, name, "step")
+		o.Require("the step", "give it a name", "name")
+		step := &Step{Pos: o.Pos, Name: name.Value}
+		sound := o.Fits(name, "a step's name", FolderName) && taken.claim(o.parser, name, "step")
 		o.step = step
 		sound = o.readStepType(step) && sound
 		o.readStep(step)
@@ -43,16 +43,16 @@ func (o *object) readSteps() {
 			o.config.broken.addStep(step)
 		}
 	})
-	if steps := o.value.Get("steps"); steps.Absent() || steps.Kind == value.List && len(steps.Items) == 0 {
-		o.mistakes.Warn(o.keyPos("steps"), "the config has no steps", "add one with a name, a type and modules")
+	if steps := o.Value.Get("steps"); steps.Absent() || steps.Kind == value.List && len(steps.Items) == 0 {
+		o.mistakes.Warn(o.KeyPos("steps"), "the config has no steps", "add one with a name, a type and modules")
 	}
 	o.checkDependsOn()
 	o.checkDefaultModules()
 }
 
-func (o *object) readStepType(step *Step) bool {
+func (o *Object) readStepType(step *Step) bool {
 	step.Type = o.word("type")
-	o.require("type", "the step", "add type: "+TypeTerraform+" or type: "+TypeArgoCD)
+	o.Require("the step", "add type: "+TypeTerraform+" or type: "+TypeArgoCD, "type")
 	name := step.Type.Value
 	if name == TypeTerraform || name == TypeArgoCD {
 		return true
@@ -68,19 +68,19 @@ func (o *object) readStepType(step *Step) bool {
 		return false
 	}
 	if meant == "" {
-		return o.fits(step.Type, "a step's type", pluginName)
+		return o.Fits(step.Type, "a step's type", pluginName)
 	}
 	o.mistakes.Add(step.Type.Pos, fmt.Sprintf("unknown step type %q", name), fmt.Sprintf("did you mean %q?", meant))
 	step.Type.Value = meant
 	return true
 }
 
-func (o *object) readStep(step *Step) {
-	step.Approve = o.choice("approve", oldApprovals...)
-	step.ManualApproveRun = o.choice("manual_approve_run", manualApprovals...)
-	step.ManualApproveUpdate = o.choice("manual_approve_update", manualApprovals...)
-	if o.has("approve") && (o.has("manual_approve_run") || o.has("manual_approve_update")) {
-		o.mistakes.Add(o.keyPos("approve"), "approve cannot stand beside manual_approve_run or manual_approve_update", "remove approve, which they replace")
+func (o *Object) readStep(step *Step) {
+	step.Approve = o.wordChoice("approve", oldApprovals...)
+	step.ManualApproveRun = o.wordChoice("manual_approve_run", manualApprovals...)
+	step.ManualApproveUpdate = o.wordChoice("manual_approve_update", manualApprovals...)
+	if o.Has("approve") && (o.Has("manual_approve_run") || o.Has("manual_approve_update")) {
+		o.mistakes.Add(o.KeyPos("approve"), "approve cannot stand beside manual_approve_run or manual_approve_update", "remove approve, which they replace")
 	}
 	step.DependsOn = o.words("depends_on")
 	step.Image = o.readImage(tags.InStep)
@@ -88,7 +88,7 @@ func (o *object) readStep(step *Step) {
 	o.readTypeSettings(step)
 
 	taken := names{}
-	o.each("modules", func(o *object) {
+	o.Each("modules", func(o *Object) {
 		if module, sound := o.readModule(step, taken); sound {
 			step.Modules = append(step.Modules, module)
 		} else {
@@ -99,9 +99,9 @@ func (o *object) readStep(step *Step) {
 }
 
 // readTypeSettings reads the keys that only one kind of step has.
-func (o *object) readTypeSettings(step *Step) {
+func (o *Object) readTypeSettings(step *Step) {
 	only := func(key string, allowed bool, owner string) {
-		if entry := o.value.Entry(key); entry != nil && !allowed && step.Type.Value != "" && !isBlank(entry.Value) {
+		if entry := o.Value.Entry(key); entry != nil && !allowed && step.Type.Value != "" && !isBlank(entry.Value) {
 			o.mistakes.Add(entry.Pos, fmt.Sprintf("%s is only for %s, and this step's type is %s", key, owner, step.Type.Value), "remove it")
 		}
 	}
@@ -118,38 +118,38 @@ func (o *object) readTypeSettings(step *Step) {
 	only("settings", !isTofu && !isArgo, "steps that an engine plugin runs")
 	for _, key := range argoKeys {
 		only(key, isArgo, TypeArgoCD+" steps")
-		if text := o.text(key, tags.InStep); isArgo && text.Value != "" {
+		if text := o.tagged(key, tags.InStep); isArgo && text.Value != "" {
 			step.Settings.Value = value.Merge(step.Settings.Value, value.Nest(text.Scalar(), key))
 		}
 	}
 }
 
-func (o *object) readModule(step *Step, taken names) (*Module, bool) {
+func (o *Object) readModule(step *Step, taken names) (*Module, bool) {
 	name := o.word("name")
-	module := &Module{Pos: o.pos, Name: name.Value, Source: o.word("source"), Version: o.word("version"), Default: o.flag("default_module", false)}
+	module := &Module{Pos: o.Pos, Name: name.Value, Source: o.word("source"), Version: o.word("version"), Default: o.Flag("default_module", false)}
 	module.HTTPUsername, module.HTTPPassword = o.readLogin("http_username", "http_password")
-	o.require("name", "the module", "give it a name")
-	o.require("source", "the module", "name its folder in a source, such as aws/vpc")
+	o.Require("the module", "give it a name", "name")
+	o.Require("the module", "name its folder in a source, such as aws/vpc", "source")
 
-	nameRule, versionRule := folderName, release
+	nameRule, versionRule := FolderName, release
 	switch step.Type.Value {
 	case TypeTerraform:
 		nameRule = hclName
 	case TypeArgoCD:
-		nameRule = kubernetesName
+		nameRule = Namespace
 	}
 	if module.External() {
-		versionRule = reference
+		versionRule = GitRef
 	}
-	if module.Version.Value != stable && !o.fits(module.Version, "version", versionRule) {
+	if module.Version.Value != stable && !o.Fits(module.Version, "version", versionRule) {
 		module.Version = Text{}
 	}
-	sound := o.fits(name, "a module's name", nameRule) && taken.claim(o.parser, name, "module")
+	sound := o.Fits(name, "a module's name", nameRule) && taken.claim(o.parser, name, "module")
 	o.readInputs(step, module)
 	return module, o.checkModuleSource(step, module) && sound
 }
 
-func (o *object) checkModuleSource(step *Step, module *Module) bool {
+func (o *Object) checkModuleSource(step *Step, module *Module) bool {
 	source := module.Source
 	switch {
 	case HoldsPassword(source.Value):
@@ -157,7 +157,7 @@ func (o *object) checkModuleSource(step *Step, module *Module) bool {
 	case module.External() && step.Type.Value == TypeArgoCD:
 		o.mistakes.Add(source.Pos, "a module of an "+TypeArgoCD+" step cannot name its own repository", "add the repository to sources, and name the chart's folder below modules/k8s/")
 	default:
-		return module.External() || o.fits(source, "a module's source", modulePath)
+		return module.External() || o.Fits(source, "a module's source", modulePath)
 	}
 	return false
 }

@@ -30,15 +30,15 @@ func ReadBeside(marker string) (Tree, error) {
 
 // ParseEnvironment reads the spec of an Environment document, a map, as a
 // config with no sources and no steps. others reads the keys that no config has.
-func ParseEnvironment(tree Tree, name Text, spec *value.Value, others func(Object)) (*Config, diag.List) {
-	if !(&object{value: spec}).has("prefix") {
+func ParseEnvironment(tree Tree, name Text, spec *value.Value, others func(*Object)) (*Config, diag.List) {
+	if !(&Object{Value: spec}).Has("prefix") {
 		spec = value.Merge(spec, value.Nest(name.Scalar(), "prefix"))
 	}
 	tree.Files = maps.Clone(tree.Files)
 	c := &Config{Tree: tree, root: spec, Graph: true, Certificates: filesBelow(tree.Files, CertificatesDir)}
 	p := &parser{config: c}
-	p.open("spec", spec, func(o *object) {
-		others(Object{o})
+	p.readMap("spec", spec, func(o *Object) {
+		others(o)
 		o.readPrefix("")
 		o.readCloud()
 		c.CloudSettings = o.settings("cloudSettings", tags.Static)
@@ -46,7 +46,7 @@ func ParseEnvironment(tree Tree, name Text, spec *value.Value, others func(Objec
 		c.Account = o.word("account")
 		o.readPlugins()
 		o.readNotifications()
-		c.Image = Image{Source: o.text("baseImageSource", tags.OutsideSteps), Version: o.text("baseImageVersion", tags.OutsideSteps)}
+		c.Image = Image{Source: o.tagged("baseImageSource", tags.OutsideSteps), Version: o.tagged("baseImageVersion", tags.OutsideSteps)}
 	})
 	p.checkUses()
 	return c, p.mistakes.Sorted()

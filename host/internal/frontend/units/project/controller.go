@@ -37,7 +37,7 @@ var (
 	}
 )
 
-func (r *reading) readControllerSpec(o config.Object) {
+func (r *reading) readControllerSpec(o *config.Object) {
 	r.Tool.Kind, r.Tool.KindAssumed = tools.OpenTofu, true
 	o.Require("the unit", "add one, as in source: {git: {url: URL}}", "source")
 	o.Child("source", r.readControllerSource)
@@ -45,9 +45,9 @@ func (r *reading) readControllerSpec(o config.Object) {
 	r.RetryInterval = readDuration(o, "retryInterval")
 	r.readApprovePlan(o)
 	r.Retain = !o.Flag("destroyResourcesOnDeletion", false)
-	o.Each("dependsOn", func(o config.Object) {
+	o.Each("dependsOn", func(o *config.Object) {
 		o.Require("the dependency", "name the unit that comes first", "name")
-		r.DependsOn = append(r.DependsOn, Dependency{Pos: o.Value().Pos, Environment: r.environment, Unit: o.Text("name").Value})
+		r.DependsOn = append(r.DependsOn, Dependency{Pos: o.Pos, Environment: r.environment, Unit: o.Text("name").Value})
 	})
 
 	if values := o.Any("values"); !values.Absent() {
@@ -61,31 +61,31 @@ func (r *reading) readControllerSpec(o config.Object) {
 	r.readShared(o)
 }
 
-func (r *reading) readSecretRef(o config.Object, key string) (secret *Object) {
-	o.Child(key, func(o config.Object) { secret = readObject(o, r.namespace) })
+func (r *reading) readSecretRef(o *config.Object, key string) (secret *Object) {
+	o.Child(key, func(o *config.Object) { secret = readObject(o, r.namespace) })
 	return secret
 }
 
 // needOne refuses a map that has both of two keys, or neither.
-func needOne(o config.Object, owner, first, second string) {
-	switch a, b := o.Value().Entry(first), o.Value().Entry(second); {
+func needOne(o *config.Object, owner, first, second string) {
+	switch a, b := o.Value.Entry(first), o.Value.Entry(second); {
 	case a != nil && b != nil && !a.Value.Absent() && !b.Value.Absent():
 		o.Refuse(b.Pos, second+" cannot stand beside "+first, "keep one of the two")
 	case !o.Has(first) && !o.Has(second):
-		o.Refuse(o.Value().Pos, fmt.Sprintf("%s has neither %s nor %s", owner, first, second), "add one of the two")
+		o.Refuse(o.Pos, fmt.Sprintf("%s has neither %s nor %s", owner, first, second), "add one of the two")
 	}
 }
 
-func (r *reading) readControllerSource(o config.Object) {
+func (r *reading) readControllerSource(o *config.Object) {
 	source := &r.Source
-	source.Pos = o.Value().Pos
+	source.Pos = o.Pos
 	needOne(o, "source", "git", "oci")
 	r.Interval = readDuration(o, "interval")
-	o.Child("git", func(o config.Object) {
+	o.Child("git", func(o *config.Object) {
 		source.URL, source.Credentials = readGitURL(o, "url"), r.readSecretRef(o, "secretRef")
 		source.ArgoCDCredentials = o.Flag("useArgoCDRepoCredentials", false)
 		source.Ignore, source.Submodules = o.Text("ignore").Value, o.Flag("recurseSubmodules", false)
-		o.Child("ref", func(o config.Object) {
+		o.Child("ref", func(o *config.Object) {
 			source.Ref = sdk.Ref{
 				Commit: o.Name("commit", commitID).Value,
 				Name:   o.Name("name", fullRef).Value,
@@ -95,19 +95,19 @@ func (r *reading) readControllerSource(o config.Object) {
 			}
 		})
 	})
-	o.Child("oci", func(o config.Object) {
+	o.Child("oci", func(o *config.Object) {
 		source.URL = readURL(o, "url", config.OCIScheme+"ghcr.io/acme/infra, with a tag or a digest under ref", func(url string) bool {
 			_, repository, _ := strings.Cut(strings.TrimPrefix(url, config.OCIScheme), "/")
 			return strings.HasPrefix(url, config.OCIScheme) && repository != "" && !strings.ContainsAny(repository, ":@")
 		})
 		source.Credentials, source.Insecure = r.readSecretRef(o, "secretRef"), o.Flag("insecure", false)
-		o.Child("ref", func(o config.Object) {
+		o.Child("ref", func(o *config.Object) {
 			source.Ref = sdk.Ref{Digest: o.Name("digest", ociDigest).Value, Semver: readSemver(o), Tag: o.Name("tag", ociTag).Value}
 		})
 	})
 }
 
-func readSemver(o config.Object) string {
+func readSemver(o *config.Object) string {
 	versions := o.Text("semver")
 	if _, err := semver.NewConstraint(versions.Value); err != nil && versions.Value != "" {
 		o.Refuse(versions.Pos, fmt.Sprintf("%q is not a range of versions", versions.Value), `write one such as ">=1.0.0 <2.0.0" or "^1.2", in quotes`)
@@ -115,7 +115,7 @@ func readSemver(o config.Object) string {
 	return versions.Value
 }
 
-func (r *reading) readApprovePlan(o config.Object) {
+func (r *reading) readApprovePlan(o *config.Object) {
 	switch word := o.Text("approvePlan"); {
 	case word.Value == "auto":
 	case word.Value == "disable":
@@ -128,7 +128,7 @@ func (r *reading) readApprovePlan(o config.Object) {
 	}
 }
 
-func (r *reading) readVar(o config.Object) {
+func (r *reading) readVar(o *config.Object) {
 	o.Require("the variable", "give it a name", "name")
 	name := o.Text("name")
 	if name.Value != "" {
@@ -139,10 +139,10 @@ func (r *reading) readVar(o config.Object) {
 	if variable.Value == nil || o.Has("valueFrom") {
 		needOne(o, "the variable", "value", "valueFrom")
 	}
-	o.Child("valueFrom", func(o config.Object) {
+	o.Child("valueFrom", func(o *config.Object) {
 		needOne(o, "valueFrom", "secretKeyRef", "configMapKeyRef")
 		for _, key := range []string{"secretKeyRef", "configMapKeyRef"} {
-			o.Child(key, func(o config.Object) {
+			o.Child(key, func(o *config.Object) {
 				variable = Var{Name: name.Value, From: readObject(o, r.namespace), Key: readKey(o), Optional: o.Flag("optional", false)}
 				variable.From.ConfigMap = key == "configMapKeyRef"
 			})
@@ -151,12 +151,12 @@ func (r *reading) readVar(o config.Object) {
 	r.Vars = append(r.Vars, variable)
 }
 
-func readKey(o config.Object) string {
+func readKey(o *config.Object) string {
 	o.Require("the reference", "name one of the object's keys", "key")
 	return o.Name("key", objectKey).Value
 }
 
-func (r *reading) readVarsFrom(o config.Object) {
+func (r *reading) readVarsFrom(o *config.Object) {
 	o.Require("the reference", "write kind: Secret or kind: ConfigMap", "kind")
 	from := VarsFrom{Object: *readObject(o, r.namespace), Optional: o.Flag("optional", false)}
 	from.ConfigMap = o.Choice("kind", "Secret", "ConfigMap") == "ConfigMap"
@@ -175,10 +175,10 @@ func (r *reading) readVarsFrom(o config.Object) {
 	r.VarsFrom = append(r.VarsFrom, from)
 }
 
-func (r *reading) readMapping(o config.Object) {
+func (r *reading) readMapping(o *config.Object) {
 	o.Require("the mapping", "write all three, as in {secretRef: {name: aws, key: credentials}, location: home, path: .aws/credentials}", "secretRef", "location", "path")
 	mapping := Mapping{Home: o.Choice("location", "home", "workspace") == "home"}
-	o.Child("secretRef", func(o config.Object) { mapping.Object, mapping.Key = *readObject(o, r.namespace), readKey(o) })
+	o.Child("secretRef", func(o *config.Object) { mapping.Object, mapping.Key = *readObject(o, r.namespace), readKey(o) })
 	written := o.Text("path")
 	mapping.Path = path.Clean(written.Value)
 	clash := slices.IndexFunc(r.Mappings, func(other Mapping) bool {

@@ -27,8 +27,8 @@ func (l *loader) readEnvironment(head header, tree config.Tree) *environmentDocu
 	e := &environmentDocument{Environment: &Environment{Name: head.name.Value, Pos: head.name.Pos}, selector: &value.Value{}}
 	values := &value.Value{Kind: value.Map}
 	spec, foreign := withoutForeign(head.spec, "nyl's", foreignToEnvironments)
-	cfg, mistakes := config.ParseEnvironment(tree, head.name, spec, func(o config.Object) {
-		o.Child("unitSelector", func(o config.Object) { e.selector = readLabels(o, "matchLabels") })
+	cfg, mistakes := config.ParseEnvironment(tree, head.name, spec, func(o *config.Object) {
+		o.Child("unitSelector", func(o *config.Object) { e.selector = readLabels(o, "matchLabels") })
 		values = cmp.Or(o.Get("values", value.Map), values)
 		o.Child("secretStore", e.readStore)
 		e.Project = o.Text("project").Value
@@ -45,9 +45,9 @@ func (l *loader) readEnvironment(head header, tree config.Tree) *environmentDocu
 	return e
 }
 
-func (e *Environment) readStore(o config.Object) {
+func (e *Environment) readStore(o *config.Object) {
 	if cluster := o.Any("kubernetes"); cluster != nil {
-		o.Open(cluster, "kubernetes", func(o config.Object) {
+		o.Open(cluster, "kubernetes", func(o *config.Object) {
 			e.Store = Store{
 				Kubernetes:      true,
 				Context:         o.Text("context").Value,

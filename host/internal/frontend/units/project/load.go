@@ -84,7 +84,7 @@ func Load(dir string) (*Project, diag.List) {
 func (l *loader) readHeader(doc *document) header {
 	head := header{document: doc, namespace: defaultNamespace, spec: &value.Value{Kind: value.Map, Pos: doc.root.Pos}}
 	l.mistakes = append(l.mistakes, doc.unreadable...)
-	l.mistakes = append(l.mistakes, config.ReadDocument(doc.root, func(o config.Object) {
+	l.mistakes = append(l.mistakes, config.ReadDocument(doc.root, func(o *config.Object) {
 		o.Any("apiVersion")
 		o.Any("kind")
 		o.Require("the document", "add metadata: {name: NAME}", "metadata")
@@ -104,9 +104,9 @@ func (l *loader) readHeader(doc *document) header {
 	return head
 }
 
-func (h *header) readMetadata(o config.Object) {
+func (h *header) readMetadata(o *config.Object) {
 	o.Require("metadata", "give the document a name", "name")
-	h.name = o.Name("name", config.StepName)
+	h.name = o.Name("name", config.FolderName)
 	h.labels = readLabels(o, "labels")
 	if h.api == ControllerAPI {
 		h.namespace = cmp.Or(o.Name("namespace", config.Namespace).Value, h.namespace)
@@ -117,12 +117,12 @@ func (h *header) readMetadata(o config.Object) {
 }
 
 // readSpec reads a spec as a child, since the top of a document may also hold keys for anchors.
-func readSpec(spec *value.Value, read func(config.Object)) diag.List {
-	return config.ReadDocument(value.Nest(spec, "spec"), func(o config.Object) { o.Child("spec", read) })
+func readSpec(spec *value.Value, read func(*config.Object)) diag.List {
+	return config.ReadDocument(value.Nest(spec, "spec"), func(o *config.Object) { o.Child("spec", read) })
 }
 
 // readLabels refuses a label without a value, which would else drop out of a selector and widen it.
-func readLabels(o config.Object, key string) *value.Value {
+func readLabels(o *config.Object, key string) *value.Value {
 	labels := &value.Value{Kind: value.Map}
 	for _, entry := range o.TextMap(key) {
 		if strings.Contains(entry.Key+entry.Value.Text, "{{") {
@@ -131,8 +131,8 @@ func readLabels(o config.Object, key string) *value.Value {
 		entry.Value = &value.Value{Kind: value.String, Text: entry.Value.AsText(), Pos: entry.Value.Pos}
 		labels.Entries = append(labels.Entries, entry)
 	}
-	for _, name := range o.Value().Get(key).Keys() {
-		if entry := o.Value().Get(key).Entry(name); entry.Value.Absent() {
+	for _, name := range o.Value.Get(key).Keys() {
+		if entry := o.Value.Get(key).Entry(name); entry.Value.Absent() {
 			o.Refuse(entry.Pos, "the label "+value.QuoteKey(name)+" has no value", `give it one, or write ""`)
 		}
 	}

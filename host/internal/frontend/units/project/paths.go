@@ -34,7 +34,7 @@ func (r *reading) base() string {
 }
 
 // fromRoot applies the local path rule. The result is empty if the path leaves the source.
-func (r *reading) fromRoot(o config.Object, base string, written config.Text) config.Text {
+func (r *reading) fromRoot(o *config.Object, base string, written config.Text) config.Text {
 	if strings.HasPrefix(written.Value, "/") {
 		base = "."
 	}
@@ -51,7 +51,7 @@ func (r *reading) fromRoot(o config.Object, base string, written config.Text) co
 }
 
 // resolve turns the path of a file or folder into one from the source's root.
-func (r *reading) resolve(o config.Object, written config.Text) config.Text {
+func (r *reading) resolve(o *config.Object, written config.Text) config.Text {
 	if written.Value == "" || !plainPath(o, written) {
 		return config.Text{}
 	}
@@ -62,7 +62,7 @@ func (r *reading) resolve(o config.Object, written config.Text) config.Text {
 	return resolved
 }
 
-func plainPath(o config.Object, written config.Text) bool {
+func plainPath(o *config.Object, written config.Text) bool {
 	odd := strings.ContainsAny(written.Value, "\\\x00\r\n")
 	if odd {
 		o.Refuse(written.Pos, "a path cannot hold a backslash or a line break", "write it on one line, with / between its folders")
@@ -70,7 +70,7 @@ func plainPath(o config.Object, written config.Text) bool {
 	return !odd
 }
 
-func (r *reading) readPaths(o config.Object, key string) (paths []config.Text) {
+func (r *reading) readPaths(o *config.Object, key string) (paths []config.Text) {
 	for _, written := range o.Texts(key) {
 		if resolved := r.resolve(o, written); resolved.Value != "" {
 			paths = append(paths, resolved)
@@ -79,7 +79,7 @@ func (r *reading) readPaths(o config.Object, key string) (paths []config.Text) {
 	return paths
 }
 
-func (r *reading) readPatterns(o config.Object, key string) (patterns []config.Text) {
+func (r *reading) readPatterns(o *config.Object, key string) (patterns []config.Text) {
 	for _, written := range o.Texts(key) {
 		switch {
 		case !doublestar.ValidatePattern(written.Value):
@@ -100,7 +100,7 @@ func (r *reading) readPatterns(o config.Object, key string) (patterns []config.T
 
 // checkMatches looks at the links that a pattern passes or matches. Those that
 // the tool makes to its cache of providers are never read.
-func (r *reading) checkMatches(o config.Object, pattern config.Text) {
+func (r *reading) checkMatches(o *config.Object, pattern config.Text) {
 	if fixed, _ := doublestar.SplitPattern(pattern.Value); !r.onDisk || !r.checkLinks(o, pattern.Pos, fixed) {
 		return
 	}
@@ -115,7 +115,7 @@ func (r *reading) checkMatches(o config.Object, pattern config.Text) {
 
 // checkLinks refuses a path that a link leads out of the worktree. A missing
 // file is left to whoever reads it, since a teardown needs none.
-func (r *reading) checkLinks(o config.Object, pos diag.Pos, name string) bool {
+func (r *reading) checkLinks(o *config.Object, pos diag.Pos, name string) bool {
 	root, err := os.OpenRoot(r.project.Worktree)
 	if err == nil {
 		defer root.Close()

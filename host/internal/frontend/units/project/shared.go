@@ -32,7 +32,7 @@ var (
 )
 
 // readShared reads the fields that both kinds of unit have.
-func (r *reading) readShared(o config.Object) {
+func (r *reading) readShared(o *config.Object) {
 	if tool := o.Text("tool"); tool.Value != "" {
 		r.Tool.Name, r.Tool.Pos = tool.Value, tool.Pos
 		_, err := r.Tool.Named()
@@ -57,10 +57,10 @@ func (r *reading) readShared(o config.Object) {
 	}
 }
 
-func readDuration(o config.Object, key string) time.Duration { return duration(o, o.Text(key), key) }
+func readDuration(o *config.Object, key string) time.Duration { return duration(o, o.Text(key), key) }
 
 // duration returns 0 for an absent or a refused one.
-func duration(o config.Object, text config.Text, what string) time.Duration {
+func duration(o *config.Object, text config.Text, what string) time.Duration {
 	if text.Value == "" {
 		return 0
 	}
@@ -73,7 +73,7 @@ func duration(o config.Object, text config.Text, what string) time.Duration {
 	return parsed
 }
 
-func checkBackend(o config.Object, v *value.Value) {
+func checkBackend(o *config.Object, v *value.Value) {
 	const fix = "pass it in the backend's environment variable, through env.secrets or env.passthrough"
 	if v.Kind == value.String && (config.HoldsPassword(v.Text) || passwordField.MatchString(v.Text)) {
 		o.Refuse(v.Pos, "backend holds an address with a password, and is no place for credentials", fix)
@@ -93,7 +93,7 @@ func checkBackend(o config.Object, v *value.Value) {
 	}
 }
 
-func (r *reading) readEnv(o config.Object) {
+func (r *reading) readEnv(o *config.Object) {
 	const what = "an environment variable's name"
 	for _, name := range o.Texts("passthrough") {
 		if strings.Contains(name.Value, "=") {
@@ -122,11 +122,11 @@ func (r *reading) readEnv(o config.Object) {
 	}
 }
 
-func (r *reading) readOutputs(o config.Object) {
+func (r *reading) readOutputs(o *config.Object) {
 	for _, entry := range o.Entries("outputs") {
 		output := Output{Name: entry.Key, Pos: entry.Pos}
 		checkIdentifier(o, config.Text{Value: entry.Key, Pos: entry.Pos}, "an output")
-		o.Open(entry.Value, "the output "+value.QuoteKey(entry.Key), func(o config.Object) {
+		o.Open(entry.Value, "the output "+value.QuoteKey(entry.Key), func(o *config.Object) {
 			o.Require("the output", "add one, as in {type: string}", "type")
 			output.Type = o.Choice("type", "string", "integer", "number", "boolean", "object", "array")
 			output.Description, output.Sensitive = o.Text("description").Value, o.Flag("sensitive", false)
@@ -136,7 +136,7 @@ func (r *reading) readOutputs(o config.Object) {
 }
 
 // checkIdentifier refuses a name that no folder can declare.
-func checkIdentifier(o config.Object, name config.Text, what string) {
+func checkIdentifier(o *config.Object, name config.Text, what string) {
 	if !hclsyntax.ValidIdentifier(name.Value) {
 		o.Refuse(name.Pos, fmt.Sprintf("%s cannot be named %s", what, value.QuoteKey(name.Value)), "use letters, digits, - and _, starting with a letter")
 	}

@@ -26,24 +26,24 @@ type repository struct {
 func (l *loader) readRepository(head header) {
 	repo := &repository{}
 	l.repositories[head.name.Value] = repo
-	l.mistakes = append(l.mistakes, readSpec(head.spec, func(o config.Object) {
+	l.mistakes = append(l.mistakes, readSpec(head.spec, func(o *config.Object) {
 		repo.url = readGitURL(o, "repoURL")
 		o.Text("publishURL")
-		o.Child("secretRef", func(o config.Object) {
+		o.Child("secretRef", func(o *config.Object) {
 			repo.credentials = readObject(o, cmp.Or(o.Name("namespace", config.Namespace).Value, defaultNamespace))
 		})
 	})...)
 }
 
 // readObject reads the name of a Secret or a ConfigMap.
-func readObject(o config.Object, namespace string) *Object {
+func readObject(o *config.Object, namespace string) *Object {
 	o.Require("the reference", "name the Secret or the ConfigMap", "name")
 	name := o.Name("name", objectName)
 	return &Object{Namespace: namespace, Name: name.Value, Pos: name.Pos}
 }
 
 // readURL quotes no address, in case a secret is in it.
-func readURL(o config.Object, key, form string, fits func(url string) bool) string {
+func readURL(o *config.Object, key, form string, fits func(url string) bool) string {
 	o.Require("the repository", "add its address, as in "+form, key)
 	switch url := o.Text(key); {
 	case url.Value == "":
@@ -57,16 +57,16 @@ func readURL(o config.Object, key, form string, fits func(url string) bool) stri
 	return ""
 }
 
-func readGitURL(o config.Object, key string) string {
+func readGitURL(o *config.Object, key string) string {
 	return readURL(o, key, "https://example.org/infra.git or git@example.org:infra.git", func(url string) bool {
 		return strings.Contains(url, ":") && !strings.HasPrefix(url, config.OCIScheme)
 	})
 }
 
-func (r *reading) readSource(o config.Object) {
+func (r *reading) readSource(o *config.Object) {
 	source := &r.Source
-	source.Pos = o.Value().Pos
-	o.Child("repository", func(o config.Object) { source.URL = readGitURL(o, "repoURL") })
+	source.Pos = o.Pos
+	o.Child("repository", func(o *config.Object) { source.URL = readGitURL(o, "repoURL") })
 	o.Child("repositoryRef", r.readRepositoryRef)
 	if o.Has("repository") && o.Has("repositoryRef") {
 		o.Refuse(o.KeyPos("repositoryRef"), "repositoryRef cannot stand beside repository", "keep one of the two")
@@ -82,7 +82,7 @@ func (r *reading) readSource(o config.Object) {
 	source.Path = r.resolve(o, o.Text("path"))
 }
 
-func (r *reading) readRepositoryRef(o config.Object) {
+func (r *reading) readRepositoryRef(o *config.Object) {
 	o.Require("repositoryRef", "name a GitRepository of the project", "name")
 	name := o.Text("name")
 	if repo, found := r.project.repositories[name.Value]; found {

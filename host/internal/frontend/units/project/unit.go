@@ -69,7 +69,7 @@ func (r *reading) fillSpec(spec *value.Value, e *environmentDocument) *value.Val
 		return entry.Key != "enabled" && entry.Key != "deletionPolicy"
 	})})
 	// Mistakes in these two are found again with the rest.
-	_ = config.ReadDocument(leaving, func(o config.Object) { r.enabled = r.enabled && o.Flag("enabled", true) })
+	_ = config.ReadDocument(leaving, func(o *config.Object) { r.enabled = r.enabled && o.Flag("enabled", true) })
 	if !r.enabled {
 		f.environment = nil
 	}
@@ -78,7 +78,7 @@ func (r *reading) fillSpec(spec *value.Value, e *environmentDocument) *value.Val
 	return spec
 }
 
-func (r *reading) readNylSpec(o config.Object) {
+func (r *reading) readNylSpec(o *config.Object) {
 	o.Require("the unit", "name its folder, as in source: {path: infra/network}", "source")
 	o.Child("source", r.readSource)
 	r.Files = r.readPatterns(o, "files")
@@ -95,8 +95,8 @@ func (r *reading) readNylSpec(o config.Object) {
 	r.readShared(o)
 }
 
-func (r *reading) readAttestations(o config.Object) {
-	o.Each("attestations", func(o config.Object) {
+func (r *reading) readAttestations(o *config.Object) {
+	o.Each("attestations", func(o *config.Object) {
 		o.Require("the attestation", "give it a name, such as healthy", "name")
 		name := o.Name("name", attestationName)
 		o.Choice("from", "external")
@@ -109,12 +109,12 @@ func (r *reading) readAttestations(o config.Object) {
 	})
 }
 
-func (r *reading) readApproval(o config.Object) {
-	if v := o.Value().Get("approval"); v == nil || v.Kind != value.Map {
+func (r *reading) readApproval(o *config.Object) {
+	if v := o.Value.Get("approval"); v == nil || v.Kind != value.Map {
 		r.Approval.Manual = o.Choice("approval", "auto", "manual") == "manual"
 		return
 	}
-	o.Child("approval", func(o config.Object) {
+	o.Child("approval", func(o *config.Object) {
 		o.Require("approval", "write both, as in {mode: manual, bind: plan}", "mode", "bind")
 		mode, bind := o.Choice("mode", "auto", "manual"), o.Choice("bind", "desired", "plan")
 		r.Approval = Approval{Manual: mode == "manual", BindsPlan: bind == "plan", RequireDigest: o.Flag("requireDigest", false)}
@@ -124,20 +124,20 @@ func (r *reading) readApproval(o config.Object) {
 	})
 }
 
-func (r *reading) readDependsOn(o config.Object) {
+func (r *reading) readDependsOn(o *config.Object) {
 	const what = "an item of dependsOn"
 	for _, item := range o.Items("dependsOn") {
 		if item.Kind == value.Map {
-			o.Open(item, what, func(o config.Object) { r.DependsOn = append(r.DependsOn, r.readDependency(o)) })
+			o.Open(item, what, func(o *config.Object) { r.DependsOn = append(r.DependsOn, r.readDependency(o)) })
 		} else {
 			r.DependsOn = append(r.DependsOn, Dependency{Pos: item.Pos, Environment: r.environment, Unit: o.Filled(item, what).Value})
 		}
 	}
 }
 
-func (r *reading) readDependency(o config.Object) Dependency {
+func (r *reading) readDependency(o *config.Object) Dependency {
 	o.Require("the dependency", "name the unit that comes first", "unit")
-	d := Dependency{Pos: o.Value().Pos, Unit: o.Text("unit").Value, Environment: cmp.Or(o.Text("environment").Value, r.environment)}
+	d := Dependency{Pos: o.Pos, Unit: o.Text("unit").Value, Environment: cmp.Or(o.Text("environment").Value, r.environment)}
 	for _, name := range o.Texts("attestations") {
 		if !slices.Contains(d.Attestations, name.Value) {
 			d.Attestations = append(d.Attestations, name.Value)

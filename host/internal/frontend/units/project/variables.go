@@ -16,7 +16,7 @@ var (
 	referenceSlip    = regexp.MustCompile(`(?i)^from[-_]?units?$`)
 )
 
-func (r *reading) readVariables(o config.Object) {
+func (r *reading) readVariables(o *config.Object) {
 	r.Variables = o.Get("variables", value.Map)
 	if r.Variables == nil {
 		return
@@ -31,12 +31,12 @@ func (r *reading) readVariables(o config.Object) {
 	}
 }
 
-func (r *reading) findReferences(o config.Object, v *value.Value) {
+func (r *reading) findReferences(o *config.Object, v *value.Value) {
 	if entry := v.Entry(referenceKey); entry != nil {
 		if len(v.Entries) > 1 {
 			o.Refuse(entry.Pos, referenceKey+" stands for a whole value, so no key can stand beside it", "indent the reference's fields below it, or give it a key of its own")
 		}
-		o.Open(entry.Value, referenceKey, func(o config.Object) { r.readReference(o, v) })
+		o.Open(entry.Value, referenceKey, func(o *config.Object) { r.readReference(o, v) })
 		return
 	}
 	for _, item := range v.Items {
@@ -50,7 +50,7 @@ func (r *reading) findReferences(o config.Object, v *value.Value) {
 	}
 }
 
-func (r *reading) readReference(o config.Object, node *value.Value) {
+func (r *reading) readReference(o *config.Object, node *value.Value) {
 	o.Require(referenceKey, "name one of the outputs that the unit declares", "output")
 	reference := Reference{Dependency: r.readDependency(o), Node: node, Output: o.Text("output").Value}
 	for _, token := range strings.Split(o.Name("pointer", jsonPointer).Value, "/")[1:] {
