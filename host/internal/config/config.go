@@ -117,6 +117,17 @@ func (c *Config) Step(name string) *Step {
 	return nil
 }
 
+// StepNames lists the steps in their order. The config may be nil.
+func (c *Config) StepNames() (names []string) {
+	if c == nil {
+		return nil
+	}
+	for _, step := range c.Steps {
+		names = append(names, step.Name)
+	}
+	return names
+}
+
 // Parameters names every custom parameter that a tag in the config's files reads, sorted.
 func (c *Config) Parameters() []string {
 	return slices.Compact(slices.Sorted(slices.Values(c.parameters)))

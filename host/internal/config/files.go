@@ -128,7 +128,7 @@ func (c *Config) stray(name string) (stray, message, fix string) {
 		return name, "this file is not read", "a module's inputs go in " + StepsDir + "/STEP/MODULE.yaml"
 	}
 	if step == nil {
-		return folder, "this folder is not read, because no step has its name", words.Suggest(folder, c.stepNames())
+		return folder, "this folder is not read, because no step has its name", words.Suggest(folder, c.StepNames())
 	}
 	wanted := []string{includeDir + "/"}
 	for _, module := range step.Modules {

@@ -41,7 +41,18 @@ func Read(path string) (Tree, error) {
 	if err := r.readFile(MainFile, info); err != nil {
 		return Tree{}, err
 	}
-	for _, name := range []string{LockFile, StepsDir, CertificatesDir} {
+	return r.readBeside(LockFile, StepsDir, CertificatesDir)
+}
+
+type treeReader struct {
+	tree    Tree
+	size    int
+	visited int
+}
+
+// readBeside adds those of the files and folders that exist, and returns the tree.
+func (r *treeReader) readBeside(names ...string) (Tree, error) {
+	for _, name := range names {
 		if _, err := os.Lstat(r.tree.Name(name)); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -53,12 +64,6 @@ func Read(path string) (Tree, error) {
 	delete(r.tree.Files, StepsDir)
 	delete(r.tree.Files, CertificatesDir)
 	return r.tree, nil
-}
-
-type treeReader struct {
-	tree    Tree
-	size    int
-	visited int
 }
 
 func (r *treeReader) read(name string, parents []fs.FileInfo) error {

@@ -169,7 +169,7 @@ func (p *parser) checkDependsOn() {
 			if other == step {
 				p.mistakes.Add(name.Pos, "a step cannot depend on itself", "remove it from depends_on")
 			} else if other == nil && !p.config.broken.mayHaveStep(name.Value) {
-				p.mistakes.Add(name.Pos, fmt.Sprintf("depends_on names %q, and there is no such step", name.Value), words.Suggest(name.Value, p.config.stepNames()))
+				p.mistakes.Add(name.Pos, fmt.Sprintf("depends_on names %q, and there is no such step", name.Value), words.Suggest(name.Value, p.config.StepNames()))
 			}
 			return other == nil || other == step
 		})

@@ -130,7 +130,7 @@ func (c *Config) Target(lookup tags.Lookup, from *Step) (target Target, missing 
 func (c *Config) targetOfName(lookup tags.Lookup) (Target, tags.Answer) {
 	step := cmp.Or(c.Step(lookup.Step), c.broken.step(lookup.Step))
 	if step == nil {
-		return Target{}, tags.Answer{Where: "the config's steps", Cause: fmt.Sprintf("there is no step %q", lookup.Step), Fix: words.Suggest(lookup.Step, c.stepNames())}
+		return Target{}, tags.Answer{Where: "the config's steps", Cause: fmt.Sprintf("there is no step %q", lookup.Step), Fix: words.Suggest(lookup.Step, c.StepNames())}
 	}
 	if module := step.Module(lookup.Module); module != nil && slices.Contains(c.Steps, step) {
 		return Target{step, module}, tags.Answer{}
@@ -190,12 +190,4 @@ func prefer(targets []Target, test func(Target) bool) []Target {
 		return targets
 	}
 	return slices.DeleteFunc(targets, func(t Target) bool { return !test(t) })
-}
-
-func (c *Config) stepNames() []string {
-	names := make([]string, len(c.Steps))
-	for i, step := range c.Steps {
-		names[i] = step.Name
-	}
-	return names
 }

@@ -1,10 +1,7 @@
 package config
 
 import (
-	"errors"
-	"io/fs"
 	"maps"
-	"os"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
@@ -16,16 +13,7 @@ import (
 // marker file, which need not exist. The tree has no MainFile.
 func ReadBeside(marker string) (Tree, error) {
 	r := treeReader{tree: Tree{Path: marker, Files: bundle.Files{}}}
-	for _, name := range []string{LockFile, CertificatesDir} {
-		if _, err := os.Lstat(r.tree.Name(name)); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err := r.read(name, nil); err != nil {
-			return Tree{}, err
-		}
-	}
-	delete(r.tree.Files, CertificatesDir)
-	return r.tree, nil
+	return r.readBeside(LockFile, CertificatesDir)
 }
 
 // ParseEnvironment reads the spec of an Environment document, a map, as a

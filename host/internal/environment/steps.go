@@ -17,13 +17,7 @@ func (e *Environment) StepNames() []string {
 	if units := e.Units(); units != nil {
 		return slices.Clone(units.Names)
 	}
-	var names []string
-	if e.Config != nil {
-		for _, step := range e.Config.Steps {
-			names = append(names, step.Name)
-		}
-	}
-	return names
+	return e.Config.StepNames()
 }
 
 // Orphans lists the steps that left the config and may still have resources.

@@ -11,6 +11,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
+	"github.com/terrace-iac/terrace/host/internal/source"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -43,7 +44,13 @@ func lastStep(t *testing.T, more string, others files) Input {
 	for _, module := range in.Step.Modules {
 		dir := module.Dir(in.Step)
 		loaded := Module{Files: map[string]SourceFile{}}
-		if !module.External() {
+		if module.External() {
+			external, err := source.ParseExternal(module.Source.Value, module.Version.Value)
+			if err != nil {
+				t.Fatal(err)
+			}
+			loaded.Location = sdk.Location{ModuleSource: external.Address}
+		} else {
 			loaded.Location = sdk.Location{ModuleSource: "./" + dir, RepoURL: "https://example.org/lib.git", TargetRevision: "1.10", Path: dir}
 		}
 		for name, content := range others {

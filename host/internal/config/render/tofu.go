@@ -39,18 +39,7 @@ func (r *renderer) address(module *config.Module) string {
 	if r.versionless {
 		return ""
 	}
-	if address := r.location(module).ModuleSource; address != "" || !module.External() {
-		return address
-	}
-	address, ref := module.Source.Value, module.Version.Value
-	switch {
-	case ref == "" || ref == "stable":
-		return address
-	case strings.Contains(address, "?"):
-		return address + "&ref=" + ref
-	default:
-		return address + "?ref=" + ref
-	}
+	return r.location(module).ModuleSource
 }
 
 // arguments returns a module's inputs as they go into its block: the prefix, then the rest by name.
