@@ -17,24 +17,17 @@ import (
 // plugin's, it is equal for a copy in any kind of source.
 func (s *Source) Content(ctx context.Context, revision string, tree Tree) (string, error) {
 	return s.sums.Get(tree.Digest, func() (string, error) {
-		reader, writer := io.Pipe()
-		defer reader.Close()
-		go func() { writer.CloseWithError(s.Archive(ctx, revision, tree, writer)) }()
-		files, err := sumFiles(reader)
-		if err == nil {
-			// The source may still fail after the end of the tar.
-			_, err = io.Copy(io.Discard, reader)
-		}
+		files, err := sumFiles(func(w io.Writer) error { return s.Archive(ctx, revision, tree, w) })
 		slices.Sort(files)
 		return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", files))), err
 	})
 }
 
 // sumFiles leaves out folders, since git has no empty ones.
-func sumFiles(stream io.Reader) (files []string, err error) {
+func sumFiles(write func(io.Writer) error) (files []string, err error) {
 	buffer := make([]byte, 32<<10)
 	// No content is kept, so the limits are left to the bundle.
-	err = archive.ReadTar(stream, nil, func(member *tar.Header, content io.Reader) error {
+	err = bundle.VisitArchive(write, func(member *tar.Header, content io.Reader) error {
 		name := path.Clean(member.Name)
 		switch member.Typeflag {
 		case tar.TypeSymlink:

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/terrace-iac/terrace/internal/archive"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -71,30 +72,30 @@ func (f folder) ReadFile(_ context.Context, _, name string) ([]byte, error) {
 }
 
 func (f folder) Archive(_ context.Context, _ string, paths []string, w io.Writer) error {
-	archive := tar.NewWriter(w)
+	out := tar.NewWriter(w)
 	for _, name := range paths {
 		entries, err := f.describe(name)
 		if err != nil {
 			return err
 		}
 		for _, entry := range entries {
-			if err := f.pack(archive, entry); err != nil {
+			if err := f.pack(out, entry); err != nil {
 				return err
 			}
 		}
 	}
-	return archive.Close()
+	return out.Close()
 }
 
-func (f folder) pack(archive *tar.Writer, entry sdk.Entry) error {
+func (f folder) pack(out *tar.Writer, entry sdk.Entry) error {
 	switch entry.Kind {
 	case sdk.EntryDir:
-		return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: entry.Path + "/", Mode: 0o755})
+		return out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: entry.Path + "/", Mode: 0o755})
 	case sdk.EntryLink:
-		return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: entry.Path, Linkname: entry.Target, Mode: 0o777})
+		return out.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: entry.Path, Linkname: entry.Target, Mode: 0o777})
 	}
-	return f.copyFile(entry.Path, archive, func(size, mode int64) error {
-		return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: entry.Path, Size: size, Mode: mode})
+	return f.copyFile(entry.Path, out, func(size, mode int64) error {
+		return out.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: entry.Path, Size: size, Mode: mode})
 	})
 }
 
@@ -166,11 +167,8 @@ func (f folder) copyFile(name string, w io.Writer, begin func(size, mode int64) 
 	if err != nil {
 		return err
 	}
-	mode := int64(0o644)
-	if info.Mode()&0o100 != 0 {
-		mode = 0o755
-	}
-	if err := begin(info.Size(), mode); err != nil {
+	mode := archive.FileMode(info.Mode()&0o100 != 0)
+	if err := begin(info.Size(), int64(mode)); err != nil {
 		return err
 	}
 	_, err = io.Copy(w, file)

@@ -2,9 +2,6 @@ package source
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -14,11 +11,6 @@ import (
 
 	"github.com/terrace-iac/terrace/sdk"
 )
-
-// Pin resolves any kind of ref.
-func (s *Source) Pin(ctx context.Context, ref sdk.Ref) (sdk.Revision, error) {
-	return s.resolve(ctx, ref)
-}
 
 // Picker gathers the files that patterns name, and what their links lead to.
 type Picker struct {
@@ -100,11 +92,4 @@ func (p *Picker) Has(ctx context.Context, name string) (bool, error) {
 func (p *Picker) Paths() []string { return slices.Sorted(maps.Keys(p.found)) }
 
 // Tree returns the files so far.
-func (p *Picker) Tree() Tree {
-	tree, hash := Tree{paths: p.Paths()}, sha256.New()
-	for _, name := range tree.paths {
-		fmt.Fprintf(hash, "%q %q\n", name, p.found[name])
-	}
-	tree.Digest = hex.EncodeToString(hash.Sum(nil))
-	return tree
-}
+func (p *Picker) Tree() Tree { return newTree(p.Paths(), p.found) }

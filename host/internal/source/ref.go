@@ -11,7 +11,7 @@ import (
 
 // Resolve pins a tag, branch or revision. It returns sdk.ErrNotFound if there is none.
 func (s *Source) Resolve(ctx context.Context, ref string) (sdk.Revision, error) {
-	return s.revisions.Get(ref, func() (sdk.Revision, error) { return s.resolve(ctx, sdk.Ref{Any: ref}) })
+	return s.revisions.Get(ref, func() (sdk.Revision, error) { return s.Pin(ctx, sdk.Ref{Any: ref}) })
 }
 
 // Revision is Resolve for the revision's ID alone.
@@ -22,7 +22,7 @@ func (s *Source) Revision(ctx context.Context, ref string) (string, error) {
 
 // Name resolves any kind of ref, and returns what the other calls, OpenTofu and Argo CD can call it.
 func (s *Source) Name(ctx context.Context, ref sdk.Ref) (string, error) {
-	revision, err := s.resolve(ctx, ref)
+	revision, err := s.Pin(ctx, ref)
 	if err != nil {
 		return "", err
 	}
@@ -39,7 +39,8 @@ func (s *Source) Name(ctx context.Context, ref sdk.Ref) (string, error) {
 	return name, nil
 }
 
-func (s *Source) resolve(ctx context.Context, ref sdk.Ref) (sdk.Revision, error) {
+// Pin resolves any kind of ref, and remembers nothing but its warnings.
+func (s *Source) Pin(ctx context.Context, ref sdk.Ref) (sdk.Revision, error) {
 	revision, err := s.repo.Resolve(ctx, ref)
 	if err != nil {
 		return revision, s.failure(err)

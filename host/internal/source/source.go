@@ -97,12 +97,6 @@ func (s *Source) Modules(ctx context.Context, ref string) ([]string, error) {
 	return slices.Compact(slices.Sorted(slices.Values(dirs))), s.failure(unlessNotFound(err))
 }
 
-// Siblings is Modules for a suggestion, which can do without them.
-func (s *Source) Siblings(ctx context.Context, ref string) []string {
-	dirs, _ := s.Modules(ctx, ref)
-	return dirs
-}
-
 // Locate returns the addresses of a folder at a ref.
 func (s *Source) Locate(ctx context.Context, ref, dir string) (sdk.Location, error) {
 	location, err := s.locations.Get(place{ref, dir}, func() (sdk.Location, error) { return s.repo.Locate(ctx, ref, dir) })

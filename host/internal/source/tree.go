@@ -22,6 +22,14 @@ type Tree struct {
 	paths  []string
 }
 
+func newTree(paths []string, digests map[string]string) Tree {
+	hash := sha256.New()
+	for _, name := range paths {
+		fmt.Fprintf(hash, "%q %q\n", name, digests[name])
+	}
+	return Tree{Digest: hex.EncodeToString(hash.Sum(nil)), paths: paths}
+}
+
 // Tree finds what a module needs: its folder, the targets of its links, and the
 // paths that its files or its inputs name with "..", and so on from each of those.
 func (s *Source) Tree(ctx context.Context, revision, dir string, inputs ...string) (Tree, error) {
@@ -59,16 +67,14 @@ func (s *Source) newGatherer(revision string) *gatherer {
 	return &gatherer{source: s, revision: revision, found: map[string]string{}, visited: map[place]bool{}}
 }
 
-func (g *gatherer) tree() (tree Tree) {
-	hash := sha256.New()
+func (g *gatherer) tree() Tree {
+	var paths []string
 	for _, name := range slices.Sorted(maps.Keys(g.found)) {
-		if !slices.ContainsFunc(tree.paths, func(parent string) bool { return within(name, parent) }) {
-			tree.paths = append(tree.paths, name)
-			fmt.Fprintf(hash, "%q %q\n", name, g.found[name])
+		if !slices.ContainsFunc(paths, func(parent string) bool { return within(name, parent) }) {
+			paths = append(paths, name)
 		}
 	}
-	tree.Digest = hex.EncodeToString(hash.Sum(nil))
-	return tree
+	return newTree(paths, g.found)
 }
 
 type gatherer struct {

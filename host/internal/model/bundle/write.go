@@ -126,29 +126,29 @@ func (p *packer) addFile(folder, name string, file File) error {
 }
 
 func (p *packer) addArchive(folder string, write func(io.Writer) error) error {
-	reader, writer := io.Pipe()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		writer.CloseWithError(write(writer))
-	}()
-	defer func() {
-		reader.Close()
-		<-done
-	}()
 	// add spends the budget, which all of the bundle shares.
-	err := archive.ReadTar(reader, nil, func(header *tar.Header, content io.Reader) error {
+	return VisitArchive(write, func(header *tar.Header, content io.Reader) error {
 		header.Name = strings.TrimPrefix(strings.TrimSuffix(header.Name, "/"), "./")
 		if header.Typeflag == tar.TypeXGlobalHeader || header.Name == "." {
 			return nil
 		}
 		return p.add(folder, header, content)
 	})
-	if err != nil {
+}
+
+// VisitArchive visits the entries of the tar that write makes. Limits are left to visit.
+func VisitArchive(write func(io.Writer) error, visit archive.Visit) error {
+	reader, writer := io.Pipe()
+	var writing sync.WaitGroup
+	writing.Go(func() { writer.CloseWithError(write(writer)) })
+	defer writing.Wait()
+	defer reader.Close()
+
+	if err := archive.ReadTar(reader, nil, visit); err != nil {
 		return err
 	}
 	// The source may still fail after the end of the tar.
-	_, err = io.Copy(io.Discard, reader)
+	_, err := io.Copy(io.Discard, reader)
 	return err
 }
 

@@ -98,7 +98,8 @@ func (s *Schedule) unknownModule(ctx context.Context, t *track) error {
 			return diag.Errorf(t.module.Source.Pos, "give the module version: "+last+", or replace it",
 				"source %s dropped the module %q after %s", l.url(), t.module.Source.Value, last)
 		}
-		for _, sibling := range l.Siblings(ctx, ref) {
+		siblings, _ := l.Modules(ctx, ref) // A suggestion can do without them.
+		for _, sibling := range siblings {
 			// The folder of charts lies among the other modules.
 			if name, ok := strings.CutPrefix(sibling, folder); ok && !strings.HasPrefix(name, "k8s/") {
 				candidates = append(candidates, name)

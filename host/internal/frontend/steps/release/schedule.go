@@ -23,8 +23,8 @@ type Source interface {
 	Tags(ctx context.Context) ([]string, error)
 	HasRef(ctx context.Context, ref string) (bool, error)
 	HasDir(ctx context.Context, ref, dir string) (bool, error)
-	// Siblings lists the modules that a misspelt one might have meant.
-	Siblings(ctx context.Context, ref string) []string
+	// Modules lists the modules that a misspelt one might have meant.
+	Modules(ctx context.Context, ref string) ([]string, error)
 }
 
 // Position is what the records say of a module. Its fields are empty when

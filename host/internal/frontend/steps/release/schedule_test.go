@@ -19,9 +19,11 @@ type shelf struct {
 	lacks []string
 }
 
-func (s *shelf) Config() *config.Source                    { return &s.entry }
-func (s *shelf) Tags(context.Context) ([]string, error)    { return s.tags, nil }
-func (s *shelf) Siblings(context.Context, string) []string { return []string{"modules/a", "modules/b"} }
+func (s *shelf) Config() *config.Source                 { return &s.entry }
+func (s *shelf) Tags(context.Context) ([]string, error) { return s.tags, nil }
+func (s *shelf) Modules(context.Context, string) ([]string, error) {
+	return []string{"modules/a", "modules/b"}, nil
+}
 
 func (s *shelf) HasRef(_ context.Context, ref string) (bool, error) {
 	return ref == "main" || slices.Contains(s.tags, ref), nil
