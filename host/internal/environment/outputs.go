@@ -50,12 +50,8 @@ func (o *Outputs) Set(step string, values plan.Outputs) {
 }
 
 func (o *Outputs) mask(outputs plan.Outputs) {
-	for _, output := range outputs {
-		if output.Sensitive {
-			o.env.Secrets.AddJSON(output.Value)
-			o.env.bucketSecrets.AddJSON(output.Value)
-		}
-	}
+	outputs.AddSecrets(o.env.Secrets)
+	outputs.AddSecrets(o.env.bucketSecrets)
 }
 
 // Get returns a step's outputs. If the stored ones are lost, or are not

@@ -2,13 +2,14 @@
 package mask
 
 import (
-	"bytes"
 	"encoding/json"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/terrace-iac/terrace/host/internal/base/value"
 )
 
 // Placeholder stands where a secret was.
@@ -87,30 +88,23 @@ func (m *Masker) AddParts(values ...string) {
 // AddJSON adds every string and number in a JSON value, but not its keys.
 // Text that is not JSON is added as it is.
 func (m *Masker) AddJSON(raw []byte) {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	var value any
-	if !json.Valid(raw) || decoder.Decode(&value) != nil {
+	parsed, err := value.ParseJSON(raw)
+	if err != nil || !json.Valid(raw) {
 		m.Add(string(raw))
 		return
 	}
-	m.addLeaves(value)
+	m.addLeaves(parsed)
 }
 
-func (m *Masker) addLeaves(value any) {
-	switch value := value.(type) {
-	case string:
-		m.AddParts(value)
-	case json.Number:
-		m.AddParts(value.String())
-	case []any:
-		for _, item := range value {
-			m.addLeaves(item)
-		}
-	case map[string]any:
-		for _, item := range value {
-			m.addLeaves(item)
-		}
+func (m *Masker) addLeaves(v *value.Value) {
+	if v.Kind == value.String || v.Kind == value.Number {
+		m.AddParts(v.Text)
+	}
+	for _, item := range v.Items {
+		m.addLeaves(item)
+	}
+	for _, entry := range v.Entries {
+		m.addLeaves(entry.Value)
 	}
 }
 

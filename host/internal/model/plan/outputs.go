@@ -25,6 +25,12 @@ type Output struct {
 	Value     json.RawMessage `json:"value"`
 }
 
+// Holds says whether a known secret is anywhere in the value.
+func (o Output) Holds(secrets *mask.Masker) bool {
+	var v value
+	return decodeJSON(o.Value, &v.Data) == nil && v.holdsSecret(secrets)
+}
+
 // AddSecrets adds the sensitive values to a masker.
 func (o Outputs) AddSecrets(secrets *mask.Masker) {
 	for _, output := range o {

@@ -88,32 +88,12 @@ func (doc *document) makesSecrets() bool {
 
 // marksSame says whether two of the tool's trees of marks share a value.
 func marksSame(first, second any) bool {
-	if first == true {
-		first, second = second, first
+	if first == true && second == true {
+		return true
 	}
-	markAt := func(key string, index int) any {
-		switch marks := second.(type) {
-		case map[string]any:
-			return marks[key]
-		case []any:
-			if index < len(marks) {
-				return marks[index]
-			}
-			return nil
-		}
-		return second
-	}
-	switch marks := first.(type) {
-	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Keys(marks)), func(key string) bool { return marksSame(marks[key], markAt(key, 0)) })
-	case []any:
-		for i, item := range marks {
-			if marksSame(item, markAt("", i)) {
-				return true
-			}
-		}
-	}
-	return first == true && second == true
+	return slices.ContainsFunc(steps(value{Data: first}, value{Data: second}), func(s step) bool {
+		return marksSame(markAt(first, s), markAt(second, s))
+	})
 }
 
 func resourceChanges(all []tfjson.ResourceChange) []trueChange {

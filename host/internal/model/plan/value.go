@@ -54,11 +54,15 @@ func (v value) shape() shape {
 }
 
 func (v value) at(s step) value {
-	child := value{Data: descend(v.Data, s), Sensitive: descend(v.Sensitive, s), Unknown: descend(v.Unknown, s)}
-	if v.isSensitive() {
-		child.Sensitive = true
+	return value{Data: descend(v.Data, s), Sensitive: markAt(v.Sensitive, s), Unknown: descend(v.Unknown, s)}
+}
+
+// markAt is descend for a tree of marks, in which true covers everything below.
+func markAt(marks any, s step) any {
+	if marks == true {
+		return true
 	}
-	return child
+	return descend(marks, s)
 }
 
 func descend(tree any, s step) any {
