@@ -13,7 +13,6 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/internal/words"
-	"github.com/terrace-iac/terrace/sdk"
 )
 
 // Ownership keeps a bucket to one prefix and one project.
@@ -47,12 +46,12 @@ func (o *Ownership) Owner(ctx context.Context) (ledger.Owner, error) {
 	if owner.Prefix != "" || o.env.Units() != nil {
 		return owner, nil
 	}
-	tree, err := o.env.Ledger.Config(ctx)
+	stored, err := o.env.Stored.read(ctx)
 	if err != nil {
-		return owner, ignoring(err, sdk.ErrNotFound)
+		return owner, err
 	}
 	// Mistakes do not hide the prefix.
-	if stored, _ := config.Parse(tree, o.env.Prefix); stored != nil && config.CutsTo(stored.WrittenPrefix, o.env.Prefix) {
+	if stored != nil && config.CutsTo(stored.WrittenPrefix, o.env.Prefix) {
 		owner.Prefix = stored.WrittenPrefix
 	}
 	return owner, nil

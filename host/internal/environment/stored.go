@@ -77,6 +77,11 @@ func (s *StoredConfig) Parse(ctx context.Context) (*config.Config, error) {
 	if s.files != nil {
 		return s.env.Config, nil
 	}
+	return s.read(ctx)
+}
+
+// read is Parse, but always asks the bucket.
+func (s *StoredConfig) read(ctx context.Context) (*config.Config, error) {
 	tree, err := s.env.Ledger.Config(ctx)
 	if err != nil {
 		return nil, ignoring(err, sdk.ErrNotFound)

@@ -3,7 +3,6 @@ package environment
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/tools"
-	"github.com/terrace-iac/terrace/sdk"
 )
 
 // Tools knows the managed tools of the bucket, and which steps use them.
@@ -42,14 +40,12 @@ func (t *Tools) Claims(ctx context.Context) ([]tools.Claim, error) {
 	return slices.Concat(t.env.Config.ToolClaims(), stored), err
 }
 
-func (t *Tools) storedClaims(ctx context.Context) (claims []tools.Claim, err error) {
-	tree, err := t.env.Ledger.Config(ctx)
-	if err == nil {
-		cfg, _ := config.Parse(tree, t.env.Prefix) // Its sound steps count, whatever is wrong with the rest.
-		claims = cfg.ToolClaims()
-	} else if !errors.Is(err, sdk.ErrNotFound) {
+func (t *Tools) storedClaims(ctx context.Context) ([]tools.Claim, error) {
+	stored, err := t.env.Stored.read(ctx)
+	if err != nil {
 		return nil, err
 	}
+	claims := stored.ToolClaims() // Its sound steps count, whatever is wrong with the rest.
 	records, err := t.env.Records(ctx, nil)
 	if err != nil {
 		return nil, err

@@ -41,7 +41,7 @@ func (s *configStep) publishToDestinations(ctx context.Context, stage destinatio
 		s.rollout.WarnOfStep(s.info.Name, fmt.Sprintf("its files do not reach the destinations: %v", err))
 		return
 	}
-	s.rollout.Destinations.Publish(ctx, stage, s.info.Name, files)
+	s.rollout.Destinations.Publish(stage, s.info.Name, files)
 }
 
 func (s *configStep) publicFiles(ctx context.Context) (bundle.Files, error) {
@@ -83,7 +83,7 @@ func (s *configStep) ensureRendered(ctx context.Context) (err error) {
 // withdraw removes a step's files from the destinations.
 func withdraw(ctx context.Context, r *rollout.Rollout, step string) {
 	if r.Destinations != nil {
-		r.Destinations.Publish(ctx, destination.Plan, step, nil)
-		r.Destinations.Publish(ctx, destination.Apply, step, nil)
+		r.Destinations.Publish(destination.Plan, step, nil)
+		r.Destinations.Publish(destination.Apply, step, nil)
 	}
 }

@@ -70,11 +70,10 @@ type Bus struct {
 	mu          sync.Mutex
 	subscribers []func(Event)
 	warnings    []Remark
-	warned      map[Remark]bool
 }
 
 // NewBus returns a bus that masks the text of its events.
-func NewBus(secrets *mask.Masker) *Bus { return &Bus{secrets: secrets, warned: map[Remark]bool{}} }
+func NewBus(secrets *mask.Masker) *Bus { return &Bus{secrets: secrets} }
 
 // Subscribe adds a subscriber, which must not block or publish.
 func (b *Bus) Subscribe(subscriber func(Event)) {
@@ -96,8 +95,12 @@ func (b *Bus) Publish(e Event) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if e.Type == Warning && !b.noteWarning(Remark{Step: e.Step, Text: e.Text}) {
-		return
+	if e.Type == Warning {
+		warning := Remark{Step: e.Step, Text: e.Text}
+		if slices.Contains(b.warnings, warning) {
+			return
+		}
+		b.warnings = append(b.warnings, warning)
 	}
 	e.Time = time.Now().UTC()
 	for _, subscriber := range b.subscribers {
@@ -110,15 +113,6 @@ func (b *Bus) Notice(text string) { b.Publish(Event{Type: Notice, Text: text}) }
 
 // Warn publishes a warning about the whole command.
 func (b *Bus) Warn(text string) { b.Publish(Event{Type: Warning, Text: text}) }
-
-func (b *Bus) noteWarning(warning Remark) (isNew bool) {
-	if b.warned[warning] {
-		return false
-	}
-	b.warned[warning] = true
-	b.warnings = append(b.warnings, warning)
-	return true
-}
 
 // Warnings returns all so far, masked with the secrets that are known by now.
 func (b *Bus) Warnings() []Remark {

@@ -119,7 +119,7 @@ func start(ctx context.Context, prefix string, targets []*target) *Set {
 
 // Publish queues a step's folder, and returns at once. With no files the folder
 // is removed. The files must not be changed afterwards.
-func (s *Set) Publish(_ context.Context, stage Stage, step string, files bundle.Files) {
+func (s *Set) Publish(stage Stage, step string, files bundle.Files) {
 	if len(s.targets) == 0 {
 		return
 	}

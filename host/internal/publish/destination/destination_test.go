@@ -62,10 +62,10 @@ func TestChangesGatherInOrderAndRepeatsAreSkipped(t *testing.T) {
 		slow := &server{delay: time.Second}
 		s := setOf(t.Context(), slow)
 		for _, content := range []string{"1", "1", "2", "2", "3"} {
-			s.Publish(t.Context(), Plan, "net", mainFile(content))
+			s.Publish(Plan, "net", mainFile(content))
 			synctest.Wait()
 		}
-		s.Publish(t.Context(), Apply, "net", nil)
+		s.Publish(Apply, "net", nil)
 		expect.Equal(t, "warnings", closed(s), nil)
 		expect.Equal(t, "calls", slow.calls, []string{"plan steps/dev-net=1", "plan steps/dev-net=2 steps/dev-net=3", "apply steps/dev-net"})
 	})
@@ -75,10 +75,10 @@ func TestAnOutageKeepsEachFoldersLastForm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		flaky := &server{failures: 1}
 		s := setOf(t.Context(), flaky)
-		s.Publish(t.Context(), Plan, "app", mainFile("once"))
+		s.Publish(Plan, "app", mainFile("once"))
 		synctest.Wait()
 		for i := range backlogLimit {
-			s.Publish(t.Context(), Plan, "net", mainFile(fmt.Sprint(i+1)))
+			s.Publish(Plan, "net", mainFile(fmt.Sprint(i+1)))
 		}
 		time.Sleep(retryPause)
 		synctest.Wait()
@@ -103,8 +103,8 @@ func TestWhatIsLeftAtTheEndIsAWarning(t *testing.T) {
 			if c.interrupted {
 				interrupt()
 			}
-			s.Publish(ctx, Plan, "net", mainFile("1"))
-			s.Publish(ctx, Apply, "net", mainFile("1"))
+			s.Publish(Plan, "net", mainFile("1"))
+			s.Publish(Apply, "net", mainFile("1"))
 			expect.Equal(t, "warnings", closed(s), []string{"destination audit did not get steps/dev-net (apply), steps/dev-net (plan): " + cause + "; the next `terrace run` publishes them"})
 		})
 	}
@@ -115,14 +115,14 @@ func TestASignalShortensTheWaitAtTheEnd(t *testing.T) {
 		ctx, interrupt := context.WithTimeout(t.Context(), 2*time.Second)
 		defer interrupt()
 		s := setOf(ctx, &server{delay: time.Hour})
-		s.Publish(ctx, Plan, "net", mainFile("1"))
+		s.Publish(Plan, "net", mainFile("1"))
 		expect.Equal(t, "warnings", closed(s), []string{"destination audit did not get steps/dev-net (plan): it was not done 12s after the command's end; the next `terrace run` publishes them"})
 	})
 }
 
 func TestALostRemovalDoesNotCallForARun(t *testing.T) {
 	s := setOf(t.Context(), &server{failures: 99})
-	s.Publish(t.Context(), Apply, "net", nil)
+	s.Publish(Apply, "net", nil)
 	expect.Equal(t, "warnings", closed(s), []string{"destination audit did not get steps/dev-net (apply): refused; delete these folders there yourself"})
 }
 

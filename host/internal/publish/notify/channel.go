@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -69,9 +70,7 @@ func (c *channel) deliver(urgent, routine context.Context) {
 		}
 		if err := c.send(ctx, notification, attempts); err != nil {
 			c.lost++
-			if c.cause == nil {
-				c.cause = err
-			}
+			c.cause = cmp.Or(c.cause, err)
 		}
 	}
 }

@@ -109,7 +109,6 @@ func (c *composer) describe(e event.Event) []sdk.Notification {
 		}
 	case event.Finished:
 		n = c.end(e.Summary)
-	default:
 	}
 	if n.Type == "" {
 		return nil

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/terrace-iac/terrace/host/internal/model/event"
@@ -48,9 +49,7 @@ func (l *logs) close() (count int, cause error) {
 	for _, log := range l.all {
 		if err := log.Wait(); err != nil {
 			count++
-			if cause == nil {
-				cause = err
-			}
+			cause = cmp.Or(cause, err)
 		}
 	}
 	return count, cause

@@ -102,7 +102,6 @@ func (c *composer) causes(steps []event.StepResult) string {
 			all = append(all, fmt.Sprintf("step %s failed: %s", step.Name, cause))
 		case event.Rejected, event.Interrupted:
 			all = append(all, fmt.Sprintf("step %s was %s: %s", step.Name, step.Status, cause))
-		default:
 		}
 	}
 	return lines(all...)
