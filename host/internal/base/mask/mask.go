@@ -50,15 +50,15 @@ func (m *Masker) Add(values ...string) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, value := range values {
-		if _, seen := m.secrets[value]; seen || value == "" {
+	for _, secret := range values {
+		if _, seen := m.secrets[secret]; seen || secret == "" {
 			continue
 		}
-		m.secrets[value] = struct{}{}
-		if word := strings.TrimSpace(value); word != "" && IsShort(word) {
+		m.secrets[secret] = struct{}{}
+		if word := strings.TrimSpace(secret); word != "" && IsShort(word) {
 			m.short = append(m.short, word)
 		}
-		for _, form := range forms(value) {
+		for _, form := range forms(secret) {
 			if _, seen := m.known[form]; seen || len(form) < minLength {
 				continue
 			}
@@ -74,13 +74,13 @@ func (m *Masker) AddParts(values ...string) {
 	if m == nil {
 		return
 	}
-	for _, value := range values {
-		if !commonPart.MatchString(value) {
-			m.Add(value)
+	for _, part := range values {
+		if !commonPart.MatchString(part) {
+			m.Add(part)
 			continue
 		}
 		m.mu.Lock()
-		m.alone[value] = struct{}{}
+		m.alone[part] = struct{}{}
 		m.mu.Unlock()
 	}
 }

@@ -43,15 +43,12 @@ var (
 	typeNames   = slices.Sorted(maps.Keys(types))
 
 	agentKeys = []string{AccountID, OrganizationID, "providerDomain", Region, "vaultId"}
-	fixedKeys = map[Subject][]string{StepName: {"name"}, ModuleField: {"name", "source"}}
+	fixedKeys = map[Subject][]string{Agent: agentKeys, StepName: {"name"}, ModuleField: {"name", "source"}}
 )
 
 func findType(name string) (tagType, bool) {
 	name = strings.ToLower(name)
-	if usual, ok := synonyms[name]; ok {
-		name = usual
-	}
-	found, ok := types[name]
+	found, ok := types[cmp.Or(synonyms[name], name)]
 	return found, ok
 }
 
@@ -111,9 +108,6 @@ func misplaced(name string, place Place) *problem {
 // checkKey settles the spelling of a key that must be one of a few.
 func (l *Lookup) checkKey(name string) *problem {
 	keys := fixedKeys[l.Subject]
-	if l.Subject == Agent {
-		keys = agentKeys
-	}
 	if i := slices.IndexFunc(keys, func(key string) bool { return strings.EqualFold(key, l.Key) }); i >= 0 {
 		l.Key = keys[i]
 		return nil

@@ -93,7 +93,7 @@ func (s *destroyStep) Review(_ context.Context, planned *plan.Plan) (rollout.Rev
 }
 
 func (s *destroyStep) Settled(ctx context.Context, result event.StepResult) event.StepResult {
-	withdraw(context.WithoutCancel(ctx), s.destruction.rollout, result.Name)
+	withdraw(s.destruction.rollout, result.Name)
 	return result
 }
 
@@ -219,7 +219,7 @@ func (d *destruction) clearUndeployed(ctx context.Context, deployed []string) er
 		if err := executor.FoldersOf(r.Env).Remove(ctx, r.Events.Warn, step); err != nil {
 			return err
 		}
-		withdraw(ctx, r, step)
+		withdraw(r, step)
 	}
 	return nil
 }

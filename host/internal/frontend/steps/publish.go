@@ -81,7 +81,7 @@ func (s *configStep) ensureRendered(ctx context.Context) (err error) {
 }
 
 // withdraw removes a step's files from the destinations.
-func withdraw(ctx context.Context, r *rollout.Rollout, step string) {
+func withdraw(r *rollout.Rollout, step string) {
 	if r.Destinations != nil {
 		r.Destinations.Publish(destination.Plan, step, nil)
 		r.Destinations.Publish(destination.Apply, step, nil)

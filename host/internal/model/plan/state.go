@@ -35,7 +35,7 @@ func AddStateSecrets(state []byte, secrets *mask.Masker) error {
 			for _, path := range instance.Sensitive {
 				var name string
 				if len(path) > 0 && json.Unmarshal(path[0].Value, &name) == nil {
-					Outputs{name: {Value: withoutType(instance.Attributes[name]), Sensitive: true}}.AddSecrets(secrets)
+					secrets.AddJSON(withoutType(instance.Attributes[name]))
 				}
 			}
 		}

@@ -47,28 +47,26 @@ func (r *reading) readShared(o *config.Object) {
 	}
 	o.Child("env", r.readEnv)
 	r.readOutputs(o)
-	timeout := o.Text("timeout")
-	r.Timeout = duration(o, timeout, "timeout")
+	r.Timeout = readDuration(o, "timeout")
 	if r.Timeout > maxTimeout {
-		o.Refuse(timeout.Pos, "timeout can be at most 7d", "write a shorter one")
+		o.Refuse(o.Value.Get("timeout").Pos, "timeout can be at most 7d", "write a shorter one")
 	}
 	if interval := readDuration(o, "interval"); r.Interval == 0 {
 		r.Interval = interval
 	}
 }
 
-func readDuration(o *config.Object, key string) time.Duration { return duration(o, o.Text(key), key) }
-
-// duration returns 0 for an absent or a refused one.
-func duration(o *config.Object, text config.Text, what string) time.Duration {
+// readDuration returns 0 for an absent or a refused one.
+func readDuration(o *config.Object, key string) time.Duration {
+	text := o.Text(key)
 	if text.Value == "" {
 		return 0
 	}
 	parsed, err := clock.ParseDuration(text.Value)
 	if err != nil {
-		o.Refuse(text.Pos, fmt.Sprintf("%s cannot be %q", what, text.Value), clock.DurationHint)
+		o.Refuse(text.Pos, fmt.Sprintf("%s cannot be %q", key, text.Value), clock.DurationHint)
 	} else if parsed == 0 {
-		o.Refuse(text.Pos, what+" must be above zero", clock.DurationHint)
+		o.Refuse(text.Pos, key+" must be above zero", clock.DurationHint)
 	}
 	return parsed
 }
