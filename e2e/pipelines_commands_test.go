@@ -78,21 +78,22 @@ func TestAPipelineRunsTheCommandsThatTheUnitConfigures(t *testing.T) {
 		"arguments/token.tf": "variable \"token\" { ephemeral = true }", "arguments/token.tfvars": `token = "t"`,
 		"hooked/terragrunt.hcl": w.unit("terraform {", hookOn("before", "apply", `echo 'value = \"made\"' >made.auto.tfvars`), hookOn("after", "apply", "echo seed >>OUT/notes"),
 			hookOn("before", "destroy", "echo backup >>OUT/notes"), "}"),
-		"flaky/terragrunt.hcl":   w.unit(retries),
-		"flaky/flaky.tf":         "resource \"terraform_data\" \"flaky\" {\n  provisioner \"local-exec\" { command = \"test -e " + w.out + "/tried || { touch " + w.out + "/tried; echo slow down; exit 1; }\" }\n}\n",
-		"ignored/terragrunt.hcl": w.unit("errors {\nignore \"known\" { ignorable_errors = [\".*Unsupported block.*\"] }\n}"), "ignored/broken.tf": "nonsense {}",
+		"flaky/terragrunt.hcl":     w.unit(retries),
+		"unplanned/terragrunt.hcl": w.unit("exclude {\nif = true\nactions = [\"plan\"]\n}", "terraform {", hookOn("before", "apply", "true"), "}"),
+		"flaky/flaky.tf":           "resource \"terraform_data\" \"flaky\" {\n  provisioner \"local-exec\" { command = \"test -e " + w.out + "/tried || { touch " + w.out + "/tried; echo slow down; exit 1; }\" }\n}\n",
+		"ignored/terragrunt.hcl":   w.unit("errors {\nignore \"known\" { ignorable_errors = [\".*Unsupported block.*\"] }\n}"), "ignored/broken.tf": "nonsense {}",
 	})
-	expect.Equal(t, "the push", w.roll(0, "pipelines", "run"), "arguments:applied flaky:applied hooked:applied ignored:skipped")
+	expect.Equal(t, "the push", w.roll(0, "pipelines", "run"), "arguments:applied flaky:applied hooked:applied ignored:skipped unplanned:applied")
 	expect.Equal(t, "the states", []string{w.holds("arguments/blue/terraform"), w.holds("hooked"), w.noted()}, []string{"large", "made", "seed"})
 
 	// The hook of a destroy waits for the gate.
 	w.repo.Remove("hooked")
 	w.push(nil)
 	w.env = append(w.env, "GITHUB_EVENT_NAME=", "GITHUB_ACTIONS=")
-	w.exits(3, "pipelines", "run", "--apply").says("it would destroy terraform_data.this", "--yes")
+	w.exits(3, "pipelines", "run", "--apply", "--filter", "hooked").says("it would destroy terraform_data.this", "--yes")
 	expect.Equal(t, "while it waits", []string{w.holds("hooked"), w.noted()}, []string{"made", ""})
-	w.answer("Apply these changes to hooked?", "no\n", "pipelines", "run", "--apply").exited(1).says("rejected")
-	w.answer("Apply these changes to hooked?", "yes\n", "pipelines", "run", "--apply").exited(0)
+	w.answer("Apply these changes to hooked?", "no\n", "pipelines", "run", "--apply", "--filter", "hooked").exited(1).says("rejected")
+	w.answer("Apply these changes to hooked?", "yes\n", "pipelines", "run", "--apply", "--filter", "hooked").exited(0)
 	expect.Equal(t, "after one yes", []string{w.holds("hooked"), w.noted()}, []string{"", "backup"})
 
 	// The retry would replace the resource that the first try left tainted.
@@ -100,7 +101,7 @@ func TestAPipelineRunsTheCommandsThatTheUnitConfigures(t *testing.T) {
 	w.repo.Write(map[string]string{"again/terragrunt.hcl": w.unit(retries), "again/flaky.tf": w.read(filepath.Join(w.dir, "flaky/flaky.tf"))})
 	w.push(nil)
 	w.env = append(w.env, "GITHUB_EVENT_NAME=", "GITHUB_ACTIONS=", "TF_CLI_ARGS_apply=-var 'value=from the job'")
-	w.exits(3, "pipelines", "run", "--apply").says("it would replace terraform_data.flaky").omits("Failed to execute")
+	w.exits(3, "pipelines", "run", "--apply", "--filter", "again").says("it would replace terraform_data.flaky").omits("Failed to execute")
 	expect.Equal(t, "the first try", w.holds("again"), "fromthejob")
 }
 
@@ -121,4 +122,25 @@ func TestAPipelineNamesConsumersMasksTheirInputsAndFindsDrift(t *testing.T) {
 	expect.Equal(t, "with the dependents", w.roll(0, "pipelines", "run", "--all", "--filter", "./db/", "--include-dependents"), "db:unchanged app:applied")
 	expect.Equal(t, "the drift", w.roll(0, "pipelines", "drift", "--filter", "app"), "app:unchanged")
 	w.exits(1, "pipelines", "drift", "--filter", "ap").says("--filter ap matches no unit")
+}
+
+func TestAUnitThatIsNotAppliedRunsNoHookAndADestroyKeepsToItsState(t *testing.T) {
+	w := newPlainRepository(t)
+	shared := strings.ReplaceAll(plainRoot, "${basename(get_terragrunt_dir())}", "shared")
+	shared = strings.ReplaceAll(strings.Split(shared, "\nterraform {")[0], "OUT", w.out)
+	const retries = "errors {\nretry \"all\" {\nretryable_errors = [\".*\"]\nmax_attempts = 9\nsleep_interval_sec = 600\n}\n}"
+	paging := w.unit(retries, "terraform {", `error_hook "page" {`, `commands = ["plan", "apply"]`, `on_errors = [".*"]`, `execute = ["sh", "-c", "echo paged >>OUT/notes"]`, "}", "}")
+	w.push(map[string]string{
+		"prod/terragrunt.hcl": w.unit(shared, "terraform {", hookOn("before", "plan", "echo planned >>OUT/notes"), "}"), "paging/terragrunt.hcl": paging,
+		"dev/terragrunt.hcl": w.unit(shared, "terraform {", `extra_arguments "dev" {`, `commands = ["init", "plan", "apply"]`, `env_vars = { TF_WORKSPACE = "dev" }`, "}", "}"),
+	})
+	w.ok("pipelines", "run", "--jobs", "1")
+	w.noted()
+
+	w.repo.Remove("dev")
+	w.push(map[string]string{"paging/terragrunt.hcl": paging + "inputs = { generation = 2 }"})
+	w.env = append(w.env, "GITHUB_EVENT_NAME=", "GITHUB_ACTIONS=")
+	expect.Equal(t, "the unit that waits", w.roll(3, "pipelines", "run", "--apply", "--filter", "paging"), "paging:waiting")
+	expect.Equal(t, "the deletion", w.roll(0, "pipelines", "run", "--apply", "--filter", "dev", "--yes"), "dev:destroyed")
+	expect.Equal(t, "the states and the hooks", []string{w.holds("shared"), w.holds("shared/dev/terraform"), w.noted()}, []string{"default", "", ""})
 }

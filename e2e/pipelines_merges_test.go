@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/terrace-iac/terrace/internal/testing/expect"
@@ -86,7 +87,14 @@ func TestAMergeApprovesOnlyTheRemovalsThatItsPullRequestShowed(t *testing.T) {
 	expect.Equal(t, "the merge", w.roll(3, "pipelines", "run"), "a:applied b:waiting")
 	expect.Text(t, "the comment", w.forge.Only(1).Body, "replace a terraform_data.this", "no pull request showed that", "--approve")
 
-	// A direct push does not approve it either.
+	// A plan that ends after the merge leaves the list alone.
+	w.env = append(w.env, w.forge.PullRequest(1, w.repo.Git("rev-parse", "main"), w.repo.Git("rev-parse", "change"))...)
+	w.repo.Git("merge", "--quiet", "--strategy=ours", "--message", "joined", "change")
+	w.ok("pipelines", "run", "--base", "HEAD").says("pull request 1 is merged already")
+
+	// A direct push does not approve it either, nor does --base move the mark past it.
+	w.push(map[string]string{"README.md": "Nothing."})
+	w.ok("pipelines", "run", "--base", "HEAD~1", "--filter", "a")
 	w.push(map[string]string{"README.md": "Nothing for any unit."})
 	waiting := w.exits(3, "pipelines", "run")
 	approval := regexp.MustCompile(`terrace pipelines run --apply --approve '?(b=\w+)`).FindStringSubmatch(waiting.stdout + waiting.stderr)[1]
@@ -147,11 +155,18 @@ func TestAUnitIsForgottenInTheBackendToo(t *testing.T) {
 	}
 	w.push(map[string]string{"a/terragrunt.hcl": w.unit(), "b/terragrunt.hcl": w.unit()})
 	w.ok(on("run")...)
-	w.repo.Remove("a", "b")
+	w.push(map[string]string{"old/a/terragrunt.hcl": w.unit()})
+	w.ok(on("run")...)
+	w.repo.Remove("a", "b", "old")
 	w.push(nil)
 	w.ok(on("forget", "a", "b")...)
 	w.ok(on("forget", "--undo", "b")...)
-	expect.Equal(t, "the deletions", w.roll(0, on("run")...), "a:skipped b:destroyed")
+	w.repo.Git("remote", "add", "origin", filepath.Join(w.out, "unreachable"))
+	w.exits(3, on("run")...).says("it may be forgotten, and origin cannot be asked")
+	w.exits(1, "pipelines", "run", "--prefix", "new", "--cloud", "local").says("origin may have one", "--base")
+	w.repo.Git("remote", "remove", "origin")
+	// The forgotten unit keeps a state that another deleted one has too.
+	expect.Equal(t, "the deletions", w.roll(0, on("run")...), "a:skipped b:destroyed old/a:skipped")
 	expect.Equal(t, "the refs", w.repo.Git("for-each-ref", "refs/terrace"), "")
 }
 
@@ -168,4 +183,30 @@ func TestAPipelineAsksBeforeItRepeatsAnApplyThatWasKilled(t *testing.T) {
 	approval := regexp.MustCompile(`a=\w{32}`).FindString(waiting.stdout)
 	expect.Equal(t, "the approved run", w.roll(0, "pipelines", "run", "--approve", approval), "a:applied b:applied")
 	expect.Equal(t, "the refs of running applies", w.repo.Git("for-each-ref", "refs/terrace/creating"), "")
+}
+
+func TestWhatARunLeavesUndoneIsTakenUpLater(t *testing.T) {
+	w := newPlainRepository(t)
+	hold := w.newLatch()
+	script := strings.Trim(strings.TrimPrefix(hold.input(), "script: "), `"`)
+	w.push(map[string]string{
+		"cancelled/terragrunt.hcl": w.unit("terraform {", hookOn("before", "init", script), "}"),
+		"frozen/terragrunt.hcl":    w.unit("exclude {", `if = get_env("FREEZE", "") == "yes"`, `actions = ["all"]`, "}"),
+	})
+	w.env = append(w.env, "FREEZE=yes")
+	run := w.start("pipelines", "run")
+	run.until("the hook began", hold.begun)
+	w.check(run.cmd.Process.Signal(syscall.SIGTERM))
+	run.untilSaid("Stopping")
+	hold.open()
+	run.wait().exited(1).says("interrupted")
+	expect.Equal(t, "after the cancelled run", w.roll(0, "pipelines", "run"), "cancelled:applied frozen:skipped")
+	w.ok("pipelines", "run").says("No unit changed")
+
+	// An apply by hand from another branch does not move the mark.
+	w.env = append(w.env, "FREEZE=", "GITHUB_EVENT_NAME=", "GITHUB_ACTIONS=")
+	w.repo.Git("switch", "--quiet", "--create", "other")
+	w.repo.Git("commit", "--quiet", "--allow-empty", "--message", "other")
+	expect.Equal(t, "after the freeze", w.roll(0, "pipelines", "run", "--apply"), "frozen:applied")
+	expect.Equal(t, "the refs", w.repo.Git("for-each-ref", "--format=%(objectname)", "refs/terrace/applied", "refs/terrace/pending"), w.repo.Git("rev-parse", "main"))
 }

@@ -36,6 +36,9 @@ func (c *invocation) maskCITokens() {
 	}
 }
 
+// commentLead returns what stands uncut above a report, or why the comment has to stay as it is.
+type commentLead func(*event.Summary) (text string, refusal error)
+
 // asksForComment takes any of commentFlags for a yes, short of --comment=false.
 func (c *invocation) asksForComment() bool {
 	if findFlag(c.command.flags, "comment") == nil {
@@ -76,8 +79,8 @@ func (c *invocation) checkComment() error {
 
 // postComment writes the job summary and the comment, unless --comment=false
 // says not to. What cannot be written is a warning: the only error is that of
-// checkComment. lead, if set, returns what stands uncut above the report.
-func (c *invocation) postComment(ctx context.Context, plugins *plugin.Host, summary *event.Summary, lead func(*event.Summary) string) error {
+// checkComment. lead may be nil.
+func (c *invocation) postComment(ctx context.Context, plugins *plugin.Host, summary *event.Summary, lead commentLead) error {
 	if err := c.checkComment(); err != nil {
 		return err
 	}
@@ -96,14 +99,19 @@ func (c *invocation) postComment(ctx context.Context, plugins *plugin.Host, summ
 		}
 		return nil
 	}
+	var start string
+	var refusal error
+	if lead != nil {
+		start, refusal = lead(summary)
+	}
+	if refusal != nil {
+		c.stderr.Line(view.Yellow, "No comment was posted: %v.", refusal)
+		return nil
+	}
 	posted := false
 	forge, err := plugins.Commenter(context.WithoutCancel(ctx), c.forge())
 	if err == nil {
 		comment := sdk.Comment{Repository: c.text("repository"), PullRequest: c.number("pull-request"), Key: commentKey(c, summary)}
-		start := ""
-		if lead != nil {
-			start = lead(summary)
-		}
 		posted, err = notify.Comment(ctx, forge, comment, func(limit int) string { return report.Comment(start, summary, c.secrets, limit) })
 	}
 	switch {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/frontend/terragrunt/pipelines"
@@ -13,6 +14,8 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 	"github.com/terrace-iac/terrace/sdk"
 )
+
+var errInTrain = errors.New("a merge train leaves the comment as it was reviewed")
 
 // pipelineComments are those of the pull requests into a branch.
 type pipelineComments struct {
@@ -33,19 +36,29 @@ func (p pipelineComments) merged(ctx context.Context, commit string) (sdk.Merged
 	return notify.Merged(ctx, forge, sdk.MergedQuery{Repository: p.c.text("repository"), Commit: commit, Branch: p.branch, Key: key})
 }
 
-// lead returns the list of removals for a run's comment.
-func (p pipelineComments) lead(ctx context.Context, project *pipelines.Project, summary *event.Summary) string {
+// lead returns the list of removals for a run's comment. A plan that ends after the decision to merge must not write one.
+func (p pipelineComments) lead(ctx context.Context, project *pipelines.Project, summary *event.Summary) (string, error) {
+	trigger := project.Trigger()
 	switch {
-	case project.Trigger().Pushed:
-		return p.reviewed(ctx, project.Head())
+	case trigger.Pushed:
+		return p.reviewed(ctx, project.Head()), nil
+	case trigger.InTrain:
+		return "", errInTrain
 	case project.Apply || summary.Command != string(rollout.PipelinesRun):
-		return ""
+		return "", nil
 	}
 	list := removals.List{Commit: project.ProposedHead(ctx)}
+	if trigger.Proposed || p.c.chosen("pull-request") {
+		// A forge that does not answer takes no comment either, and that is reported.
+		merged, _ := p.merged(context.WithoutCancel(ctx), list.Commit)
+		if merged.Head == list.Commit {
+			return "", fmt.Errorf("pull request %d is merged already, and its comment stays as it was then", merged.PullRequest)
+		}
+	}
 	for _, step := range summary.Steps {
 		list.Lines = append(list.Lines, removals.Of(step.Name, step.Plan)...)
 	}
-	return list.Markdown()
+	return list.Markdown(), nil
 }
 
 // reviewed carries a merged pull request's list over into the result that replaces its plan, since a later run may need it.
@@ -64,11 +77,14 @@ func commentOnFailure(ctx context.Context, c *invocation, summary *event.Summary
 	trigger, _ := pipelines.ReadTrigger(c.app.Getenv) // That may be the failure.
 	// What can fail here is a mistake in the flags, which the command reports.
 	_ = withoutBackend(c, func(env *environment.Environment) error {
-		return c.postComment(ctx, env.Plugins, summary, func(*event.Summary) string {
-			if !trigger.Pushed {
-				return ""
+		return c.postComment(ctx, env.Plugins, summary, func(*event.Summary) (string, error) {
+			switch {
+			case trigger.InTrain:
+				return "", errInTrain
+			case trigger.Pushed:
+				return pipelineComments{c, env.Plugins, trigger.Branch}.reviewed(ctx, trigger.Head), nil
 			}
-			return pipelineComments{c, env.Plugins, trigger.Branch}.reviewed(ctx, trigger.Head)
+			return "", nil
 		})
 	})
 }

@@ -101,7 +101,7 @@ func performPipeline(ctx context.Context, c *invocation, kind rollout.Kind, work
 		request.Commit, request.Again = p.Project.Head(), c.applyAgain(env)
 		return c.perform(ctx, env, rolloutUse{
 			request: request, work: work(p), reads: !p.Project.Apply && !c.on("json"),
-			lead: func(summary *event.Summary) string { return comments.lead(ctx, p.Project, summary) },
+			lead: func(summary *event.Summary) (string, error) { return comments.lead(ctx, p.Project, summary) },
 			useSummary: func(*event.Summary) error {
 				started = true
 				return nil

@@ -28,7 +28,7 @@ type rolloutUse struct {
 	// useSummary, if set, gets the result before it is shown, also after a failure.
 	useSummary func(*event.Summary) error
 	// lead, if set, returns what stands above the report in a comment. Such a command comments unless it is told not to.
-	lead func(*event.Summary) string
+	lead commentLead
 	// reads marks a command whose result is plans, not events.
 	reads bool
 	// installs marks one whose result is operations on terrace's own resources.

@@ -54,6 +54,8 @@ const (
 	Forgotten UnitSet = "forgotten"
 	// Creating has those whose apply began to create resources, and is not known to have ended.
 	Creating UnitSet = "creating"
+	// Pending has those that a run skipped, although they had changed.
+	Pending UnitSet = "pending"
 )
 
 type unitSetsRecord struct {

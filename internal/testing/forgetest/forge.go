@@ -51,6 +51,7 @@ type Forge struct {
 	comments []*Comment
 	// merges has the pull request of each commit on main.
 	merges map[string]int
+	merged []int
 	// heads has the last commit of each pull request.
 	heads  map[int]string
 	faults []Fault
@@ -124,6 +125,16 @@ func (f *Forge) Merge(pullRequest int, commit string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.merges[commit] = pullRequest
+	f.merged = append(f.merged, pullRequest)
+}
+
+// mergeOf also finds a merged pull request by its own last commit, as both forges do.
+func (f *Forge) mergeOf(commit string) (pullRequest int, found bool) {
+	if i := slices.IndexFunc(f.merged, func(number int) bool { return f.heads[number] == commit }); i >= 0 {
+		return f.merged[i], true
+	}
+	pullRequest, found = f.merges[commit]
+	return pullRequest, found
 }
 
 // Add writes a comment as anybody.

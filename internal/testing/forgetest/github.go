@@ -44,7 +44,7 @@ func (github) route(f *Forge, mux *http.ServeMux) {
 	mux.HandleFunc("GET "+repository+"/commits/{commit}/pulls", func(w http.ResponseWriter, r *http.Request) {
 		// Another pull request that is still open has the commit too.
 		pulls := []object{{"number": 9999, "merged_at": nil, "base": object{"ref": "main"}}}
-		if merged, found := f.merges[r.PathValue("commit")]; found {
+		if merged, found := f.mergeOf(r.PathValue("commit")); found {
 			pulls = append(pulls, object{"number": merged, "merged_at": "2026-01-02T03:04:05Z", "base": object{"ref": "main"}, "head": object{"sha": f.heads[merged]}})
 		}
 		answer(w, http.StatusOK, pulls)

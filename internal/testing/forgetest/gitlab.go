@@ -37,7 +37,7 @@ func (gitlab) route(f *Forge, mux *http.ServeMux) {
 	mux.HandleFunc("GET "+project+"/repository/commits/{commit}/merge_requests", func(w http.ResponseWriter, r *http.Request) {
 		// Another merge request that is still open has the commit too.
 		requests := []object{{"iid": 9999, "state": "opened", "target_branch": "main"}}
-		if merged, found := f.merges[r.PathValue("commit")]; found {
+		if merged, found := f.mergeOf(r.PathValue("commit")); found {
 			requests = append(requests, object{"iid": merged, "state": "merged", "target_branch": "main", "sha": f.heads[merged]})
 		}
 		answer(w, http.StatusOK, requests)

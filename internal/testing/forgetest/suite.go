@@ -17,6 +17,8 @@ import (
 var (
 	Base = strings.Repeat("b", 40)
 	Head = strings.Repeat("c", 40)
+	// pushedCommit is of no pull request.
+	pushedCommit = strings.Repeat("d", 40)
 )
 
 // Job is a plugin, behind gRPC, in a CI job for pull request 7 of a forge.
@@ -127,7 +129,7 @@ func (j Job) followsAMerge() {
 	for _, push := range []struct {
 		branch, commit string
 		posted         bool
-	}{{"main", Head, false}, {"topic", Base, false}, {"main", Base, true}} {
+	}{{"main", pushedCommit, false}, {"topic", Base, false}, {"main", Base, true}} {
 		j.Set(j.Push(push.branch, Head, push.commit)...)
 		if j.Posts(sample) != push.posted {
 			j.t.Errorf("%+v: the opposite happened", push)
@@ -150,7 +152,7 @@ func (j Job) readsBack() {
 	j.Posts(sample)
 	j.Merge(7, Base)
 	j.Set(j.Push("main", Head, Base)...)
-	own, forged, pushed := read(Base, sample.Key), read(Base, "other"), read(Head, sample.Key)
+	own, forged, pushed := read(Base, sample.Key), read(Base, "other"), read(pushedCommit, sample.Key)
 	if own.Head != Head || !strings.HasPrefix(own.Markdown, sample.Markdown) || forged != (sdk.Merged{PullRequest: 7, Head: Head}) || pushed != (sdk.Merged{}) {
 		j.t.Errorf("got %+v, of somebody else's comment %+v, and of a direct push %+v", own, forged, pushed)
 	}

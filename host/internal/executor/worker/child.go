@@ -70,7 +70,7 @@ func (t *tofu) run(ctx context.Context, c command, stdout, stderr io.Writer) (*o
 		return nil, fmt.Errorf("start %s: %w", t.name, err)
 	}
 	// On its own goroutine, so that a log that blocks cannot delay it.
-	defer context.AfterFunc(ctx, func() { t.interrupt(child.Process) })()
+	defer context.AfterFunc(ctx, func() { t.interrupt(child.Process, context.Cause(ctx)) })()
 	exited := make(chan error, 1)
 	go func() { exited <- child.Wait() }()
 
@@ -91,7 +91,12 @@ func (t *tofu) run(ctx context.Context, c command, stdout, stderr io.Writer) (*o
 	return child.ProcessState, errors.Join(out.err, errOut.err, t.folder.liftUnsavedState(t.folder.root))
 }
 
-func (t *tofu) interrupt(child *os.Process) {
+func (t *tofu) interrupt(child *os.Process, cause error) {
+	// That Terragrunt only waits for terrace. If it heard of a failure, it would run its error hooks and try again.
+	if errors.Is(cause, errNotApplied) {
+		_ = child.Kill()
+		return
+	}
 	_ = child.Signal(os.Interrupt)
 	if t.name == terragruntName {
 		// Terragrunt holds an interrupt back for longer than a cancelled CI job

@@ -25,8 +25,8 @@ type TerragruntUnit struct {
 	Env []string
 	// Forwarder is the command that runs ForwardTool.
 	Forwarder []string
-	// Plain says that its files have nothing that only `terragrunt render` could tell, and Hookless that they have no hooks.
-	Plain, Hookless bool
+	// Plain says that its files have nothing that only `terragrunt render` could tell.
+	Plain bool
 }
 
 // Terragrunt runs a unit with the command that a person would give: `terragrunt apply` or `destroy`.
@@ -49,7 +49,8 @@ type Terragrunt struct {
 	// running is the command, from its start to its end.
 	running *terragruntRun
 	// planned is the call whose plan is saved.
-	planned *toolCall
+	planned        *toolCall
+	ignoredFailure bool
 }
 
 // PlanAgain is what Apply returns if the step has to be planned, and to pass the gate, once more.
@@ -76,7 +77,7 @@ func OpenTerragrunt(ctx context.Context, job Job, unit TerragruntUnit) (*Terragr
 	}
 	unit.Env = append(slices.DeleteFunc(slices.Clone(unit.Env), isBlockedForTerragrunt),
 		"PWD="+unit.Dir, "TG_DOWNLOAD_DIR="+f.path(downloadDir), "TG_NON_INTERACTIVE=true", "TG_NO_COLOR=true", "TG_NO_TIPS=true",
-		"TG_LOG_FORMAT=bare", "TG_TF_FORWARD_STDOUT=true", "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "GIT_TERMINAL_PROMPT=0",
+		"TG_LOG_FORMAT=bare", "TG_LOG_DISABLE=false", "TG_TF_FORWARD_STDOUT=true", "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "GIT_TERMINAL_PROMPT=0",
 		// Only outputs that come through the tool can be masked.
 		"TG_NO_DEPENDENCY_FETCH_OUTPUT_FROM_STATE=true")
 	g := &Terragrunt{unit: unit, job: &job, folder: f, mocks: mocks}
@@ -90,7 +91,7 @@ func isBlockedForTerragrunt(pair string) bool {
 	name, _, _ := strings.Cut(pair, "=")
 	isLog := strings.HasPrefix(name, "TF_LOG") && isBlockedEnvVar(name)
 	return isLog || strings.HasPrefix(name, "TG_IAM_ASSUME_ROLE") ||
-		slices.Contains([]string{"TG_ALL", "TG_GRAPH", "TG_CONFIG", "TG_SOURCE", "TG_LOG_LEVEL", "TG_WORKING_DIR", hookVariable}, name)
+		slices.Contains([]string{"TG_ALL", "TG_GRAPH", "TG_CONFIG", "TG_SOURCE", "TG_LOG_LEVEL", "TG_LOG_CUSTOM_FORMAT", "TG_WORKING_DIR", hookVariable}, name)
 }
 
 // Plan makes a plan, and saves it for Apply.
@@ -129,11 +130,16 @@ func (g *Terragrunt) needsPreview() bool {
 
 // preview runs `terragrunt plan` to its end.
 func (g *Terragrunt) preview(ctx context.Context) (*plan.Plan, error) {
-	run, err := g.start(ctx, "plan", false)
+	command := "plan"
+	// The block would keep the preview from a unit that Terragrunt applies. Either call becomes a plan.
+	if g.config.Exclude.Covers(command) {
+		command = "refresh"
+	}
+	run, err := g.start(ctx, command, false)
 	if err != nil {
 		return nil, err
 	}
-	defer run.stop()
+	defer run.stop(ctx)
 	for {
 		planned, err := g.planCalls(ctx, run)
 		if err != nil {
@@ -157,16 +163,17 @@ func (g *Terragrunt) planCalls(ctx context.Context, run *terragruntRun) (*plan.P
 		case call != nil:
 		case err != nil:
 			return nil, cmp.Or(failure, err)
-		case failure != nil:
-			return nil, NotRun("its errors block ignores this: " + failure.Error())
 		default:
-			return nil, NotRun("Terragrunt ended without a plan, as it does for an exclude block or an error that it ignores")
+			return nil, run.whyNotRun(failure)
 		}
 		var planned *plan.Plan
 		planned, failure = g.planCall(ctx, call)
 		if failure == nil {
 			g.planned = call
 			return planned, nil
+		}
+		if ctx.Err() != nil {
+			return nil, failure
 		}
 		call.answer(failure)
 	}
@@ -195,20 +202,26 @@ func (g *Terragrunt) Apply(ctx context.Context) error {
 	failure := g.applyCall(ctx, call)
 	call.answer(failure)
 	// Whatever an errors block says, a state that may lack something is no start for another try.
-	if failure != nil && (errors.Is(failure, ErrKilled) || HasUnsaved(g.folder.dir) || ctx.Err() != nil) {
+	if errors.Is(failure, ErrKilled) || failure != nil && HasUnsaved(g.folder.dir) {
+		g.running.stop(ctx)
 		return failure
 	}
 	again, err := g.running.callsAgain(ctx)
+	ignored, _ := g.running.echoes.saw()
 	switch {
 	case again:
 		return &PlanAgain{Began: true}
-	case err != nil:
+	case err != nil || !ignored:
 		return cmp.Or(failure, err)
-	case failure != nil && g.job.Warn != nil:
+	case failure != nil:
+		g.ignoredFailure = true
 		g.job.Warn(fmt.Sprint("its errors block ignores this: ", failure))
 	}
 	return nil
 }
+
+// IgnoredFailure says that the apply failed, and that the unit's errors block has made a success of it.
+func (g *Terragrunt) IgnoredFailure() bool { return g.ignoredFailure }
 
 func (g *Terragrunt) find(name string) (paths []string) {
 	_ = filepath.WalkDir(g.folder.path(downloadDir), func(path string, _ fs.DirEntry, _ error) error {
@@ -239,10 +252,7 @@ func (g *Terragrunt) clear() error {
 // Close ends a command that still waits for its apply, clears the work folder and unlocks it.
 func (g *Terragrunt) Close() error {
 	if g.running != nil {
-		if g.planned != nil {
-			g.planned.answer(errNotApplied)
-		}
-		g.running.stop()
+		g.running.stop(context.Background())
 	}
 	return errors.Join(g.clear(), g.folder.close())
 }

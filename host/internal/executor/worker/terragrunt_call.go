@@ -75,32 +75,63 @@ func (o options) except(names ...[]string) (args []string) {
 
 // invocation is what a call means for the tool.
 type invocation struct {
-	tool    *tofu
-	options options
+	tool *tofu
+	// options are the plan's, and own those of them that the command itself has.
+	options, own options
 }
 
 // invocationOf also gives a preview what the command will get, so that both plan the same.
 func (g *Terragrunt) invocationOf(call *toolCall) (invocation, error) {
-	env, given := call.Env, call.Args[1:]
+	given := call.Args[1:]
 	switch {
-	case call.Args[0] == "plan":
-		args, variables := g.config.onlyFor(g.command, "plan", g.unit.Dir)
-		env, given = slices.Concat(env, variables), slices.Concat(given, args)
+	case call.Args[0] != g.command:
+		args, _ := g.config.onlyFor(g.command, call.Args[0], g.unit.Dir)
+		given = slices.Concat(given, args)
 	case g.command == "destroy":
 		// Many units give their variables to plan and apply alone, and a destroy needs them too.
 		previewed, _ := parseOptions(g.previewed.Args[1:]) // They have been parsed for the preview.
 		given = slices.Concat(previewed.only(variableOptions), given)
 	}
+	env := g.envOf(call)
+	all, err := optionsOf(env, given, "", "_plan", "_"+g.command)
+	if err != nil {
+		return invocation{}, err
+	}
+	own, err := optionsOf(env, given, "", "_"+g.command)
+	return invocation{g.toolFor(call), all, own}, err
+}
+
+// optionsOf puts those of TF_CLI_ARGS, with each of the endings, before the given ones.
+func optionsOf(env, given []string, endings ...string) (options, error) {
 	var args []string
-	for _, name := range []string{argumentsVariable, argumentsVariable + "_plan", argumentsVariable + "_" + g.command} {
-		split, err := shlex.Split(valueOf(env, name), true)
+	for _, ending := range endings {
+		split, err := shlex.Split(valueOf(env, argumentsVariable+ending), true)
 		if err != nil {
-			return invocation{}, fmt.Errorf("$%s cannot be split into arguments: %w", name, err)
+			return nil, fmt.Errorf("$%s cannot be split into arguments: %w", argumentsVariable+ending, err)
 		}
 		args = append(args, split...)
 	}
-	parsed, err := parseOptions(append(args, given...))
-	env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return strings.HasPrefix(pair, argumentsVariable) })
+	return parseOptions(append(args, given...))
+}
+
+// envOf adds the env_vars that Terragrunt gives to the command and not to this call.
+func (g *Terragrunt) envOf(call *toolCall) []string {
+	var ofPlan []string
+	// They may name the workspace, and a destroy must be that of the plan which was shown.
+	if g.command == "destroy" {
+		_, ofPlan = g.config.onlyFor("plan", "destroy", g.unit.Dir)
+	}
+	// What the call has is kept if nothing else was added, since a value can depend on the command.
+	other := call.Args[0]
+	if ofPlan != nil {
+		other = ""
+	}
+	_, ofCommand := g.config.onlyFor(g.command, other, g.unit.Dir)
+	return slices.Concat(call.Env, ofPlan, ofCommand)
+}
+
+func (g *Terragrunt) toolFor(call *toolCall) *tofu {
+	env := slices.DeleteFunc(g.envOf(call), func(pair string) bool { return strings.HasPrefix(pair, argumentsVariable) })
 	// A provisioner may run a Terragrunt of its own.
 	env = append(env, toolVariable+"="+g.toolPath())
 	tool := &tofu{job: g.job, folder: g.folder, name: filepath.Base(g.toolPath()), path: g.toolPath(), env: env, dir: call.Dir}
@@ -109,7 +140,7 @@ func (g *Terragrunt) invocationOf(call *toolCall) (invocation, error) {
 		unsaved, _ := os.ReadFile(filepath.Join(call.Dir, UnsavedStateFile)) // There is mostly none.
 		tool.learnUnsavedSecrets(unsaved)
 	}
-	return invocation{tool, parsed}, err
+	return tool
 }
 
 // planCall saves the plan of what a call would do.
@@ -120,7 +151,7 @@ func (g *Terragrunt) planCall(ctx context.Context, call *toolCall) (*plan.Plan, 
 	}
 	t, saved := in.tool, g.folder.path(planFile)
 	args := slices.Concat([]string{"plan", "-json", "-input=false", "-detailed-exitcode", "-out=" + saved}, in.options.except(applyOptions, droppedOptions))
-	if call.Args[0] == "destroy" {
+	if g.command == "destroy" {
 		args = append(args, "-destroy")
 	}
 	code, err := t.runPlan(ctx, command{args: t.withLocking(args...), success: exitChanges})
@@ -157,7 +188,7 @@ func (g *Terragrunt) applyCall(ctx context.Context, call *toolCall) error {
 	if err != nil {
 		return err
 	}
-	args := in.options.only(sharedOptions, applyOptions)
+	args := in.own.only(sharedOptions, applyOptions)
 	// A plan does not hold these. Tools that know none refuse variables beside a saved plan.
 	if hasEphemeralVariables(call.Dir) {
 		args = append(args, in.options.only(variableOptions)...)

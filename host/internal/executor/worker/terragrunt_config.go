@@ -43,7 +43,7 @@ func (e Exclusion) Covers(command string) bool {
 	})
 }
 
-type hook struct{ Commands []string }
+type hook struct{ Commands, Execute []string }
 
 type extraArguments struct {
 	Commands, Arguments []string
@@ -101,6 +101,13 @@ func (c terragruntConfig) hasHooksBefore(command string) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(hooks)), func(h hook) bool { return slices.Contains(h.Commands, command) })
 	}
 	return runsFor(c.Terraform.BeforeHooks, command) || runsFor(c.Terraform.BeforeHooks, "plan") || runsFor(c.Terraform.AfterHooks, "plan")
+}
+
+// choosesWorkspace says whether a hook may do so, as with `tofu workspace select`.
+func (c terragruntConfig) choosesWorkspace() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.Terraform.BeforeHooks)), func(h hook) bool {
+		return strings.Contains(strings.Join(h.Execute, " "), "workspace")
+	})
 }
 
 // blocksFor names the extra_arguments that one command gets and another does not.

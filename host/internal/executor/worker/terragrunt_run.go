@@ -39,7 +39,8 @@ type toolCall struct {
 	Dir       string
 	Args, Env []string
 
-	answers chan toolAnswer
+	answers  chan toolAnswer
+	answered bool
 }
 
 // toolAnswer is what the call prints and exits with.
@@ -49,7 +50,10 @@ type toolAnswer struct {
 }
 
 // answer lets Terragrunt go on. Its errors blocks match what the tool prints to stderr.
-func (c *toolCall) answer(failure error) { c.answers <- answerFor(failure) }
+func (c *toolCall) answer(failure error) {
+	c.answered = true
+	c.answers <- answerFor(failure)
+}
 
 func answerFor(failure error) toolAnswer {
 	if failure == nil {
@@ -87,9 +91,11 @@ type terragruntRun struct {
 	echoes  *echoFilter
 
 	calls chan *toolCall
-	// waiting is a call that callsAgain has seen, and next has not yet returned.
-	waiting   *toolCall
-	interrupt context.CancelFunc
+	// open is the last call. returned says that next has returned it, and not only callsAgain.
+	returned bool
+	open     *toolCall
+	// cancel interrupts the process, or with errNotApplied kills it.
+	cancel context.CancelCauseFunc
 	// ended is closed once state and err are set.
 	ended chan struct{}
 	state *os.ProcessState
@@ -106,6 +112,9 @@ func (g *Terragrunt) start(ctx context.Context, name string, backendOnly bool) (
 	run := &terragruntRun{program: g.program(), echoes: &echoFilter{log: g.job.Log}, calls: make(chan *toolCall), ended: make(chan struct{})}
 	run.said = &transcript{job: &Job{Secrets: g.job.Secrets, Log: run.echoes}}
 	run.command.args = []string{name}
+	if name == "state" {
+		run.command.args = append(run.command.args, "pull")
+	}
 	// Terragrunt then knows that prevent_destroy forbids it.
 	if name == "plan" && g.command == "destroy" {
 		run.command.args = append(run.command.args, "-destroy")
@@ -121,7 +130,7 @@ func (g *Terragrunt) start(ctx context.Context, name string, backendOnly bool) (
 	}
 	run.command.env = []string{toolVariable + "=" + script}
 	// The process outlasts the call that starts it. next passes an interrupt on.
-	ctx, run.interrupt = context.WithCancel(context.WithoutCancel(ctx))
+	ctx, run.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
 		defer close(run.ended)
 		defer stopServing()
@@ -132,7 +141,7 @@ func (g *Terragrunt) start(ctx context.Context, name string, backendOnly bool) (
 
 // writeScript gives it the tool's own name, which Terragrunt shows in its log.
 func (g *Terragrunt) writeScript(socketPath string, backendOnly bool) (path string, err error) {
-	forwarded := ":plan | :apply | :destroy | :refresh | :output"
+	forwarded := ":plan | :apply | :destroy | :refresh | :state | :output"
 	if backendOnly {
 		forwarded += " | :init"
 	}
@@ -213,45 +222,63 @@ func (g *Terragrunt) runCall(ctx context.Context, call *toolCall, more ...string
 
 // next waits for a call. Without one Terragrunt has ended, and the error is its own.
 func (r *terragruntRun) next(ctx context.Context) (*toolCall, error) {
-	call := r.waiting
-	r.waiting = nil
-	if call != nil {
-		return call, nil
+	if r.open != nil && !r.returned {
+		r.returned = true
+		return r.open, nil
 	}
 	select {
-	case call = <-r.calls:
-		return call, nil
+	case r.open = <-r.calls:
+		r.returned = true
+		return r.open, nil
 	case <-r.ended:
 	case <-ctx.Done():
-		r.interrupt()
-		r.stop()
+		r.stop(ctx)
 	}
-	if r.err != nil {
-		return nil, r.err
+	// An interrupted Terragrunt exits with 0.
+	if err := cmp.Or(r.err, context.Cause(ctx)); err != nil {
+		return nil, err
 	}
 	_, err := r.program.conclude(ctx, r.command, r.state, r.said)
 	return nil, err
 }
 
 // callsAgain is next for a caller that leaves the call to a later next.
-func (r *terragruntRun) callsAgain(ctx context.Context) (_ bool, err error) {
-	r.waiting, err = r.next(ctx)
-	return r.waiting != nil, err
+func (r *terragruntRun) callsAgain(ctx context.Context) (bool, error) {
+	call, err := r.next(ctx)
+	r.returned = call == nil
+	return call != nil, err
 }
 
-// stop lets Terragrunt run its last hooks, and interrupts it if it tries again.
-func (r *terragruntRun) stop() {
-	defer r.interrupt()
-	for call := r.waiting; ; {
-		if call != nil {
-			r.interrupt()
-			call.answer(errNotApplied)
-		}
+// stop ends a Terragrunt that waits for an answer, or calls again. One that has its answer may run its last hooks, until ctx ends.
+func (r *terragruntRun) stop(ctx context.Context) {
+	defer r.cancel(nil)
+	if r.open != nil && !r.open.answered {
+		r.cancel(errNotApplied)
+	}
+	defer context.AfterFunc(ctx, func() { r.cancel(nil) })()
+	for {
 		select {
-		case call = <-r.calls:
+		case call := <-r.calls:
+			r.cancel(errNotApplied)
+			// One that is interrupted already is not killed.
+			if ctx.Err() != nil {
+				call.answer(errNotApplied)
+			}
 		case <-r.ended:
-			r.waiting = nil
 			return
 		}
 	}
+}
+
+// whyNotRun is the error for a Terragrunt that has exited with 0 and no plan. failure is that of the last plan, if any.
+func (r *terragruntRun) whyNotRun(failure error) error {
+	switch ignored, excluded := r.echoes.saw(); {
+	case ignored && failure != nil:
+		return NotRun("its errors block ignores this: " + failure.Error())
+	case ignored:
+		return NotRun("its errors block ignores an error before the plan")
+	case excluded:
+		return NotRun(ExcludedByBlock)
+	}
+	return cmp.Or(failure, errors.New("terragrunt ended before the plan, as it does after a signal"))
 }

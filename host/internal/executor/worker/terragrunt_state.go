@@ -41,24 +41,15 @@ func readBackendRecord(path string) initedBackend {
 	return record.Backend
 }
 
-// CheckState returns ErrStateInCheckout or nil, for a unit that has a plan.
-func (g *Terragrunt) CheckState() error {
-	_, err := g.addressOf(g.planned)
-	return err
-}
-
 // State identifies the state of a unit that has a plan.
 func (g *Terragrunt) State(ctx context.Context) (StateIdentity, error) {
-	in, err := g.invocationOf(g.planned)
-	if err != nil {
-		return StateIdentity{}, err
-	}
+	tool := g.toolFor(g.planned)
 	// First, since a backend that init could not reach has no record either.
-	if _, err := in.tool.pullLineage(ctx); err != nil {
+	if _, err := tool.pullLineage(ctx); err != nil {
 		return StateIdentity{}, err
 	}
-	address, err := g.addressOf(g.planned)
-	return StateIdentity{Address: address, Lineage: in.tool.lineage}, err
+	address, err := g.Address()
+	return StateIdentity{Address: address, Lineage: tool.lineage}, err
 }
 
 // FindState is State for a unit that is not to be planned. It takes the place of Plan.
@@ -67,15 +58,15 @@ func (g *Terragrunt) FindState(ctx context.Context) (StateIdentity, error) {
 	if !g.unit.Plain {
 		_ = g.render(ctx) // The run below reports what is wrong.
 	}
-	// A hook may need the providers.
-	state, err := g.stateAt(ctx, "plan", g.unit.Hookless)
-	// An exclude block that names plan leaves other commands alone.
-	if _, notRun := errors.AsType[NotRun](err); notRun {
-		return g.stateAt(ctx, "refresh", g.unit.Hookless)
+	// A plan may take mocks for a new dependency. But its hooks are not for a unit that is only looked at.
+	command := "plan"
+	if g.config.Exclude.Covers(command) || g.config.hasHooksBefore(command) && !g.config.choosesWorkspace() {
+		command = "state"
 	}
+	state, err := g.stateAt(ctx, command, true)
 	// A whole init tells why it fails, or gets further.
-	if _, failed := errors.AsType[*Failure](err); failed && g.unit.Hookless && g.clear() == nil {
-		return g.stateAt(ctx, "plan", false)
+	if _, failed := errors.AsType[*Failure](err); failed && g.clear() == nil {
+		return g.stateAt(ctx, command, false)
 	}
 	return state, err
 }
@@ -86,14 +77,11 @@ func (g *Terragrunt) stateAt(ctx context.Context, command string, backendOnly bo
 	if err != nil {
 		return StateIdentity{}, err
 	}
-	defer run.stop()
+	defer run.stop(ctx)
 	g.planned, err = run.next(ctx)
 	if g.planned == nil {
-		return StateIdentity{}, cmp.Or(err, error(NotRun(ExcludedByBlock)))
+		return StateIdentity{}, cmp.Or(err, run.whyNotRun(nil))
 	}
-	defer g.planned.answer(errNotApplied)
-	// Its hooks are not to take this for a command that failed.
-	defer run.interrupt()
 	return g.State(ctx)
 }
 
@@ -108,15 +96,12 @@ func (g *Terragrunt) initBackend(ctx context.Context, call *toolCall) toolAnswer
 	return toolAnswer{}
 }
 
-// addressOf names the backend's place and the workspace in it.
-func (g *Terragrunt) addressOf(call *toolCall) (string, error) {
-	in, err := g.invocationOf(call)
-	if err != nil {
-		return "", err
-	}
-	data := from(call.Dir, cmp.Or(valueOf(in.tool.env, "TF_DATA_DIR"), toolDir))
+// Address names the backend's place and the workspace in it, for a unit that has a plan. Its only error is ErrStateInCheckout.
+func (g *Terragrunt) Address() (string, error) {
+	call, env := g.planned, g.envOf(g.planned)
+	data := from(call.Dir, cmp.Or(valueOf(env, "TF_DATA_DIR"), toolDir))
 	selected, _ := os.ReadFile(filepath.Join(data, filepath.Base(workspaceFile))) // There is none for the default.
-	workspace := cmp.Or(valueOf(in.tool.env, "TF_WORKSPACE"), strings.TrimSpace(string(selected)), defaultWorkspace)
+	workspace := cmp.Or(valueOf(env, "TF_WORKSPACE"), strings.TrimSpace(string(selected)), defaultWorkspace)
 	backend := readBackendRecord(filepath.Join(data, backendRecordName))
 	if backend.Type != "" && backend.Type != "local" {
 		return placeOfState(backend.Type, backend.Config) + " " + workspace, nil

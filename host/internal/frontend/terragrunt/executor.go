@@ -58,8 +58,8 @@ func (s session) Plan(ctx context.Context, options worker.PlanOptions) (*plan.Pl
 func (s session) Apply(ctx context.Context) (plan.Outputs, error) {
 	preview := s.unit.IsPreview()
 	err := s.unit.Apply(ctx)
-	s.endedApply = !preview && !errors.Is(err, worker.ErrKilled)
 	left := executor.UnsavedBy(err)
+	s.endedApply = !preview && left == nil && !errors.Is(err, worker.ErrKilled)
 	if left == nil {
 		return nil, err
 	}

@@ -2,9 +2,12 @@ package terragrunt
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
+	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/rollout"
 )
@@ -73,10 +76,14 @@ func (p *run) recorded(ctx context.Context) ([]string, error) {
 		return commits, err
 	}
 	refs, err := p.refs(ctx)
-	if err != nil {
-		return nil, nil //nolint:nilerr // With a backend, the job needs no access to origin.
+	switch {
+	case err == nil:
+		return refs.Commits(ctx)
+	case p.Project.NamesItsStart():
+		return nil, nil
 	}
-	return refs.Commits(ctx)
+	return nil, diag.Errorf(diag.Pos{}, "let this job read origin, or say once where to start, with --base or --all",
+		"the backend has no apply on record, and origin may have one: %v", errors.Unwrap(err))
 }
 
 // keepBaseOfPush is for a run that a newer commit has overtaken. Before the first apply
@@ -117,7 +124,8 @@ func (p *run) findForgotten(ctx context.Context) (units []string, err error) {
 	}
 	refs, err := p.refs(ctx)
 	if err != nil {
-		return units, nil //nolint:nilerr // Only an apply without a backend needs origin, and that has read the refs.
+		p.forgottenDoubts = []string{fmt.Sprint("it may be forgotten, and origin cannot be asked: ", errors.Unwrap(err))}
+		return units, nil
 	}
 	inRefs, err := refs.Units(ctx, ledger.Forgotten)
 	return append(units, inRefs...), err

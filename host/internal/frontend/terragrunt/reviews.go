@@ -20,10 +20,13 @@ type reviews struct {
 	gaps []string
 	// pushed are the files that direct pushes changed, and merged those that other commits did.
 	pushed, merged []string
+	// pushedLast are those of pushed that no later merge changed.
+	pushedLast []string
 	// hasPushes and hasMerges say whether there are such commits.
 	hasPushes, hasMerges bool
 }
 
+// readReviews takes the newest commit first.
 func readReviews(ctx context.Context, commits []pipelines.Commit, find func(context.Context, string) (sdk.Merged, error)) (r reviews) {
 	var unanswered error
 	for _, commit := range commits {
@@ -34,6 +37,7 @@ func readReviews(ctx context.Context, commits []pipelines.Commit, find func(cont
 		}
 		if unanswered == nil && merged.PullRequest == 0 && !commit.ByForge {
 			r.pushed, r.hasPushes = append(r.pushed, commit.Files...), true
+			r.pushedLast = append(r.pushedLast, slices.DeleteFunc(slices.Clone(commit.Files), func(file string) bool { return slices.Contains(r.merged, file) })...)
 			continue
 		}
 		r.merged, r.hasMerges = append(r.merged, commit.Files...), true
@@ -58,10 +62,13 @@ func readReviews(ctx context.Context, commits []pipelines.Commit, find func(cont
 }
 
 // onlyPushed says whether a unit is in the run through direct pushes alone. A later push must not approve what a merge left waiting.
-func (r reviews) onlyPushed(reasons []pipelines.Reason) bool {
-	return r.hasPushes && !slices.ContainsFunc(reasons, func(reason pipelines.Reason) bool {
+func (r reviews) onlyPushed(change *pipelines.Change) bool {
+	if change.Kind == pipelines.Deleted && slices.Contains(r.pushedLast, change.Reasons[0].File) {
+		return true
+	}
+	return r.hasPushes && !slices.ContainsFunc(change.Reasons, func(reason pipelines.Reason) bool {
 		// Git does not know a generated file, so nobody can tell which commit changed it.
-		return reason.Cause == pipelines.AllUnits || r.hasMerges && (!slices.Contains(r.pushed, reason.File) || slices.Contains(r.merged, reason.File))
+		return reason.Cause == pipelines.AllUnits || reason.Cause == pipelines.SkippedEarlier || r.hasMerges && (!slices.Contains(r.pushed, reason.File) || slices.Contains(r.merged, reason.File))
 	})
 }
 
@@ -90,7 +97,7 @@ func (s *unitStep) mergeRule(ctx context.Context, lines []string) gate.Merge {
 		rule.Why = "an apply by hand needs a yes or --yes for that"
 	case p.Merged == nil:
 		unreviewed("of --comment=false")
-	case p.reviews(ctx).onlyPushed(s.step.Reasons):
+	case p.reviews(ctx).onlyPushed(s.step.Change):
 		unreviewed("it came with a direct push")
 	default:
 		read := p.reviews(ctx)

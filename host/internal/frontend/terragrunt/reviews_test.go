@@ -24,6 +24,10 @@ func findMerged(_ context.Context, commit string) (sdk.Merged, error) {
 	}[commit], nil
 }
 
+func changeBy(kind pipelines.Kind, cause pipelines.Cause, file string) *pipelines.Change {
+	return &pipelines.Change{Kind: kind, Reasons: []pipelines.Reason{{Cause: cause, File: file}}}
+}
+
 func TestWhatTheCommitsOfAnApplyApprove(t *testing.T) {
 	for commits, want := range map[string]struct{ shown, gap, pushedUnits string }{
 		"reviewed":        {shown: "destroy reviewed x.y"},
@@ -43,7 +47,7 @@ func TestWhatTheCommitsOfAnApplyApprove(t *testing.T) {
 		read := readReviews(t.Context(), history, findMerged)
 		var pushedUnits []string
 		for _, file := range []string{"pushed", "shared", "generated"} {
-			if read.onlyPushed([]pipelines.Reason{{Cause: pipelines.OwnFile, File: file}}) {
+			if read.onlyPushed(changeBy(pipelines.Changed, pipelines.OwnFile, file)) {
 				pushedUnits = append(pushedUnits, file)
 			}
 		}
@@ -51,6 +55,7 @@ func TestWhatTheCommitsOfAnApplyApprove(t *testing.T) {
 		expect.Equal(t, commits+": the units that need no review", strings.Join(pushedUnits, " "), want.pushedUnits)
 		expect.Equal(t, commits+": gaps", len(read.gaps) > 0, want.gap != "")
 		expect.Text(t, commits+": gaps", strings.Join(read.gaps, "\n"), want.gap)
-		expect.Equal(t, commits+": a unit that only --all takes", read.onlyPushed([]pipelines.Reason{{Cause: pipelines.AllUnits}}), false)
+		expect.Equal(t, commits+": a unit that only --all takes", read.onlyPushed(changeBy(pipelines.Changed, pipelines.AllUnits, "")), false)
+		expect.Equal(t, commits+": a deletion", read.onlyPushed(changeBy(pipelines.Deleted, pipelines.OwnFile, "shared")), strings.HasPrefix(commits, "pushed"))
 	}
 }

@@ -2,6 +2,7 @@
 package terragrunt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,6 +43,8 @@ type run struct {
 	steps map[string]*unitStep
 	// cutOff are the units whose last apply may have been killed.
 	cutOff []string
+	// forgottenDoubts is set if it is not known which units are forgotten.
+	forgottenDoubts []string
 	// recordBegun records that head is about to change something.
 	recordBegun func() error
 
@@ -118,6 +121,10 @@ func (p *run) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.Project.Pending, err = p.progress.Units(ctx, ledger.Pending)
+	if err != nil {
+		return err
+	}
 	release, err := p.findRelease(ctx)
 	if err != nil {
 		return err
@@ -125,17 +132,43 @@ func (p *run) apply(ctx context.Context) error {
 	// A commit that applied nothing stays out of the record, so that reverting it has nothing to undo.
 	p.recordBegun = sync.OnceValue(func() error { return p.progress.SaveCommits(ctx, append(slices.Clone(p.bases), p.Project.Head())...) })
 	status := event.Succeeded
+	var results []event.StepResult
 	if len(release.Steps) > 0 {
-		status, _ = p.locked.RunRelease(ctx, release)
+		status, results = p.locked.RunRelease(ctx, release)
 	}
 	// What is applied has to be recorded, even after an interrupt.
-	return p.recordEnd(context.WithoutCancel(ctx), status == event.Succeeded)
+	lasting, succeeded := context.WithoutCancel(ctx), status == event.Succeeded && ctx.Err() == nil
+	if succeeded {
+		if err := p.recordPending(lasting, results); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(p.recordEnd(lasting, succeeded), context.Cause(ctx))
+}
+
+// recordPending leaves to later runs the units that were skipped, or whose failure was ignored. An exclusion can end without a commit.
+func (p *run) recordPending(ctx context.Context, results []event.StepResult) error {
+	var pending []string
+	for _, result := range results {
+		s := p.steps[result.Name]
+		if !s.destroys() && (result.Status == event.Skipped || s.unit.IgnoredFailure()) {
+			pending = append(pending, result.Name)
+		}
+	}
+	if err := p.takeOut(ctx, ledger.Pending, func(s *unitStep) bool { return !slices.Contains(pending, s.step.Path) }); err != nil {
+		return err
+	}
+	pending = slices.DeleteFunc(pending, func(unit string) bool { return slices.Contains(p.Project.Pending, unit) })
+	if len(pending) == 0 {
+		return nil
+	}
+	return p.progress.PutUnits(ctx, ledger.Pending, true, pending...)
 }
 
 func (p *run) recordEnd(ctx context.Context, succeeded bool) error {
 	// Only now, to spare a write for each unit. If that is never reached, a unit that was applied has nothing left to create.
 	err := p.takeOut(ctx, ledger.Creating, func(s *unitStep) bool { return s.endedApply || succeeded && s.destroys() })
-	if !succeeded || p.Project.Filtered() {
+	if !succeeded || p.Project.Filtered() || !p.Project.OnDeployBranch(ctx) {
 		return errors.Join(err, p.confirmRefs(ctx))
 	}
 	if err := errors.Join(err, p.progress.SaveCommits(ctx, p.Project.Head())); err != nil {

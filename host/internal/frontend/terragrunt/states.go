@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -67,23 +68,41 @@ func (p *run) findStates(ctx context.Context) ([]remainingState, error) {
 	var group errgroup.Group
 	group.SetLimit(p.rollout.Parallel)
 	for i, unit := range units {
-		unit.Env, unit.Forwarder = slices.Concat(p.Env, auth), p.Forwarder
 		group.Go(func() error {
-			states[i].unit = unit.Name
-			states[i].StateIdentity, states[i].err = p.findState(ctx, unit)
+			states[i] = p.findState(ctx, unit, auth)
 			return context.Cause(ctx)
 		})
 	}
-	return states, group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	// The resources of a deleted unit that is forgotten or excluded remain too.
+	for _, name := range slices.Sorted(maps.Keys(p.steps)) {
+		if s := p.steps[name]; s.destroys() && s.step.Skip != "" {
+			states = append(states, p.findKeptState(ctx, s))
+		}
+	}
+	return states, context.Cause(ctx)
 }
 
-func (p *run) findState(ctx context.Context, unit worker.TerragruntUnit) (worker.StateIdentity, error) {
+func (p *run) findKeptState(ctx context.Context, s *unitStep) remainingState {
+	auth, stop, err := p.Project.Serve(ctx, s.step, p.Access)
+	if err != nil {
+		return remainingState{unit: s.step.Path, err: err}
+	}
+	defer stop()
+	return p.findState(ctx, s.step.Unit, auth)
+}
+
+func (p *run) findState(ctx context.Context, unit worker.TerragruntUnit, auth []string) remainingState {
+	unit.Env, unit.Forwarder = slices.Concat(p.Env, auth), p.Forwarder
 	// A folder of its own, since that of its step may hold a state that could not be saved.
 	job := worker.Job{Dir: p.Project.UnitDir("state of " + unit.Name), ReadOnly: true, Secrets: p.rollout.Env.Secrets, Log: io.Discard, Phase: func(string) {}}
 	opened, err := worker.OpenTerragrunt(ctx, job, unit)
 	if err != nil {
-		return worker.StateIdentity{}, err
+		return remainingState{unit: unit.Name, err: err}
 	}
 	defer opened.Close()
-	return opened.FindState(ctx)
+	identity, err := opened.FindState(ctx)
+	return remainingState{unit.Name, identity, err}
 }

@@ -27,6 +27,8 @@ type unitStep struct {
 	// unit is set once the step is opened, and planned is its first plan.
 	unit    *worker.Terragrunt
 	planned *plan.Plan
+	// address is that of the first plan's state.
+	address string
 	// lacksOutputs says that it could not be planned before a dependency is applied.
 	lacksOutputs bool
 	// passedGate says that a plan has, and passed lists what those remove. A retry or a hook leads to another plan.
@@ -49,6 +51,9 @@ func (*unitStep) Prepare(context.Context) (rollout.Prepared, error) { return rol
 func (*unitStep) Pack(context.Context) (rollout.Packed, error)      { return rollout.Packed{}, nil }
 
 func (s *unitStep) Check(context.Context) error {
+	if s.step.Excluded && s.destroys() {
+		s.run.rollout.WarnOfStep(s.step.Path, "it is deleted and excluded, so no run destroys it; to destroy it, restore it, and delete it when it is not excluded")
+	}
 	if s.step.Skip != "" {
 		return &rollout.Stop{Status: event.Skipped, Reason: s.step.Skip}
 	}
@@ -80,8 +85,13 @@ func (s *unitStep) Review(ctx context.Context, planned *plan.Plan) (review rollo
 	if planned.Empty() && (s.destroys() && !s.passedGate || mocked != nil) {
 		return review, &rollout.Stop{Status: event.Unchanged}
 	}
-	if err := cmp.Or(mocked, s.unit.CheckState()); err != nil {
+	address, err := s.unit.Address()
+	if err := cmp.Or(mocked, err); err != nil {
 		return review, err
+	}
+	if address != s.address {
+		return review, fmt.Errorf("nothing is applied, because the plan that passed was of the state %s, and Terragrunt now takes %s; "+
+			"give the hooks and extra_arguments that choose the state the same commands", s.address, address)
 	}
 	lines := slices.DeleteFunc(removals.Of(s.step.Path, planned), func(line string) bool { return slices.Contains(s.passed, line) })
 	review.Rule = s.mergeRule(ctx, lines)
@@ -90,14 +100,15 @@ func (s *unitStep) Review(ctx context.Context, planned *plan.Plan) (review rollo
 
 // checkFirstPlan returns the doubts about what it removes.
 func (s *unitStep) checkFirstPlan(ctx context.Context) (doubts []string, err error) {
-	err = s.unit.CheckState()
+	s.address, err = s.unit.Address()
 	switch {
 	case err != nil && s.destroys():
 		return nil, &rollout.Stop{Status: event.Skipped, Reason: "it kept its state in the checkout, so there is none to destroy"}
 	case err != nil:
 		return nil, err
 	case s.destroys() && !s.planned.Empty():
-		return s.checkStateIsOwn(ctx)
+		doubts, err = s.checkStateIsOwn(ctx)
+		return append(doubts, s.run.forgottenDoubts...), err
 	case s.planned.Counts().Outputs > 0 && len(s.step.Consumers) > 0:
 		s.run.rollout.WarnOfStep(s.step.Path, fmt.Sprintf("its outputs change, and these units take them but are not in this run: %s. "+
 			"--include-dependents adds them, and `--all --filter UNIT` runs one later", strings.Join(s.step.Consumers, ", ")))

@@ -41,6 +41,7 @@ const (
 	NoLongerExcluded Cause = "no_longer_excluded"
 	DependencyRuns   Cause = "dependency"
 	AllUnits         Cause = "all"
+	SkippedEarlier   Cause = "skipped_earlier"
 )
 
 // Reason is a changed file that puts a unit in the run.

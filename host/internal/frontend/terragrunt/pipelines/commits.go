@@ -60,6 +60,10 @@ func (p *Project) Bases(ctx context.Context, recorded []string) (bases []string,
 		return bases, nil
 	}
 	base, err := p.Base(ctx)
+	// The first is taken for applied, and --base must not move that forward.
+	if len(bases) > 0 && bases[0] == recorded[0] && !p.clone.contains(ctx, bases[0], base) {
+		return append(bases, base), err
+	}
 	if err != nil || !p.Apply || len(bases) > 0 || base != p.head.commit {
 		return append([]string{base}, bases...), err
 	}
@@ -72,6 +76,18 @@ func (p *Project) Bases(ctx context.Context, recorded []string) (bases []string,
 	}
 	return nil, diag.Errorf(diag.Pos{}, "name the last applied commit with --base, or apply every unit with --all",
 		"no apply is on record yet, and commit %s would be compared with itself", Short(base))
+}
+
+// NamesItsStart says whether the command needs no record to know where to start.
+func (p *Project) NamesItsStart() bool { return p.request.Base != "" || p.request.Selection.All }
+
+// OnDeployBranch is false for an apply by hand from another branch, which may never be merged.
+func (p *Project) OnDeployBranch(ctx context.Context) bool {
+	branch := p.deployBranch()
+	if p.request.Trigger.Branch == branch || p.clone.branch(ctx, branch) == "" {
+		return true
+	}
+	return p.clone.contains(ctx, "refs/heads/"+branch, p.head.commit) || p.clone.contains(ctx, "refs/remotes/origin/"+branch, p.head.commit)
 }
 
 // BaseOfPush returns the commit before a push to the deploy branch, if that is what the command compares with.

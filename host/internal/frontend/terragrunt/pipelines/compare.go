@@ -45,6 +45,11 @@ func (p *Project) Compare(ctx context.Context, access Access, bases ...string) (
 	if err := c.checkDependencies(); err != nil {
 		return nil, err
 	}
+	for _, name := range p.Pending {
+		if p.head.units[name] != nil && c.changes[name] == nil && p.head.exclusion(name, "apply") == "" {
+			c.note(p.head, name, Changed, Reason{SkippedEarlier, p.head.fileOf(name)})
+		}
+	}
 	if err := c.choose(p.request.Selection); err != nil {
 		return nil, err
 	}

@@ -41,6 +41,8 @@ type Project struct {
 	Name, Within string
 	// WorkDir is this command's alone until Close.
 	WorkDir string
+	// Pending are the units that earlier runs skipped. Compare adds those that are not excluded.
+	Pending []string
 
 	request Request
 	clone   clone

@@ -20,6 +20,8 @@ type Step struct {
 	Consumers []string
 	// Skip, if set, says why it is not run.
 	Skip string
+	// Excluded says that the reason is an exclude block.
+	Excluded bool
 }
 
 // Steps makes sure that each unit of the changes can authenticate, and so can those that it depends on.
@@ -40,8 +42,9 @@ func (p *Project) Steps(ctx context.Context, changes *Changes, forgotten []strin
 			Change: change, Unit: in.workerUnit(change.Path), Needs: in.units[change.Path].Dependencies,
 			Consumers: consumers[change.Path], Skip: in.exclusion(change.Path, command),
 		}
+		step.Excluded = step.Skip != ""
 		if change.Kind == Deleted && slices.Contains(forgotten, change.Path) {
-			step.Skip = "`terrace pipelines forget` has retired it, so its resources stay"
+			step.Skip, step.Excluded = "`terrace pipelines forget` has retired it, so its resources stay", false
 		}
 		steps = append(steps, step)
 		if step.Skip != "" {
@@ -80,8 +83,7 @@ func (t *tree) workerUnit(name string) worker.TerragruntUnit {
 	described := worker.TerragruntUnit{Name: name, Dir: filepath.Join(t.root, name)}
 	// Terragrunt may have left out the includes of a unit that it could not read.
 	if u := t.units[name]; u != nil && t.unreadable == nil {
-		described.Hookless = !u.uses.has("before_hook", "after_hook")
-		described.Plain = described.Hookless && !u.uses.has("extra_arguments", "terraform_binary", "engine", "exclude", "mock_outputs")
+		described.Plain = !u.uses.has("before_hook", "after_hook", "extra_arguments", "terraform_binary", "engine", "exclude", "mock_outputs")
 	}
 	return described
 }

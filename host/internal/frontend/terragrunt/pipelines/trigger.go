@@ -26,6 +26,8 @@ type Trigger struct {
 	Head string
 	// Target is the branch that a pull request goes into, and Base a commit of it. In a push, Base is the one before.
 	Target, Base string
+	// InTrain marks the pipeline of a merge train, which starts after a person has decided to merge.
+	InTrain bool
 	// ProposedHead is the last commit of a pull request. What is checked out may be its merge into the target.
 	ProposedHead string
 	// DefaultBranch is the forge's, which a commit cannot change.
@@ -128,6 +130,7 @@ func gitLabTrigger(getenv func(string) string) (Trigger, error) {
 		t.Proposed = true
 		t.Target = cmp.Or(getenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"), getenv("CI_EXTERNAL_PULL_REQUEST_TARGET_BRANCH_NAME"))
 		t.Base = cmp.Or(getenv("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"), getenv("CI_MERGE_REQUEST_DIFF_BASE_SHA"))
+		t.InTrain = getenv("CI_MERGE_REQUEST_EVENT_TYPE") == "merge_train"
 		t.ProposedHead = getenv("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")
 		// An older server may give such a pipeline the token of this project's branch of the same name.
 		if source := getenv("CI_MERGE_REQUEST_SOURCE_PROJECT_ID"); source != "" && source != getenv("CI_PROJECT_ID") {

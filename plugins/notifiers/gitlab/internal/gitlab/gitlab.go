@@ -67,7 +67,8 @@ func (dialect) MergeOf(ctx context.Context, api *forge.API, job forge.Job) (sdk.
 		if err != nil {
 			return sdk.Merged{}, err
 		}
-		if r.State == "merged" && r.TargetBranch == job.PushedBranch {
+		// A request is locked while it is being merged.
+		if (r.State == "merged" || r.State == "locked") && r.TargetBranch == job.PushedBranch {
 			return sdk.Merged{PullRequest: r.IID, Head: r.SHA}, nil
 		}
 	}
