@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
 )
@@ -62,7 +61,8 @@ type Change struct {
 	// After names the units of the run that must finish first.
 	After []string `json:"after"`
 
-	tree *tree
+	tree  *tree
+	noted map[Reason]bool
 }
 
 // Changes is the work between two commits. Units are in an order in which they can run.
@@ -96,29 +96,22 @@ type comparison struct {
 func (c *comparison) note(in *tree, name string, kind Kind, reason Reason) {
 	change := c.changes[name]
 	if change == nil {
-		change = &Change{Path: name, Kind: kind, After: []string{}}
+		change = &Change{Path: name, Kind: kind, After: []string{}, noted: map[Reason]bool{}}
 		c.changes[name] = change
 	}
 	change.tree, change.Commit = in, in.commit
-	if !slices.Contains(change.Reasons, reason) {
+	if !change.noted[reason] {
+		change.noted[reason] = true
 		change.Reasons = append(change.Reasons, reason)
 	}
 }
 
 // add takes earlier commits from the oldest, so that a deleted unit has its last files.
 func (c *comparison) add(ctx context.Context, base *tree) error {
-	files, err := c.clone.changedFiles(ctx, base.commit, c.head.commit)
+	files, err := c.changedFiles(ctx, base)
 	if err != nil {
 		return err
 	}
-	for i, file := range files {
-		files[i] = c.fromRoot(file)
-	}
-	generated, err := changedInStacks(c.head, base)
-	if err != nil {
-		return err
-	}
-	files = slices.Compact(slices.Sorted(slices.Values(append(files, generated...))))
 	c.findDeleted(ctx, base)
 	for _, name := range c.head.names() {
 		if base.units[name] == nil {
@@ -126,8 +119,9 @@ func (c *comparison) add(ctx context.Context, base *tree) error {
 			continue
 		}
 		for _, file := range files {
-			if cause := causeOf(file, name, c.head, base); cause != "" {
-				c.note(c.head, name, Changed, Reason{cause, file})
+			cause := file.causeFor(c.head.units[name], base.units[name])
+			if cause != "" {
+				c.note(c.head, name, Changed, Reason{cause, file.name})
 			}
 		}
 		// It has missed what was merged meanwhile.
@@ -136,6 +130,23 @@ func (c *comparison) add(ctx context.Context, base *tree) error {
 		}
 	}
 	return c.findMoves(ctx, base)
+}
+
+func (c *comparison) changedFiles(ctx context.Context, base *tree) (files []*changedFile, err error) {
+	committed, err := c.clone.changedFiles(ctx, base.commit, c.head.commit)
+	if err != nil {
+		return nil, err
+	}
+	generated, err := changedInStacks(c.head, base)
+	if err != nil {
+		return nil, err
+	}
+	names := append(each(committed, c.fromRoot), generated...)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		files = append(files, newChangedFile(name, c.head, base))
+	}
+	return files, nil
 }
 
 // findDeleted spares a unit that may be gone without anybody having deleted it.
@@ -147,7 +158,7 @@ func (c *comparison) findDeleted(ctx context.Context, base *tree) {
 		case c.head.fileOf(name) != "":
 			// A file that is still there is a unit's, or is excluded, or has become a parent.
 		case inFilteredStack && !c.clone.has(ctx, base.commit, relative(base.top, filepath.Join(base.root, base.fileOf(name)))):
-			// Terragrunt does not generate a stack that is excluded.
+			// Its stack is still there, and is only not generated.
 		case rewritten && c.changes[name] == nil:
 			c.keepResources(name, "a forced push dropped "+Short(base.commit)+", which had it")
 		default:
@@ -163,45 +174,6 @@ func (c *comparison) keepResources(name, why string) {
 // fromRoot takes a path as git gives it.
 func (c *comparison) fromRoot(file string) string {
 	return relative(c.head.root, filepath.Join(c.head.top, file))
-}
-
-// causeOf asks both commits, since a file that is removed or broken is no longer seen to be read.
-func causeOf(file, name string, head, base *tree) Cause {
-	// The files of a unit that is added or deleted within this one are not this one's.
-	if owners := []string{head.owner(file), base.owner(file)}; owners[0] == name && owners[1] == name {
-		return OwnFile
-	}
-	for _, t := range []*tree{head, base} {
-		u, absolute := t.units[name], t.root+"/"+file
-		if strings.HasPrefix(file, "../") {
-			absolute = filepath.Clean(absolute)
-		}
-		switch {
-		case u.includes(file):
-			return IncludedFile
-		// A submodule is one changed path, which holds the module.
-		case slices.ContainsFunc(u.uses.modules, func(dir string) bool { return within(absolute, dir) || within(dir, absolute) }):
-			return ModuleFile
-		case slices.ContainsFunc(u.Reading, func(read string) bool { return within(read, file) || within(file, read) }) || u.uses.reads(absolute):
-			return ReadFile
-		}
-	}
-	switch dir := path.Dir(file); {
-	case isShared(file) && (dir == "." || within(name, dir)) && head.owner(file)+base.owner(file) == "":
-		return FileAbove
-	// The unit itself is in a submodule.
-	case within(name, file):
-		return OwnFile
-	case head.units[name].uses.unknown || base.units[name].uses.unknown:
-		return MayRead
-	}
-	return ""
-}
-
-// isShared leaves out a stack's files, whose effect shows in what it generates.
-func isShared(file string) bool {
-	name := path.Base(file)
-	return path.Ext(name) == ".hcl" && !strings.HasPrefix(name, ".") && name != stackFile && name != "terragrunt.values.hcl"
 }
 
 func (c *comparison) findMoves(ctx context.Context, base *tree) error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,7 +38,24 @@ func (p *Project) discover(ctx context.Context, t *tree, access Access) error {
 	if err := d.generateStacks(ctx); err != nil {
 		return err
 	}
-	found, err := t.find(ctx, d.env, evaluating...)
+	translated, err := d.translateJSONUnits()
+	if err != nil {
+		return err
+	}
+	if err := d.findUnits(ctx); err != nil {
+		return err
+	}
+	for _, file := range translated {
+		if err := os.Remove(file); err != nil {
+			return err
+		}
+	}
+	t.noteExcludedDependencies()
+	return cmp.Or(d.scanner.refusal, t.findLinks(), t.findPointers(ctx, d.env))
+}
+
+func (d discovery) findUnits(ctx context.Context) error {
+	found, err := d.find(ctx, d.env, evaluating...)
 	if err != nil {
 		return err
 	}
@@ -47,34 +65,44 @@ func (p *Project) discover(ctx context.Context, t *tree, access Access) error {
 			return err
 		}
 	}
-	if err := d.findFiltered(ctx, found.entries); err != nil {
-		return err
-	}
-	return cmp.Or(d.scanner.refusal, t.findPointers(ctx, d.env))
+	return d.findFiltered(ctx, found.entries)
 }
 
 // take adds entries, and then drops the files that others only include or read.
 func (d discovery) take(entries []*unit) {
 	for _, entry := range entries {
-		if entry.Type == "stack" {
-			d.stacks = append(d.stacks, entry.Path)
-			continue
+		if entry.Type == "unit" {
+			entry.uses = d.scanner.scan(entry, d.fileOf(entry.Path))
+			d.units[entry.Path] = entry
 		}
-		entry.uses = d.scanner.scan(entry, d.fileOf(entry.Path))
-		d.units[entry.Path] = entry
 	}
-	for _, u := range slices.Collect(maps.Values(d.units)) {
+	var dropped []string
+	for _, u := range d.units {
 		for _, file := range u.uses.configs {
 			other := d.units[d.name(filepath.Dir(file))]
-			if other == nil || other == u || d.name(file) != d.fileOf(other.Path) {
-				continue
-			}
-			// One that others include is a parent, in the older layout.
-			if u.includes(d.name(file)) || !other.uses.hasModule {
-				delete(d.units, other.Path)
+			if other != nil && other != u && d.name(file) == d.fileOf(other.Path) && !d.standsAlone(other, u) {
+				dropped = append(dropped, other.Path)
 			}
 		}
 	}
+	for _, name := range dropped {
+		delete(d.units, name)
+	}
+}
+
+// standsAlone says whether a folder has something to run, although another unit includes or reads its file.
+func (d discovery) standsAlone(u, reader *unit) bool {
+	switch {
+	case len(codeFiles(filepath.Join(d.root, u.Path))) > 0:
+		return true
+	case !reader.includes(d.fileOf(u.Path)):
+		return u.uses.has("source", "generate")
+	case u.Path == "." || within(reader.Path, u.Path):
+		// It is a parent, in the older layout.
+		return false
+	}
+	// What is only there to be included leaves the state to another file.
+	return u.uses.has("source") && u.uses.has("remote_state")
 }
 
 // readAgain evaluates the units with faults alone, and then with their credentials.
@@ -94,7 +122,11 @@ func (d discovery) readAgain(ctx context.Context, first listing) error {
 	}
 	var faults []fault
 	refusal, err := d.withCredentials(ctx, suspects, func(credentials, units []string) error {
-		_, left, err := d.evaluate(ctx, credentials, units)
+		unread, left, err := d.evaluate(ctx, credentials, units)
+		// In an earlier commit, any file may be what has mended it.
+		for _, name := range unread {
+			d.units[name].uses.unknown = true
+		}
 		faults = append(faults, left...)
 		return err
 	})
@@ -196,7 +228,7 @@ func (d discovery) findFiltered(ctx context.Context, listed []*unit) error {
 		switch name := d.name(dir); {
 		case entry.Type == "stack" && within(dir, d.root):
 			templates = append(templates, d.scanner.templatesOf(filepath.Join(dir, stackFile))...)
-			if !known[name] {
+			if !known[name] && !isDir(filepath.Join(dir, stackFolder)) {
 				d.filteredStacks = append(d.filteredStacks, name)
 			}
 		case within(dir, d.root) && !known[name]:

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,7 +34,9 @@ func (t *tree) terragrunt(ctx context.Context, dir string, env []string, args ..
 	var logged bytes.Buffer
 	cmd := exec.CommandContext(ctx, "terragrunt", append(args, "--log-format", "json", "--log-show-abs-paths")...)
 	cmd.Dir, cmd.Stderr = dir, &logged
-	cmd.Env = slices.Concat(env, []string{
+	// Without a cache for providers, it first starts the tool to learn whether that can share one.
+	cache := []string{"TF_PLUGIN_CACHE_DIR=" + filepath.Dir(t.top)}
+	cmd.Env = slices.Concat(cache, env, []string{
 		"PWD=" + dir, "TG_WORKING_DIR=" + dir, "TG_NON_INTERACTIVE=true", "TG_NO_COLOR=true", "TG_NO_TIPS=true", "TG_LOG_DISABLE=false", "TG_LOG_CUSTOM_FORMAT=", "GIT_TERMINAL_PROMPT=0",
 	})
 	printed, err = cmd.Output()
@@ -102,31 +105,45 @@ func (t *tree) findOnly(ctx context.Context, env, units []string) (listing, erro
 var (
 	globCharacter = regexp.MustCompile(`[*?\[\]{}\\\n]`)
 
-	faultInFile = regexp.MustCompile(`(?s)^Suppressed parsing errors ((.+?):\d+,\d+-.*)`)
-	faultInUnit = regexp.MustCompile(`(?s)^Suppress(?:ed|ing) parse error for ((.+?): .*)`)
-	otherFault  = regexp.MustCompile(`(?s)^(?:Cycle: |Errors encountered while discovering components:\s*|Discovery: filesystem phase complete .*err=)(.*)`)
+	faultInFile    = regexp.MustCompile(`(?s)^Suppressed parsing errors ((.+?):\d+,\d+-[\d,]*:? ?(.*))`)
+	faultInUnit    = regexp.MustCompile(`(?s)^Suppress(?:ed|ing) parse error for ((.+?): .*)`)
+	lostDependency = regexp.MustCompile(`skipping dependency ".*" in "(.+)": config_path could not be resolved`)
+	otherFault     = regexp.MustCompile(`(?s)^(?:Cycle: |Errors encountered while discovering components:\s*|Discovery: filesystem phase complete .*err=)(.*)`)
 )
 
 func (t *tree) faultsIn(log []logLine) (faults []fault) {
+	seen := map[fault]bool{}
 	for _, line := range log {
-		var found fault
-		inFile, inUnit, other := faultInFile.FindStringSubmatch(line.Text), faultInUnit.FindStringSubmatch(line.Text), otherFault.FindStringSubmatch(line.Text)
-		switch {
-		// Outputs are not read yet. If the unit's dependencies hang on them, a fault of the unit follows.
-		case inFile != nil && strings.HasSuffix(line.Text, `There is no variable named "dependency".`):
-			continue
-		case inFile != nil:
-			found = fault{t.name(inFile[2]), inFile[1]}
-		case inUnit != nil:
-			found = fault{t.name(inUnit[2]), inUnit[1]}
-		case other != nil && other[1] != "<nil>)":
-			found = fault{"", other[1]}
-		default:
-			continue
+		for _, found := range t.faultsInMessage(line.Text) {
+			if !seen[found] {
+				seen[found] = true
+				faults = append(faults, found)
+			}
 		}
-		if !slices.Contains(faults, found) {
-			faults = append(faults, found)
+	}
+	return faults
+}
+
+func (t *tree) faultsInMessage(text string) (faults []fault) {
+	inFile, inUnit, other := faultInFile.FindStringSubmatch(text), faultInUnit.FindStringSubmatch(text), otherFault.FindStringSubmatch(text)
+	switch {
+	// Outputs are not read yet. If the unit's dependencies hang on them, a fault of the unit follows.
+	case inFile != nil && strings.HasSuffix(text, `There is no variable named "dependency".`):
+		return nil
+	case inFile != nil:
+		file := t.name(inFile[2])
+		// The lines of a unit in JSON are those of its translation.
+		if t.fileOf(path.Dir(file)) == file+".json" {
+			return []fault{{file + ".json", file + ".json: " + inFile[3]}}
 		}
+		return []fault{{file, inFile[1]}}
+	case inUnit != nil:
+		return []fault{{t.name(inUnit[2]), inUnit[1]}}
+	case other != nil && other[1] != "<nil>)":
+		return []fault{{"", other[1]}}
+	}
+	for _, lost := range lostDependency.FindAllStringSubmatch(text, -1) {
+		faults = append(faults, fault{t.name(lost[1]), lost[0]})
 	}
 	return faults
 }

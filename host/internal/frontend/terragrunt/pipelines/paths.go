@@ -27,11 +27,51 @@ const (
 type place struct {
 	*scanner
 	file, dir string
-	// unit is the folder of the unit that reads the file.
-	unit  string
+	// A file of Terragrunt has the unit that evaluates it, and one of a module has that module's folder.
+	unit   *unitScan
+	module string
+	// scope holds the files whose locals it shares.
+	scope []string
 	loops []*hclsyntax.ForExpr
 	// locals holds those that are worked out. One that refers to itself finds anything there.
 	locals map[string][]string
+}
+
+var (
+	// readingFunctions take a path first. Terragrunt itself tells of the toldFunctions, where `find` calls them.
+	readingFunctions = []string{
+		"file", "filebase64", "fileexists", "templatefile", "filemd5", "filesha1", "filesha256", "filesha512", "filebase64sha256", "filebase64sha512",
+	}
+	toldFunctions = []string{"read_terragrunt_config", "read_tfvars_file", "sops_decrypt_file", "mark_as_read"}
+)
+
+// pathsOf returns what a call reads.
+func (p place) pathsOf(c call) []string {
+	p.loops = c.loops
+	switch {
+	case len(c.Args) == 0:
+		return nil
+	case c.Name == "fileset":
+		return combine(p.texts(c.Args[0]), p.call(c.FunctionCallExpr), func(dir, name string) string { return dir + "/" + name })
+	case slices.Contains(readingFunctions, c.Name):
+		return p.texts(c.Args[0])
+	case p.isTold(c):
+		return nil
+	case slices.Contains(toldFunctions, c.Name):
+		return p.texts(c.Args[0])
+	case c.Name == "mark_glob_as_read":
+		return p.call(c.FunctionCallExpr)
+	}
+	return nil
+}
+
+// isTold says whether `find` has made a call. It evaluates the unit's locals, and all of each file that these read.
+func (p place) isTold(c call) bool {
+	if p.unit == nil {
+		return false
+	}
+	isRead := slices.ContainsFunc(p.unit.read, func(read place) bool { return read.file == p.file })
+	return isRead || c.outermost == "locals" && p.dir == p.unit.dir && (slices.Contains(p.unit.includes, p.file) || slices.Contains(unitFiles, filepath.Base(p.file)))
 }
 
 // passOn are the functions whose result holds no other texts than their arguments do.
@@ -87,7 +127,7 @@ func (p place) textsOf(expr hclsyntax.Expression) []string {
 	case *hclsyntax.IndexExpr:
 		return p.texts(expr.Collection)
 	case *hclsyntax.RelativeTraversalExpr:
-		return p.texts(expr.Source)
+		return append(p.texts(expr.Source), p.localsElsewhere(expr.Traversal)...)
 	case *hclsyntax.ForExpr:
 		p.loops = append(slices.Clone(p.loops), expr)
 		if expr.KeyExpr != nil {
@@ -131,23 +171,90 @@ func (p place) reference(traversal hcl.Traversal) []string {
 			return p.texts(loop.CollExpr)
 		}
 	}
-	if root == "path" {
+	name := stepName(traversal, 1)
+	switch {
+	case root == "path" && name == "module":
+		return []string{p.module}
+	case root == "path":
 		return []string{p.dir}
+	case root == "local":
+		return append(slices.Clone(p.local(name)), p.localsElsewhere(traversal[min(2, len(traversal)):])...)
+	case root == "values" && p.unit != nil:
+		return p.values(name)
+	case root == "include" && p.unit != nil && stepName(traversal, 2) == "locals":
+		texts := localsOf(p.unit.included, stepName(traversal, 3))
+		if len(texts) > 0 {
+			return texts
+		}
 	}
-	step, isAttribute := traversal[min(1, len(traversal)-1)].(hcl.TraverseAttr)
-	local := p.parse(p.file).locals[step.Name]
-	if root != "local" || !isAttribute || local == nil {
-		return []string{anything}
+	return []string{anything}
+}
+
+// stepName returns the name of an attribute in a traversal, or "".
+func stepName(traversal hcl.Traversal, i int) string {
+	if i >= len(traversal) {
+		return ""
 	}
-	if _, known := p.locals[step.Name]; !known {
-		p.locals[step.Name], p.loops = []string{anything}, nil
-		p.locals[step.Name] = p.texts(local)
+	step, _ := traversal[i].(hcl.TraverseAttr)
+	return step.Name
+}
+
+func (p place) local(name string) []string {
+	if _, known := p.locals[name]; known {
+		return p.locals[name]
 	}
-	return p.locals[step.Name]
+	p.locals[name] = []string{anything}
+	p.loops = nil
+	// An override file defines a local a second time.
+	var definitions []hclsyntax.Expression
+	for _, file := range p.scope {
+		definition := p.parse(file).locals[name]
+		if definition != nil {
+			definitions = append(definitions, definition)
+		}
+	}
+	if len(definitions) > 0 {
+		p.locals[name] = p.texts(definitions...)
+	}
+	return p.locals[name]
+}
+
+// localsElsewhere takes what follows a file that was read, as in local.common.locals.chart.
+func (p place) localsElsewhere(steps hcl.Traversal) []string {
+	if p.unit == nil || stepName(steps, 0) != "locals" {
+		return nil
+	}
+	return localsOf(p.unit.read, stepName(steps, 1))
+}
+
+// localsOf returns what one local of the files may be or, without a name, what any may.
+func localsOf(files []place, name string) (texts []string) {
+	for _, p := range files {
+		for defined := range p.parse(p.file).locals {
+			if name == "" || name == defined {
+				texts = append(texts, p.local(defined)...)
+			}
+		}
+	}
+	return texts
+}
+
+// values returns one of those that a stack gave the unit or, without a name, all.
+func (p place) values(name string) (texts []string) {
+	for _, dir := range []string{p.unit.dir, filepath.Dir(p.file)} {
+		given := place{scanner: p.scanner, file: filepath.Join(dir, valuesFile), dir: dir, locals: map[string][]string{}}
+		for _, a := range p.parse(given.file).attributes {
+			if name == "" || name == a.name {
+				texts = append(texts, given.texts(a.expr)...)
+			}
+		}
+	}
+	return texts
 }
 
 func (p place) call(expr *hclsyntax.FunctionCallExpr) []string {
-	if folder := p.folderOf(expr.Name); folder != "" {
+	folder := p.folderOf(expr.Name)
+	if folder != "" {
 		return []string{folder}
 	}
 	if slices.Contains(passOn, expr.Name) {
@@ -162,11 +269,13 @@ func (p place) call(expr *hclsyntax.FunctionCallExpr) []string {
 	first, rest := p.texts(expr.Args[0]), expr.Args[1:]
 	switch expr.Name {
 	case "mark_as_read":
-		// Terragrunt tells which file it is, if it is a local.
-		if slices.ContainsFunc(p.parse(p.file).calls, func(c call) bool { return c.FunctionCallExpr == expr && c.outermost == "locals" }) {
-			return nil
+		// Terragrunt tells which file it is, so what is not known here is no reason for doubt.
+		if slices.ContainsFunc(p.parse(p.file).calls, func(c call) bool { return c.FunctionCallExpr == expr && p.isTold(c) }) {
+			return slices.DeleteFunc(first, func(text string) bool { return !isKnown(text) })
 		}
 		return first
+	case "mark_glob_as_read":
+		return each(first, globInFolder)
 	case "abspath":
 		return each(first, p.absolute)
 	case "dirname":
@@ -192,16 +301,18 @@ func (p place) call(expr *hclsyntax.FunctionCallExpr) []string {
 func (p place) folderOf(function string) string {
 	isIncluded := filepath.Dir(p.file) != p.dir
 	switch {
+	case p.unit == nil:
+		return ""
 	case function == "get_terragrunt_dir":
 		return p.dir
 	case function == "get_original_terragrunt_dir":
-		return p.unit
+		return p.unit.dir
 	case function == "get_repo_root":
-		return p.top
+		return p.repoRoot()
 	case function == "get_path_to_repo_root":
-		return relative(p.dir, p.top)
+		return relative(p.dir, p.repoRoot())
 	case function == "get_path_from_repo_root":
-		return relative(p.top, p.dir)
+		return relative(p.repoRoot(), p.dir)
 	case function == "get_parent_terragrunt_dir" && isIncluded:
 		return filepath.Dir(p.file)
 	case function == "path_relative_to_include" && isIncluded:
@@ -212,9 +323,19 @@ func (p place) folderOf(function string) string {
 	return ""
 }
 
+// repoRoot is that of a submodule, for a unit in one.
+func (p place) repoRoot() string {
+	for dir := p.dir; dir != p.top && within(dir, p.top); dir = filepath.Dir(dir) {
+		if isFile(filepath.Join(dir, ".git")) {
+			return dir
+		}
+	}
+	return p.top
+}
+
 func (p place) findAbove(names, fallbacks []string) (found []string) {
 	for _, name := range names {
-		if strings.ContainsAny(name, unknown) {
+		if !isKnown(name) {
 			found = append(found, anything+"/"+name)
 			continue
 		}
@@ -228,18 +349,20 @@ func (p place) findAbove(names, fallbacks []string) (found []string) {
 	return append(found, fallbacks...)
 }
 
-func (p place) absolute(name string) string {
+func (p place) absolute(name string) string { return absolute(p.dir, name) }
+
+func absolute(dir, name string) string {
 	if strings.HasPrefix(name, anything) {
 		return name
 	}
 	// Cleaning would take an unknown part away with the ".." after it.
 	known, rest := name, ""
-	if at := strings.IndexAny(name, unknown); at >= 0 {
-		at = strings.LastIndex(name[:at], "/") + 1
+	if !isKnown(name) {
+		at := strings.LastIndex(name[:strings.IndexAny(name, unknown)], "/") + 1
 		known, rest = name[:at], "/"+name[at:]
 	}
 	if !filepath.IsAbs(known) {
-		known = filepath.Join(p.dir, known)
+		known = filepath.Join(dir, known)
 	}
 	return filepath.Clean(known) + rest
 }
@@ -256,9 +379,20 @@ func afterWildcards(glob string) string {
 	return anyName + glob[last+1:]
 }
 
+// globInFolder is afterWildcards for a glob that starts with a folder.
+func globInFolder(glob string) string {
+	first := strings.IndexAny(glob, "*?[{")
+	if first < 0 {
+		return glob
+	}
+	return glob[:first] + afterWildcards(glob[first:])
+}
+
+func isKnown(text string) bool { return !strings.ContainsAny(text, unknown) }
+
 func ifKnown(change func(string) string, otherwise string) func(string) string {
 	return func(text string) string {
-		if strings.ContainsAny(text, unknown) {
+		if !isKnown(text) {
 			return otherwise
 		}
 		return change(text)

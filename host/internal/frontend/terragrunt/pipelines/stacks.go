@@ -7,32 +7,56 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
-// stackManifest is Terragrunt's note of the files that it has copied.
-const stackManifest = ".terragrunt-stack-manifest"
+const (
+	// stackManifest is Terragrunt's note of the files that it has copied.
+	stackManifest = ".terragrunt-stack-manifest"
+	// stackFolder is where it puts them, unless the stack says otherwise.
+	stackFolder = ".terragrunt-stack"
+	valuesFile  = "terragrunt.values.hcl"
+)
 
 // generateStacks writes their units into the checkout. It takes the stacks' credentials only if it fails without.
 func (d discovery) generateStacks(ctx context.Context) error {
-	files, err := clone{d.top, d.env}.git(ctx, "ls-files", "--recurse-submodules", "--", "*"+stackFile)
-	if err != nil || files == "" {
+	// Not from `find`, since a filter may leave out a stack and keep its units.
+	files, err := clone{d.root, d.env}.git(ctx, "ls-files", "-z", "--recurse-submodules", "--", "*"+stackFile)
+	if err != nil {
 		return err
 	}
-	// Before any are generated, so that it lists only those that the commit has.
+	for file := range strings.SplitSeq(files, "\x00") {
+		if path.Base(file) == stackFile {
+			d.stacks = append(d.stacks, path.Dir(file))
+		}
+	}
+	if len(d.stacks) == 0 {
+		return nil
+	}
+	_, _, failure := d.terragrunt(ctx, d.root, d.env, "stack", "generate")
+	if failure == nil {
+		return nil
+	}
+	return d.generateWithCredentials(ctx, failure)
+}
+
+// generateWithCredentials takes one stack at a time, after all together have failed.
+func (d discovery) generateWithCredentials(ctx context.Context, together error) error {
 	found, err := d.find(ctx, d.env)
 	if err != nil {
 		return err
 	}
-	if _, _, err := d.terragrunt(ctx, d.root, d.env, "stack", "generate"); err == nil {
+	// Terragrunt also generates a stack that is not listed, unless the filter has type=stack.
+	stacks := slices.DeleteFunc(slices.Clone(d.stacks), func(stack string) bool {
+		isListed := slices.ContainsFunc(found.entries, func(entry *unit) bool { return entry.Path == stack })
+		return !isListed && !strings.Contains(together.Error(), stack+"/")
+	})
+	if len(stacks) == 0 {
+		d.ungenerated = fmt.Errorf("the stacks of commit %s cannot be generated: %w", Short(d.commit), together)
 		return nil
-	}
-	var stacks []string
-	for _, entry := range found.entries {
-		if entry.Type == "stack" {
-			stacks = append(stacks, entry.Path)
-		}
 	}
 	refusal, failure := d.withCredentials(ctx, stacks, func(credentials, stacks []string) error {
 		for _, stack := range stacks {

@@ -52,6 +52,7 @@ func (s *scanner) parse(file string) *syntax {
 		var document any
 		_ = json.Unmarshal(text, &document)
 		parsed.addJSON("", "", document)
+		parsed.findJSONLocals(document)
 		return parsed
 	}
 	native, _ := hclsyntax.ParseConfig(text, file, hcl.InitialPos)
@@ -62,6 +63,9 @@ func (s *scanner) parse(file string) *syntax {
 func (s *syntax) addBody(outermost string, body *hclsyntax.Body) {
 	for _, name := range slices.Sorted(maps.Keys(body.Attributes)) {
 		s.add(cmp.Or(outermost, name), name, body.Attributes[name].Expr)
+		if outermost == "locals" {
+			s.locals[name] = body.Attributes[name].Expr
+		}
 	}
 	for _, block := range body.Blocks {
 		s.names[block.Type] = true
@@ -92,6 +96,17 @@ func (s *syntax) addJSON(outermost, name string, node any) {
 	}
 }
 
+// findJSONLocals takes those that are texts. Any other counts as unknown.
+func (s *syntax) findJSONLocals(document any) {
+	top, _ := document.(map[string]any)
+	locals, _ := top["locals"].(map[string]any)
+	for name, node := range locals {
+		if text, isText := node.(string); isText {
+			s.locals[name] = template(text)
+		}
+	}
+}
+
 func template(text string) hclsyntax.Expression {
 	expr, _ := hclsyntax.ParseTemplate([]byte(text), "", hcl.InitialPos)
 	return expr
@@ -100,9 +115,6 @@ func template(text string) hclsyntax.Expression {
 func (s *syntax) add(outermost, name string, expr hclsyntax.Expression) {
 	s.names[name] = true
 	s.attributes = append(s.attributes, attribute{outermost, name, expr})
-	if outermost == "locals" {
-		s.locals[name] = expr
-	}
 	_ = hclsyntax.Walk(expr, &callFinder{syntax: s, outermost: outermost})
 }
 
@@ -117,6 +129,7 @@ func (f *callFinder) Enter(node hclsyntax.Node) hcl.Diagnostics {
 	case *hclsyntax.ForExpr:
 		f.loops = append(f.loops, node)
 	case *hclsyntax.FunctionCallExpr:
+		node.Name = strings.TrimPrefix(node.Name, "core::")
 		f.syntax.calls = append(f.syntax.calls, call{node, f.outermost, slices.Clone(f.loops)})
 	}
 	return nil

@@ -23,9 +23,12 @@ type tree struct {
 	config    *Config
 	configErr error
 
-	units  map[string]*unit
+	units map[string]*unit
+	// stacks are the folders of the committed stack files. Those that are generated lie within them.
 	stacks []string
-	// filteredUnits and filteredStacks are those that Terragrunt's filter and exclude files leave out.
+	// links has the target of each symbolic link. Both are absolute.
+	links map[string]string
+	// filteredUnits and filteredStacks are those that Terragrunt's filter and exclude files leave out. Such a stack is not generated.
 	filteredUnits, filteredStacks []string
 	// unreadable says what Terragrunt could not read, and ungenerated why it could not generate the stacks.
 	unreadable, ungenerated error
@@ -42,7 +45,20 @@ type unit struct {
 	Reading      []string          `json:"reading"`
 	Exclude      worker.Exclusion  `json:"exclude"`
 
-	uses uses
+	uses *uses
+	// excludedBy are the dependents whose exclude block has exclude_dependencies.
+	excludedBy []*unit
+}
+
+func (t *tree) noteExcludedDependencies() {
+	for _, u := range t.units {
+		for _, name := range u.Dependencies {
+			dependency := t.units[name]
+			if u.Exclude.Dependencies && dependency != nil {
+				dependency.excludedBy = append(dependency.excludedBy, u)
+			}
+		}
+	}
 }
 
 // exclusion says why `terragrunt run --all` would keep a unit from a command, and is empty if it would not.
@@ -51,8 +67,8 @@ func (t *tree) exclusion(name, command string) string {
 		return worker.ExcludedByBlock
 	}
 	var dependents []string
-	for _, other := range t.units {
-		if other.Exclude.Dependencies && other.Exclude.Covers(command) && slices.Contains(other.Dependencies, name) {
+	for _, other := range t.units[name].excludedBy {
+		if other.Exclude.Covers(command) {
 			dependents = append(dependents, other.Path)
 		}
 	}
@@ -84,6 +100,9 @@ func (t *tree) fileOf(name string) string {
 
 // owner returns the nearest unit above a file, or "".
 func (t *tree) owner(file string) string {
+	if within(file, "..") {
+		return ""
+	}
 	for dir := file; dir != "."; {
 		dir = path.Dir(dir)
 		if t.units[dir] != nil {
