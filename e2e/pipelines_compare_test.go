@@ -22,16 +22,23 @@ import (
 
 const (
 	// Each side has its own states and its own list of what it applied.
-	comparedRoot = `remote_state {
+	comparedRoot = `locals {
+  note = ["sh", "-c", "echo ${path_relative_to_include()} >>$COMPARED_OUT/ran"]
+}
+remote_state {
   backend  = "local"
   generate = { path = "backend.tf", if_exists = "overwrite" }
   config   = { path = "${get_env("COMPARED_OUT")}/${path_relative_to_include()}/state.json" }
 }
 terraform {
   source = "${get_repo_root()}/modules//thing"
-  before_hook "note" {
-    commands = ["plan", "apply", "destroy"]
-    execute  = ["sh", "-c", "echo ${path_relative_to_include()} >>$COMPARED_OUT/ran"]
+  before_hook "start" {
+    commands = ["apply", "destroy"]
+    execute  = local.note
+  }
+  after_hook "end" {
+    commands = ["apply", "destroy"]
+    execute  = local.note
   }
 }
 inputs = { shared = file(find_in_parent_folders("shared.txt")) }
@@ -207,7 +214,7 @@ func (s comparedSide) terragrunt(args ...string) {
 	}
 }
 
-// ran returns the units whose commands have started since the last call, in their order.
+// ran names a unit for each start and each end of an apply or a destroy since the last call, in their order.
 func (s comparedSide) ran() []string {
 	file := filepath.Join(s.out, "ran")
 	listed, _ := os.ReadFile(file)
@@ -257,9 +264,9 @@ func checkOrder(t *testing.T, ran []string, needs, needsBefore map[string]string
 	}
 }
 
-// comparedSeeds returns those of $TERRACE_TEST_COMPARE_SEEDS, which is a range such as 1-20.
+// comparedSeeds returns those of $COMPARE_SEEDS, which is a range such as 1-20. The default has every kind of unit, a move and deletions.
 func comparedSeeds(t *testing.T) (first, last uint64) {
-	_, err := fmt.Sscanf(cmp.Or(os.Getenv("TERRACE_TEST_COMPARE_SEEDS"), "1-1"), "%d-%d", &first, &last)
+	_, err := fmt.Sscanf(cmp.Or(os.Getenv("COMPARE_SEEDS"), "8-8"), "%d-%d", &first, &last)
 	expect.OK(t, err)
 	return first, last
 }
@@ -314,7 +321,7 @@ func compareWithTerragrunt(w *world, seed uint64) {
 			}
 		}
 		if push == 0 {
-			expect.Equal(t, "the units of the first apply", slices.Compact(slices.Sorted(slices.Values(ourRun))), slices.Sorted(slices.Values(theirRun)))
+			expect.Equal(t, "the units of the first apply", slices.Sorted(slices.Values(ourRun)), slices.Sorted(slices.Values(theirRun)))
 		}
 		needsBefore, destroyable = needs, nil
 		for _, u := range model.units {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,6 +51,7 @@ func (p *Project) discover(ctx context.Context, t *tree, access Access) error {
 			return err
 		}
 	}
+	t.unreadable = errors.Join(t.unreadable, t.checkUnitFiles())
 	t.noteExcludedDependencies()
 	return cmp.Or(d.scanner.refusal, t.findLinks(), t.findPointers(ctx, d.env))
 }
@@ -66,6 +68,21 @@ func (d discovery) findUnits(ctx context.Context) error {
 		}
 	}
 	return d.findFiltered(ctx, found.entries)
+}
+
+// checkUnitFiles finds the units that have no file to read, or two.
+func (t *tree) checkUnitFiles() error {
+	var diags diag.List
+	for _, name := range t.names() {
+		own, native := t.fileOf(name), path.Join(name, unitFile)
+		switch {
+		case own == "":
+			diags.Add(diag.Pos{File: native}, "this link leads to no file", "correct it, or remove it to delete the unit")
+		case own != native && isFile(filepath.Join(t.root, native)):
+			diags.Add(diag.Pos{File: own}, "`terragrunt apply` takes this file, and `terragrunt run --all` the "+unitFile+" beside it", "remove one of them")
+		}
+	}
+	return diags.Err()
 }
 
 // take adds entries, and then drops the files that others only include or read.
@@ -235,8 +252,12 @@ func (d discovery) findFiltered(ctx context.Context, listed []*unit) error {
 			d.filteredUnits = append(d.filteredUnits, name)
 		}
 	}
-	// What a stack copies its units from has no state of its own.
-	d.filteredUnits = slices.DeleteFunc(d.filteredUnits, func(name string) bool { return slices.Contains(templates, filepath.Join(d.root, name)) })
+	// What a stack copies its units from has no state of its own, even while no stack does.
+	d.filteredUnits = slices.DeleteFunc(d.filteredUnits, func(name string) bool {
+		dir := filepath.Join(d.root, name)
+		lacksValues := d.scanner.parse(filepath.Join(d.root, d.fileOf(name))).needsValues && !isFile(filepath.Join(dir, valuesFile))
+		return lacksValues || slices.Contains(templates, dir)
+	})
 	return nil
 }
 

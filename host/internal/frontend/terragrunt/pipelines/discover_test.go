@@ -24,6 +24,8 @@ type discoveryCase struct {
 	selection  Selection
 	// want has each unit's path, kind and first cause, in their order. fails has the phrases of an error.
 	want, fails []string
+	// remaining, if given, are the units whose states a deleted one is compared with.
+	remaining []string
 }
 
 func (c discoveryCase) run(t *testing.T) {
@@ -31,16 +33,21 @@ func (c discoveryCase) run(t *testing.T) {
 	repo := gittest.New(t)
 	for _, commit := range []files{c.base, c.head} {
 		for name, text := range commit {
-			if text == gone {
+			target, isLink := strings.CutPrefix(text, "-> ")
+			switch {
+			case text == gone:
 				repo.Remove(name)
-			} else {
+			case isLink:
+				repo.Symlink(name, target)
+			default:
 				repo.Write(files{name: text})
 			}
 		}
 		repo.Git("add", "--all")
 		repo.Git("commit", "--quiet", "--allow-empty", "--message", "change")
 	}
-	project, err := Open(t.Context(), Request{Dir: repo.Dir, Home: t.TempDir(), Selection: c.selection, Env: testkit.TofuEnv(t)})
+	env := append(testkit.TofuEnv(t), "TG_NO_HIDDEN=true", "TG_QUEUE_CONSTRUCT_AS=apply")
+	project, err := Open(t.Context(), Request{Dir: repo.Dir, Home: t.TempDir(), Selection: c.selection, Env: env})
 	expect.OK(t, err)
 	changes, err := project.Compare(t.Context(), Access{}, repo.Git("rev-parse", "HEAD~1"))
 	if c.fails != nil {
@@ -57,6 +64,13 @@ func (c discoveryCase) run(t *testing.T) {
 		got = append(got, line)
 	}
 	expect.Equal(t, "the units", got, c.want)
+	if c.remaining != nil {
+		var remaining []string
+		for _, u := range project.Remaining() {
+			remaining = append(remaining, u.Name)
+		}
+		expect.Equal(t, "the remaining units", remaining, c.remaining)
+	}
 }
 
 func runDiscoveryCases(t *testing.T, cases []discoveryCase) {
@@ -81,6 +95,8 @@ func TestWhatTerragruntCannotReadFailsOnlyAtHead(t *testing.T) {
 		{name: "a mistake", head: files{"a/terragrunt.hcl": "locals { x = nothing() }"}, fails: []string{"a/terragrunt.hcl:1", "nothing"}},
 		{name: "a mistake in JSON", head: files{"a/terragrunt.hcl.json": `{"locals": {"x": "${nothing()}"}}`}, fails: []string{"a/terragrunt.hcl.json: ", "nothing"}},
 		{name: "a dependency without a path", head: files{"a/terragrunt.hcl": `dependency "x" { config_path = "" }`}, fails: []string{`dependency "x" in "a"`}},
+		{name: "a link that breaks", base: files{"a/terragrunt.hcl": "-> ../x.txt", "x.txt": ""}, head: files{"x.txt": gone}, fails: []string{"this link leads to no file"}},
+		{name: "no JSON", head: files{"a/terragrunt.hcl.json": `{"locals": `}, fails: []string{"a/terragrunt.hcl.json: "}},
 		{name: "two files of one unit", head: files{"a/terragrunt.hcl.json": "{}", "a/terragrunt.hcl": ""}, fails: []string{"remove one of them"}},
 		{name: "a deleted dependency", base: files{"a/terragrunt.hcl": needs("../b"), "b/terragrunt.hcl": "", "b/x": ""}, head: files{"b/terragrunt.hcl": gone}, fails: []string{"b, which is deleted"}},
 		{name: "a stack without its source", head: files{"s/" + stackFile: stackUnit("a", "1")}, fails: []string{"the stack s of", "cannot be generated"}},
@@ -168,6 +184,11 @@ func TestTheUnitsOfStacksAreCompared(t *testing.T) {
 		{name: "with a filter that lists no stack", base: base("type=unit"), head: files{s: after}, want: compared},
 		{name: "no longer generated", base: base(""), head: files{".terragrunt-filters": "!./s | type=stack"}},
 		{name: "excluded", base: base(""), head: files{".terragrunt-excludes": "template\ns/**"}},
+		{
+			name: "removed", base: base(""), remaining: []string{"off"},
+			head: files{"s": gone, "off/terragrunt.hcl": "inputs = { x = try(values.x, 1), y = false ? values.y : 1 }", ".terragrunt-excludes": "template\noff"},
+			want: []string{generated + "a deleted own_file", generated + "b deleted own_file", generated + "same deleted own_file"},
+		},
 		{
 			name: "moved", base: base(""), head: files{"s": gone, "t/" + stackFile: stackUnit("a", "1")},
 			want: []string{"t/.terragrunt-stack/a added own_file", generated + "a deleted own_file", generated + "b deleted own_file", generated + "same deleted own_file"},

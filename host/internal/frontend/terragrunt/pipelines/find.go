@@ -38,6 +38,8 @@ func (t *tree) terragrunt(ctx context.Context, dir string, env []string, args ..
 	cache := []string{"TF_PLUGIN_CACHE_DIR=" + filepath.Dir(t.top)}
 	cmd.Env = slices.Concat(cache, env, []string{
 		"PWD=" + dir, "TG_WORKING_DIR=" + dir, "TG_NON_INTERACTIVE=true", "TG_NO_COLOR=true", "TG_NO_TIPS=true", "TG_LOG_DISABLE=false", "TG_LOG_CUSTOM_FORMAT=", "GIT_TERMINAL_PROMPT=0",
+		// These would hide units from `find` alone.
+		"TG_NO_HIDDEN=false", "TG_QUEUE_CONSTRUCT_AS=",
 	})
 	printed, err = cmd.Output()
 	var complaints []string

@@ -2,7 +2,6 @@ package pipelines
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/terrace-iac/terrace/host/internal/base/diag"
 	"github.com/terrace-iac/terrace/host/internal/base/value"
 )
 
@@ -23,17 +21,13 @@ func (d discovery) translateJSONUnits() (written []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var diags diag.List
 	for _, name := range append(names, ".") {
 		own, native := d.fileOf(name), filepath.Join(d.root, name, unitFile)
-		if filepath.Ext(own) != ".json" {
+		_, err := os.Lstat(native)
+		if filepath.Ext(own) != ".json" || err == nil {
 			continue
 		}
-		if _, err := os.Lstat(native); err == nil {
-			diags.Add(diag.Pos{File: own}, "`terragrunt apply` takes this file, and `terragrunt run --all` the "+unitFile+" beside it", "remove one of them")
-			continue
-		}
-		// Terragrunt then finds the mistake in a file that is no JSON, unless the unit is excluded.
+		// A file that is no JSON object is a mistake of its unit, which may be excluded.
 		text, _ := value.ReadFile(filepath.Join(d.root, own))
 		var blocks map[string]any
 		if json.Unmarshal(text, &blocks) == nil {
@@ -44,7 +38,6 @@ func (d discovery) translateJSONUnits() (written []string, err error) {
 		}
 		written = append(written, native)
 	}
-	d.unreadable = errors.Join(d.unreadable, diags.Err())
 	return written, nil
 }
 

@@ -2,8 +2,7 @@ package pipelines
 
 import (
 	"io/fs"
-	"os"
-	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/terrace-iac/terrace/host/internal/base/diag"
@@ -25,7 +24,8 @@ func Describe(dir string, all bool) (Overview, error) {
 	}
 	names := []string{relative(c.Root, dir)}
 	if all {
-		if names, err = unitFolders(c.Root); err != nil {
+		names, err = unitFolders(c.Root)
+		if err != nil {
 			return Overview{}, err
 		}
 	} else if (&tree{root: dir}).fileOf(".") == "" {
@@ -42,14 +42,14 @@ func Describe(dir string, all bool) (Overview, error) {
 }
 
 func unitFolders(root string) (names []string, err error) {
-	err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+	err = filepath.WalkDir(root+"/", func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
 		case entry.IsDir() && slices.Contains([]string{".git", ".terraform", ".terragrunt-cache"}, entry.Name()):
 			return fs.SkipDir
-		case slices.Contains(unitFiles, entry.Name()) && name != entry.Name():
-			names = append(names, path.Dir(name))
+		case slices.Contains(unitFiles, entry.Name()) && filepath.Dir(file) != root:
+			names = append(names, relative(root, filepath.Dir(file)))
 		}
 		return nil
 	})

@@ -169,9 +169,10 @@ func (s *unitScan) scanAttribute(p place, a attribute) {
 	case a.outermost != "terraform":
 	case a.name == "source":
 		for _, source := range p.texts(a.expr) {
-			dir := p.absolute(source)
-			if isDir(dir) {
-				s.sources = append(s.sources, dir)
+			// It may be an archive.
+			local := p.absolute(source)
+			if isDir(local) || isFile(local) {
+				s.sources = append(s.sources, local)
 			}
 		}
 	case strings.HasSuffix(a.name, "_var_files"):

@@ -178,6 +178,7 @@ func TestWhatAModuleReads(t *testing.T) {
 			name: "a module behind a link", module: `module "m" { source = "../link" }`, reads: "far/x/main.tf far/y/main.tf", ignores: a,
 			files: map[string]string{"mod/link": "-> ../far/x", "far/x/main.tf": `module "m" { source = "../y" }`, "far/y/main.tf": ""},
 		},
+		{name: "an archive", own: `terraform { source = "../../mod/x.zip" }`, files: map[string]string{"mod/x.zip": ""}, reads: "mod/x.zip", ignores: a},
 		{name: "a module of the registry", module: `module "m" { source = "acme/vpc/aws" }`, ignores: a},
 	})
 }

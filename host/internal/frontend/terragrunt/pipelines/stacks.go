@@ -52,7 +52,8 @@ func (d discovery) generateWithCredentials(ctx context.Context, together error) 
 	// Terragrunt also generates a stack that is not listed, unless the filter has type=stack.
 	stacks := slices.DeleteFunc(slices.Clone(d.stacks), func(stack string) bool {
 		isListed := slices.ContainsFunc(found.entries, func(entry *unit) bool { return entry.Path == stack })
-		return !isListed && !strings.Contains(together.Error(), stack+"/")
+		wasBegun := isDir(filepath.Join(d.root, stack, stackFolder)) || strings.Contains(together.Error(), stack+"/")
+		return !isListed && !wasBegun
 	})
 	if len(stacks) == 0 {
 		d.ungenerated = fmt.Errorf("the stacks of commit %s cannot be generated: %w", Short(d.commit), together)
@@ -78,7 +79,8 @@ func changedInStacks(head, base *tree) ([]string, error) {
 	var changed []string
 	for _, t := range []*tree{head, base} {
 		for _, stack := range t.stacks {
-			err := fs.WalkDir(os.DirFS(t.root), stack, func(name string, entry fs.DirEntry, err error) error {
+			err := filepath.WalkDir(filepath.Join(t.root, stack), func(file string, entry fs.DirEntry, err error) error {
+				name := t.name(file)
 				if err != nil || entry.IsDir() || seen[name] || entry.Name() == stackManifest || entry.Name() == ".git" {
 					return err
 				}

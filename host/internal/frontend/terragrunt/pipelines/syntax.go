@@ -21,6 +21,8 @@ type syntax struct {
 	locals     map[string]hclsyntax.Expression
 	// names are those of its blocks and attributes.
 	names map[string]bool
+	// needsValues says that it cannot be evaluated without those of a stack.
+	needsValues bool
 }
 
 // attribute is one at any depth. outermost names the block or attribute at the top.
@@ -122,12 +124,21 @@ type callFinder struct {
 	syntax    *syntax
 	outermost string
 	loops     []*hclsyntax.ForExpr
+	// optional counts the nodes around this one that can do without it.
+	optional int
 }
 
 func (f *callFinder) Enter(node hclsyntax.Node) hcl.Diagnostics {
+	if hasOptionalParts(node) {
+		f.optional++
+	}
 	switch node := node.(type) {
 	case *hclsyntax.ForExpr:
 		f.loops = append(f.loops, node)
+	case *hclsyntax.ScopeTraversalExpr:
+		if node.Traversal.RootName() == "values" && f.optional == 0 {
+			f.syntax.needsValues = true
+		}
 	case *hclsyntax.FunctionCallExpr:
 		node.Name = strings.TrimPrefix(node.Name, "core::")
 		f.syntax.calls = append(f.syntax.calls, call{node, f.outermost, slices.Clone(f.loops)})
@@ -136,8 +147,25 @@ func (f *callFinder) Enter(node hclsyntax.Node) hcl.Diagnostics {
 }
 
 func (f *callFinder) Exit(node hclsyntax.Node) hcl.Diagnostics {
+	if hasOptionalParts(node) {
+		f.optional--
+	}
 	if _, isLoop := node.(*hclsyntax.ForExpr); isLoop {
 		f.loops = f.loops[:len(f.loops)-1]
 	}
 	return nil
+}
+
+// hasOptionalParts says whether a node may have a value although a part of it has none.
+func hasOptionalParts(node hclsyntax.Node) bool {
+	switch node := node.(type) {
+	case *hclsyntax.ForExpr, *hclsyntax.ConditionalExpr:
+		return true
+	case *hclsyntax.BinaryOpExpr:
+		return node.Op == hclsyntax.OpLogicalAnd || node.Op == hclsyntax.OpLogicalOr
+	case *hclsyntax.FunctionCallExpr:
+		name := strings.TrimPrefix(node.Name, "core::")
+		return name == "try" || name == "can"
+	}
+	return false
 }
