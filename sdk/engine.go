@@ -11,7 +11,7 @@ type Engine interface {
 	// Check returns [Problems] for mistakes in a step's settings. It reaches
 	// no network, and tags that name outputs are still unresolved.
 	Check(ctx context.Context, settings Settings) error
-	// Plan changes nothing.
+	// Plan changes nothing. Along with an error it may return the plan's Cluster.
 	Plan(ctx context.Context, step Step, log io.Writer) (Plan, error)
 	// Apply carries out a plan that Plan returned for this step, and returns
 	// all of the step's outputs. Not repeated. When its context ends, the host
@@ -43,6 +43,18 @@ type Step struct {
 	Registries []Login
 	// Destroy asks for the removal of everything that the step made.
 	Destroy bool
+	// Report is set in an Apply, and takes what turned out otherwise than planned.
+	// The host shows that and keeps it in the step's receipt. It is safe for concurrent use.
+	Report func(Deviation)
+}
+
+// Deviation is a difference between a plan and what its apply did.
+type Deviation struct {
+	Address string
+	// Planned is empty if the plan lacked the address.
+	Planned Action
+	// Found says what happened, as in "it was deleted".
+	Found string
 }
 
 // Plan is what an apply would do. With no changes, no apply follows.
@@ -51,6 +63,11 @@ type Plan struct {
 	// Private is handed back to Apply, which may run in another process on
 	// another machine. It is never shown, and is kept as secret as a saved plan.
 	Private []byte
+	// Cluster is the one that the plan is for, if any. An approval binds it, and the
+	// host refuses another than the step was applied to. Apply does not get it back.
+	Cluster ClusterIdentity
+	// NewToCluster says that the cluster shows no sign of an earlier apply of the step.
+	NewToCluster bool
 }
 
 // Action is what happens to one resource.
@@ -62,6 +79,8 @@ const (
 	ActionChange  Action = "change"
 	ActionReplace Action = "replace"
 	ActionDestroy Action = "destroy"
+	// ActionKeep is for a resource that only moves.
+	ActionKeep Action = "keep"
 )
 
 // Change is one resource's part of a plan. What an approval binds of it must
@@ -78,6 +97,8 @@ type Change struct {
 	// but an approval binds only Address and Action, where it otherwise binds
 	// all fields. What decides such values belongs in another change.
 	Forecast bool
+	// MovedFrom is the address that the resource had, if that was another. An approval always binds it.
+	MovedFrom string
 }
 
 // Output is a value that later steps can read, named MODULE__OUTPUT.

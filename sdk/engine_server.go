@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -27,11 +28,18 @@ func (s *engineServer) Plan(request *pb.PlanRequest, stream grpc.ServerStreaming
 	}}
 	plan, err := s.engine.Plan(stream.Context(), decodeStep(request.GetStep()), log)
 	log.close()
+	if plan.Cluster != (ClusterIdentity{}) {
+		target := &pb.Target{Cluster: encodeCluster(plan.Cluster), NewToCluster: plan.NewToCluster}
+		err = cmp.Or(err, stream.Send(&pb.PlanResponse{Part: &pb.PlanResponse_Target{Target: target}}))
+	}
 	if err != nil {
 		return err
 	}
 	for _, change := range plan.Changes {
-		encoded := &pb.Change{Address: change.Address, Action: string(change.Action), Before: change.Before, After: change.After, Sensitive: change.Sensitive, Forecast: change.Forecast}
+		encoded := &pb.Change{
+			Address: change.Address, Action: string(change.Action), Before: change.Before, After: change.After,
+			Sensitive: change.Sensitive, Forecast: change.Forecast, MovedFrom: change.MovedFrom,
+		}
 		if err := stream.Send(&pb.PlanResponse{Part: &pb.PlanResponse_Change{Change: encoded}}); err != nil {
 			return err
 		}
@@ -50,6 +58,13 @@ func (s *engineServer) Apply(stream grpc.BidiStreamingServer[pb.ApplyRequest, pb
 	log := &stepLog{send: func(chunk []byte) error {
 		return stream.Send(&pb.ApplyResponse{Part: &pb.ApplyResponse_Log{Log: chunk}})
 	}}
+	step.Report = func(deviation Deviation) {
+		encoded := &pb.Deviation{Address: wireText(deviation.Address), Planned: string(deviation.Planned), Found: wireText(deviation.Found)}
+		log.between(func() {
+			// A broken stream shows when the apply ends.
+			_ = stream.Send(&pb.ApplyResponse{Part: &pb.ApplyResponse_Deviation{Deviation: encoded}})
+		})
+	}
 	ctx, interrupt := context.WithCancel(stream.Context())
 	defer interrupt()
 	go func() {
@@ -99,6 +114,7 @@ func receivePlan(stream grpc.BidiStreamingServer[pb.ApplyRequest, pb.ApplyRespon
 				After:     part.Change.GetAfter(),
 				Sensitive: part.Change.GetSensitive(),
 				Forecast:  part.Change.GetForecast(),
+				MovedFrom: part.Change.GetMovedFrom(),
 			})
 		case *pb.ApplyRequest_PrivateChunk:
 			plan.Private = append(plan.Private, part.PrivateChunk...)
@@ -135,6 +151,15 @@ func (l *stepLog) Write(text []byte) (int, error) {
 		return 0, io.ErrClosedPipe
 	}
 	return l.send.Write(text)
+}
+
+// between lets another message use the stream, unless the log is closed.
+func (l *stepLog) between(send func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.send != nil {
+		send()
+	}
 }
 
 func (l *stepLog) close() {

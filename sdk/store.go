@@ -30,6 +30,12 @@ type StoreReader interface {
 	Secrets(ctx context.Context, namespace, label, value string) ([]StoredSecret, error)
 }
 
+// ClusterIdentifier is a [StoreReader] that can say which cluster it reads.
+// The host then keeps each unit to the cluster that it was applied with.
+type ClusterIdentifier interface {
+	IdentifyCluster(ctx context.Context) (ClusterIdentity, error)
+}
+
 // StoredSecret is a Secret in a listing.
 type StoredSecret struct {
 	Name string

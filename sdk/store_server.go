@@ -53,3 +53,16 @@ func (s *storeServer) ReadLabelledSecrets(ctx context.Context, request *pb.ReadL
 	}
 	return response, err
 }
+
+func (s *storeServer) IdentifyCluster(ctx context.Context, request *pb.IdentifyClusterRequest) (*pb.IdentifyClusterResponse, error) {
+	reader, err := s.readers.get(request.GetHandle())
+	if err != nil {
+		return nil, err
+	}
+	identifier, able := reader.(ClusterIdentifier)
+	if !able {
+		return nil, ErrUnsupported
+	}
+	cluster, err := identifier.IdentifyCluster(ctx)
+	return &pb.IdentifyClusterResponse{Cluster: encodeCluster(cluster)}, err
+}

@@ -38,6 +38,9 @@ func (e engine) Plan(ctx context.Context, step sdk.Step, log io.Writer) (sdk.Pla
 		return receiveAll(stream.Recv, func(next *pb.PlanResponse) error {
 			writeLog(log, next.GetLog())
 			plan.Private = append(plan.Private, next.GetPrivateChunk()...)
+			if target := next.GetTarget(); target != nil {
+				plan.Cluster, plan.NewToCluster = decodeCluster(target.GetCluster()), target.GetNewToCluster()
+			}
 			if change := next.GetChange(); change != nil {
 				plan.Changes = append(plan.Changes, sdk.Change{
 					Address:   change.GetAddress(),
@@ -46,13 +49,14 @@ func (e engine) Plan(ctx context.Context, step sdk.Step, log io.Writer) (sdk.Pla
 					After:     change.GetAfter(),
 					Sensitive: change.GetSensitive(),
 					Forecast:  change.GetForecast(),
+					MovedFrom: change.GetMovedFrom(),
 				})
 			}
 			return nil
 		})
 	})
 	if err != nil {
-		return sdk.Plan{}, err
+		return sdk.Plan{Cluster: plan.Cluster, NewToCluster: plan.NewToCluster}, err
 	}
 	return plan, nil
 }
@@ -82,6 +86,9 @@ func (e engine) Apply(ctx context.Context, step sdk.Step, plan sdk.Plan, log io.
 		defer context.AfterFunc(ctx, func() { _ = stream.CloseSend() })()
 		return receiveAll(stream.Recv, func(next *pb.ApplyResponse) error {
 			writeLog(log, next.GetLog())
+			if deviation := next.GetDeviation(); deviation != nil && step.Report != nil {
+				step.Report(sdk.Deviation{Address: deviation.GetAddress(), Planned: sdk.Action(deviation.GetPlanned()), Found: deviation.GetFound()})
+			}
 			if output := next.GetOutput(); output != nil {
 				outputs[output.GetName()] = sdk.Output{Value: output.GetValue(), Sensitive: output.GetSensitive()}
 			}
@@ -104,7 +111,10 @@ func writeLog(log io.Writer, text []byte) {
 func applyRequests(step sdk.Step, plan sdk.Plan) []*pb.ApplyRequest {
 	requests := []*pb.ApplyRequest{{Part: &pb.ApplyRequest_Step{Step: encodeStep(step)}}}
 	for _, change := range plan.Changes {
-		encoded := &pb.Change{Address: change.Address, Action: string(change.Action), Before: change.Before, After: change.After, Sensitive: change.Sensitive, Forecast: change.Forecast}
+		encoded := &pb.Change{
+			Address: change.Address, Action: string(change.Action), Before: change.Before, After: change.After,
+			Sensitive: change.Sensitive, Forecast: change.Forecast, MovedFrom: change.MovedFrom,
+		}
 		requests = append(requests, &pb.ApplyRequest{Part: &pb.ApplyRequest_Change{Change: encoded}})
 	}
 	for chunk := range slices.Chunk(plan.Private, protocol.ChunkSize) {

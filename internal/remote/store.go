@@ -51,3 +51,14 @@ func (r storeReader) Secrets(ctx context.Context, namespace, label, value string
 		return secrets, err
 	})
 }
+
+func (r storeReader) IdentifyCluster(ctx context.Context) (sdk.ClusterIdentity, error) {
+	return ask(ctx, r.handle, Call{Name: "IdentifyCluster"}, func(ctx context.Context, conn Conn, id uint64) (sdk.ClusterIdentity, error) {
+		response, err := pb.NewStoreServiceClient(conn).IdentifyCluster(ctx, &pb.IdentifyClusterRequest{Handle: id})
+		return decodeCluster(response.GetCluster()), err
+	})
+}
+
+func decodeCluster(cluster *pb.ClusterIdentity) sdk.ClusterIdentity {
+	return sdk.ClusterIdentity{ID: cluster.GetId(), Endpoint: cluster.GetEndpoint(), Server: cluster.GetServer()}
+}

@@ -40,9 +40,10 @@ func checkConverges(t *testing.T, planner, applier sdk.Engine, step sdk.Step) {
 		t.Fatal("the plan has no changes")
 	}
 	// An approval is bound to the changes, so they must come out the same again.
-	if again := checkedPlan(t, planner, step); !reflect.DeepEqual(bound(again), bound(plan)) {
+	if again := checkedPlan(t, planner, step); !reflect.DeepEqual(bound(again), bound(plan)) || again.Cluster != plan.Cluster {
 		t.Errorf("a second plan differs:\n%+v\n%+v", plan.Changes, again.Changes)
 	}
+	step.Report = func(deviation sdk.Deviation) { t.Errorf("the apply differs from its plan: %+v", deviation) }
 	outputs, err := applier.Apply(t.Context(), step, plan, t.Output())
 	must(t, err)
 	for name, output := range outputs {
@@ -60,7 +61,7 @@ func bound(plan sdk.Plan) []sdk.Change {
 	changes := slices.Clone(plan.Changes)
 	for i, change := range changes {
 		if change.Forecast {
-			changes[i] = sdk.Change{Address: change.Address, Action: change.Action}
+			changes[i] = sdk.Change{Address: change.Address, Action: change.Action, MovedFrom: change.MovedFrom}
 		}
 	}
 	return changes

@@ -15,7 +15,7 @@ func destroyCommand() *command {
 		name: "destroy", alias: "des", group: groupRollout, summary: "remove the steps' resources, in reverse order",
 		details:  "Shows every plan, then asks once. A step that left the config goes only if --steps names it.",
 		examples: []string{"terrace destroy --config config.yaml", "terrace destroy --steps old-queue --yes"},
-		flags:    onConfig(slices.Concat([]flag{yesFlag, stepsFlag, eventsFlag, reportFlag}, workFlags)...),
+		flags:    onConfig(slices.Concat([]flag{yesFlag, stepsFlag, moveFlag, eventsFlag, reportFlag}, workFlags)...),
 		backend:  true,
 		run: func(ctx context.Context, c *invocation) error {
 			for _, name := range stepsFlag.env {

@@ -58,7 +58,7 @@ func unitPlanCommand() *command {
 		name: "plan", args: "[UNIT...]", summary: "show what a reconcile would change, and change nothing",
 		details:  "Shows the changes of each unit whose execution key changed, and the digest to approve.",
 		examples: []string{"terrace unit plan -e staging", "terrace unit plan -e staging network --force"},
-		flags:    onUnits(slices.Concat([]flag{forceFlag, detailedFlag, jsonFlag, reportFlag, plansFlag}, workFlags, commentFlags)...),
+		flags:    onUnits(slices.Concat([]flag{forceFlag, moveFlag, detailedFlag, jsonFlag, reportFlag, plansFlag}, workFlags, commentFlags)...),
 		run: func(ctx context.Context, c *invocation) error {
 			return showPlans(ctx, c, c.request(rollout.UnitPlan, c.args...), onUnitSet(c, units.Commands.Plan))
 		},
@@ -75,7 +75,7 @@ func unitReconcileCommand() *command {
 		details:  "Exits with 3 while a unit waits for an approval, for evidence or for --allow-teardown.",
 		examples: []string{"terrace unit reconcile -e staging", "terrace unit reconcile -e production --approve database --allow-teardown"},
 		flags: onUnits(slices.Concat([]flag{
-			forceFlag,
+			forceFlag, moveFlag,
 			{name: "allow-teardown", kind: switchFlag, usage: "destroy the units that left the environment"},
 			{name: "watch", kind: switchFlag, usage: "keep running, and reconcile each unit when its source or its document changes"},
 			eventsFlag, reportFlag, bucketDelayFlag,
@@ -88,6 +88,9 @@ func unitReconcileCommand() *command {
 			if c.chosen("approve") || c.on(forceFlag.name) {
 				return errors.New("--approve and --force are for one run, and --watch makes many; use `terrace approve` while it watches")
 			}
+			if c.chosen(moveFlag.name) {
+				return errors.New("--move-to-cluster is for one run, and --watch makes many; reconcile once without --watch")
+			}
 			return watchUnits(ctx, c)
 		},
 	}
@@ -98,7 +101,7 @@ func unitTeardownCommand() *command {
 		name: "teardown", args: "UNIT...", summary: "destroy units, from what was last applied",
 		details:  "Consumers go first. A unit that is still in the environment is created again by the next reconcile.",
 		examples: []string{"terrace unit teardown -e staging old-queue --yes"},
-		flags:    onUnits(slices.Concat([]flag{yesFlag, eventsFlag, reportFlag}, unitGateFlags, workFlags)...),
+		flags:    onUnits(slices.Concat([]flag{yesFlag, moveFlag, eventsFlag, reportFlag}, unitGateFlags, workFlags)...),
 		run: func(ctx context.Context, c *invocation) error {
 			c.notifies = true
 			return c.openAndPerform(ctx, rolloutUse{request: c.request(rollout.Teardown, c.args...), work: onUnitSet(c, units.Commands.Teardown)})

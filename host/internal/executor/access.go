@@ -85,7 +85,10 @@ func addUnitAccess(ctx context.Context, env *environment.Environment, job *worke
 			return err
 		}
 	}
-	job.SessionSecrets, err = ReadSecrets(ctx, env, settings)
+	if job.SessionSecrets, err = ReadSecrets(ctx, env, settings); err != nil {
+		return err
+	}
+	job.SecretsFrom, err = env.Store(settings.Store).Cluster(ctx)
 	return err
 }
 

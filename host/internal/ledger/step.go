@@ -66,6 +66,8 @@ type Work struct {
 	StartedAt time.Time           `json:"started_at"`
 	Placement placement.Placement `json:"placement,omitzero"`
 	Tool      tools.Use           `json:"tool,omitzero"`
+	// Cluster is the one that it worked on or read from. It is nil if that was not recorded, and zero for a unit without one.
+	Cluster *placement.ClusterIdentity `json:"cluster_identity,omitempty"`
 }
 
 // Bundle names a stored bundle.
@@ -94,6 +96,8 @@ type Receipt struct {
 	ApprovedBy     string      `json:"approved_by,omitempty"`
 	ApprovalReason string      `json:"approval_reason,omitempty"`
 	Versions       Versions    `json:"versions"`
+	// Deviations are what the last apply did otherwise than planned.
+	Deviations []plan.Deviation `json:"deviations,omitempty"`
 	// Outputs holds those that are not sensitive and contain no secret.
 	Outputs map[string]json.RawMessage `json:"outputs,omitempty"`
 	// HiddenOutputs is a sealed digest of a step's other outputs.

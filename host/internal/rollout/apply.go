@@ -219,7 +219,11 @@ func (t *applyTask) checkpoint(ctx context.Context, stage Stage) (Change, error)
 
 // noteApplied takes the error of an apply, and adds how to push a state that it left.
 func (t *applyTask) noteApplied(ctx context.Context, failure error) error {
-	t.session.ran.Lineage = t.session.current.Versions().Lineage
+	ran := t.session.current.Versions()
+	t.session.ran.Lineage, t.result.Deviations = ran.Lineage, ran.Deviations
+	for _, deviation := range ran.Deviations {
+		t.session.warn("the apply differs from its plan: " + deviation.String())
+	}
 	if failure == nil || t.info.Recording == NoRecord {
 		return failure
 	}

@@ -61,6 +61,10 @@ func (l *Locked) exec(ctx context.Context, t *applyTask, console Console) (err e
 	if err := t.open(ctx); err != nil {
 		return err
 	}
+	t.session.ran.Findings = t.session.current.Versions().Findings
+	if err := t.checkCluster(); err != nil {
+		return err
+	}
 	t.session.phase("")
 	if console.Stdout == nil {
 		// It may print the whole state, which has no place in a stored log.

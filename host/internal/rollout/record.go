@@ -27,7 +27,7 @@ func (t *applyTask) update(ctx context.Context, change Change) error {
 func (t *applyTask) work() ledger.Work {
 	packed := t.packed
 	return ledger.Work{
-		Run: t.rollout.RunID, ContentKey: t.prepared.ContentKey, StartedAt: t.result.StartedAt, Placement: t.prepared.Placement,
+		Run: t.rollout.RunID, ContentKey: t.prepared.ContentKey, StartedAt: t.result.StartedAt, Placement: t.prepared.Placement, Cluster: t.clusterToRecord(),
 		Modules: packed.Modules, Reads: packed.Reads, Needs: append([]string{}, packed.Needs...), Tool: t.session.choice.Use(t.prepared.Tool),
 		Bundle: ledger.Bundle{ID: t.rollout.Key.Seal("bundle", packed.Bundle.Digest), HasSecrets: len(packed.Bundle.Secrets) > 0},
 	}
@@ -148,7 +148,11 @@ func (t *applyTask) newReceipt(done outcome) *ledger.Receipt {
 	receipt := &ledger.Receipt{
 		Work: t.work(), FinishedAt: time.Now().UTC(), Changes: t.result.Changes, ApprovedBy: t.result.ApprovedBy, ApprovalReason: t.approvalReason,
 		Versions:     ledger.Versions{Terrace: t.rollout.Version, Tool: t.session.tool(), Providers: ran.Providers, AppliedWith: t.state.writer},
-		StateVersion: t.state.version, Lineage: ran.Lineage, MovableModules: ran.MovableModules,
+		StateVersion: t.state.version, Lineage: ran.Lineage, MovableModules: ran.MovableModules, Deviations: t.result.Deviations,
+	}
+	// They stay until the next apply, or a scheduled run would erase them before anyone has looked.
+	if last := t.record().Receipt; last != nil && !done.changed {
+		receipt.Deviations = last.Deviations
 	}
 	if done.changed {
 		receipt.Digest = t.decision.Digest
@@ -194,6 +198,9 @@ func (t *applyTask) keepReceipt(ctx context.Context, status event.Status) (err e
 	if status == event.Unchanged {
 		receipt.MovableModules = t.session.ran.MovableModules
 	}
+	if t.cluster().Name() != "" && (status == event.Unchanged || t.prepared.KeyCoversCluster || t.mayMove()) {
+		receipt.Cluster = t.clusterToRecord()
+	}
 	if receipt.Bundle, err = t.restoreBundle(ctx); err != nil {
 		return err
 	}
@@ -204,7 +211,9 @@ func (t *applyTask) keepReceipt(ctx context.Context, status event.Status) (err e
 	changed := *record
 	change.applyTo(&changed)
 	settled := record.Last != nil && record.Last.Status.Settled() && !t.rollout.Request.Kind.Stored(record.Waiting)
-	if status == event.Skipped && settled && record.Unit.Equal(changed.Unit) && receipt.Bundle == record.Receipt.Bundle {
+	// The address may differ from machine to machine, and is no news.
+	sameCluster := receipt.Cluster == nil || receipt.Cluster.Name() == t.boundCluster().Name()
+	if status == event.Skipped && settled && sameCluster && record.Unit.Equal(changed.Unit) && receipt.Bundle == record.Receipt.Bundle {
 		return nil
 	}
 	return t.recordSettled(ctx, status, func(next *ledger.StepRecord) {

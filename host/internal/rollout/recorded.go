@@ -91,7 +91,7 @@ func (s *RecordedStep) prepareCurrent(ctx context.Context) (Prepared, error) {
 	if err != nil {
 		return recorded, err
 	}
-	return Prepared{ContentKey: current.ContentKey, Tool: current.Tool, Placement: current.Placement, Logins: current.Logins, Timeout: recorded.Timeout}, nil
+	return Prepared{ContentKey: current.ContentKey, Tool: current.Tool, Placement: current.Placement, Cluster: current.Cluster, Logins: current.Logins, Timeout: recorded.Timeout}, nil
 }
 
 func (s *RecordedStep) Prepare(ctx context.Context) (Prepared, error) {

@@ -53,6 +53,8 @@ type Request struct {
 	// Confirmed stands for --yes.
 	Confirmed bool
 	DryRun    bool
+	// MoveToCluster names a cluster that steps may reach, though they were applied with another.
+	MoveToCluster string
 	// RunsHere says that the backend has jobs, and that the command does without them.
 	RunsHere bool
 	// Commit is a pipeline's head, and ToolArgs are the arguments of an exec, without secrets.
@@ -119,6 +121,7 @@ func (r Request) Args() []string {
 		add(true, r.Commit)
 	case Plan, Drift, Adopt, Bootstrap, Delete:
 	}
+	add(r.MoveToCluster != "", "--"+MoveFlag, r.MoveToCluster)
 	add(r.RunsHere, RunsHereFlag)
 	return args
 }

@@ -81,6 +81,7 @@ func (s *stepSession) open(ctx context.Context, work executor.Work, prepared Pre
 
 func (s *stepSession) plan(ctx context.Context, options worker.PlanOptions, want tools.Want) (*plan.Plan, error) {
 	planned, err := s.current.Plan(ctx, options)
+	s.ran.Findings = s.current.Versions().Findings
 	if err != nil {
 		return nil, err
 	}

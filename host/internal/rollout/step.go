@@ -82,6 +82,10 @@ type Prepared struct {
 
 	Tool      tools.Want
 	Placement placement.Placement
+	// Cluster is the one that its inputs were read from, if any. KeyCoversCluster says
+	// that all it takes from there is in its content key, so that an equal key vouches for the cluster.
+	Cluster          placement.ClusterIdentity
+	KeyCoversCluster bool
 	// Timeout, if set, is how long its plans and its apply may take together.
 	Timeout time.Duration
 	// Logins may be nil.

@@ -118,6 +118,9 @@ func (s *stepRun) prepare(ctx context.Context) error {
 
 // skipOrCheck says whether a prepared step is skipped, and otherwise lets its front end stop it.
 func (s *stepRun) skipOrCheck(ctx context.Context) (skipped bool, err error) {
+	if err := s.checkCluster(); err != nil {
+		return false, err
+	}
 	if s.prepared.MaySkip && s.isApplied() && !s.rollout.Request.Force {
 		if err := s.checkMovableModules(ctx); err != nil {
 			return false, err
@@ -181,7 +184,13 @@ func (s *stepRun) plan(ctx context.Context) (err error) {
 			s.state.killed = mayHaveBeenKilled(s.record().Attempt)
 		}
 		s.warnOfOlderTool(ctx)
-		return s.session.plan(ctx, options, s.prepared.Tool)
+		planned, err := s.session.plan(ctx, options, s.prepared.Tool)
+		// On the wrong cluster, that is the cause of any other failure, and the plan means nothing.
+		if err := cmp.Or(s.checkCluster(), s.checkUnrecordedCluster(), err); err != nil {
+			s.dropPlan()
+			return nil, err
+		}
+		return planned, nil
 	})
 }
 
@@ -231,9 +240,10 @@ func (s *stepRun) askGate(ctx context.Context) error {
 		review.Doubts.IfAdds = append(review.Doubts.IfAdds,
 			"state.yaml calls the step applied, and it has no state; if that is lost, the plan makes its resources a second time")
 	}
+	review.Doubts.IfChanges = append(review.Doubts.IfChanges, s.clusterDoubts()...)
 	s.decision, err = s.rollout.Gate().Check(ctx, gate.Case{
 		Record: s.record(), Plan: s.result.Plan, Destroy: s.info.Destroy, ContentKey: s.prepared.ContentKey,
-		Cluster: s.prepared.Placement.Cluster, Tool: s.session.tool(), Providers: s.session.ran.Providers,
+		Cluster: s.prepared.Placement.Cluster, ClusterID: s.cluster().Name(), Tool: s.session.tool(), Providers: s.session.ran.Providers,
 		Killed: s.state.killed && config.RunsTool(s.info.Type), Doubts: review.Doubts, WaitedDigest: review.WaitedDigest,
 	}, review.Rule)
 	if err != nil {

@@ -229,14 +229,16 @@ func (x *Step) GetRegistries() []*Login {
 type Change struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	// "add", "change", "replace" or "destroy". Any other needs approval.
+	// "add", "change", "replace" or "destroy", and with moved_from also "keep". Any other needs approval.
 	Action string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
 	// JSON values, empty where the resource is absent.
 	Before    []byte `protobuf:"bytes,3,opt,name=before,proto3" json:"before,omitempty"`
 	After     []byte `protobuf:"bytes,4,opt,name=after,proto3" json:"after,omitempty"`
 	Sensitive bool   `protobuf:"varint,5,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
 	// The values are shown, but an approval binds only the address and the action.
-	Forecast      bool `protobuf:"varint,6,opt,name=forecast,proto3" json:"forecast,omitempty"`
+	Forecast bool `protobuf:"varint,6,opt,name=forecast,proto3" json:"forecast,omitempty"`
+	// The address that the resource had.
+	MovedFrom     string `protobuf:"bytes,7,opt,name=moved_from,json=movedFrom,proto3" json:"moved_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,6 +315,128 @@ func (x *Change) GetForecast() bool {
 	return false
 }
 
+func (x *Change) GetMovedFrom() string {
+	if x != nil {
+		return x.MovedFrom
+	}
+	return ""
+}
+
+// Target is the cluster that a plan is for. It may come before an error.
+type Target struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       *ClusterIdentity       `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	NewToCluster  bool                   `protobuf:"varint,2,opt,name=new_to_cluster,json=newToCluster,proto3" json:"new_to_cluster,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Target) Reset() {
+	*x = Target{}
+	mi := &file_terrace_v1_engine_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Target) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Target) ProtoMessage() {}
+
+func (x *Target) ProtoReflect() protoreflect.Message {
+	mi := &file_terrace_v1_engine_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Target.ProtoReflect.Descriptor instead.
+func (*Target) Descriptor() ([]byte, []int) {
+	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Target) GetCluster() *ClusterIdentity {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
+func (x *Target) GetNewToCluster() bool {
+	if x != nil {
+		return x.NewToCluster
+	}
+	return false
+}
+
+// Deviation is a difference between a plan and what its apply did.
+type Deviation struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// An action, or empty.
+	Planned       string `protobuf:"bytes,2,opt,name=planned,proto3" json:"planned,omitempty"`
+	Found         string `protobuf:"bytes,3,opt,name=found,proto3" json:"found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Deviation) Reset() {
+	*x = Deviation{}
+	mi := &file_terrace_v1_engine_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Deviation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Deviation) ProtoMessage() {}
+
+func (x *Deviation) ProtoReflect() protoreflect.Message {
+	mi := &file_terrace_v1_engine_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Deviation.ProtoReflect.Descriptor instead.
+func (*Deviation) Descriptor() ([]byte, []int) {
+	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Deviation) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Deviation) GetPlanned() string {
+	if x != nil {
+		return x.Planned
+	}
+	return ""
+}
+
+func (x *Deviation) GetFound() string {
+	if x != nil {
+		return x.Found
+	}
+	return ""
+}
+
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -325,7 +449,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_terrace_v1_engine_proto_msgTypes[4]
+	mi := &file_terrace_v1_engine_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -337,7 +461,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_engine_proto_msgTypes[4]
+	mi := &file_terrace_v1_engine_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -350,7 +474,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{4}
+	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Output) GetName() string {
@@ -383,7 +507,7 @@ type PlanRequest struct {
 
 func (x *PlanRequest) Reset() {
 	*x = PlanRequest{}
-	mi := &file_terrace_v1_engine_proto_msgTypes[5]
+	mi := &file_terrace_v1_engine_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +519,7 @@ func (x *PlanRequest) String() string {
 func (*PlanRequest) ProtoMessage() {}
 
 func (x *PlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_engine_proto_msgTypes[5]
+	mi := &file_terrace_v1_engine_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +532,7 @@ func (x *PlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
 func (*PlanRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{5}
+	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PlanRequest) GetStep() *Step {
@@ -425,6 +549,7 @@ type PlanResponse struct {
 	//	*PlanResponse_Log
 	//	*PlanResponse_Change
 	//	*PlanResponse_PrivateChunk
+	//	*PlanResponse_Target
 	Part          isPlanResponse_Part `protobuf_oneof:"part"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -432,7 +557,7 @@ type PlanResponse struct {
 
 func (x *PlanResponse) Reset() {
 	*x = PlanResponse{}
-	mi := &file_terrace_v1_engine_proto_msgTypes[6]
+	mi := &file_terrace_v1_engine_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +569,7 @@ func (x *PlanResponse) String() string {
 func (*PlanResponse) ProtoMessage() {}
 
 func (x *PlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_engine_proto_msgTypes[6]
+	mi := &file_terrace_v1_engine_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +582,7 @@ func (x *PlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
 func (*PlanResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{6}
+	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PlanResponse) GetPart() isPlanResponse_Part {
@@ -494,6 +619,15 @@ func (x *PlanResponse) GetPrivateChunk() []byte {
 	return nil
 }
 
+func (x *PlanResponse) GetTarget() *Target {
+	if x != nil {
+		if x, ok := x.Part.(*PlanResponse_Target); ok {
+			return x.Target
+		}
+	}
+	return nil
+}
+
 type isPlanResponse_Part interface {
 	isPlanResponse_Part()
 }
@@ -510,11 +644,17 @@ type PlanResponse_PrivateChunk struct {
 	PrivateChunk []byte `protobuf:"bytes,3,opt,name=private_chunk,json=privateChunk,proto3,oneof"`
 }
 
+type PlanResponse_Target struct {
+	Target *Target `protobuf:"bytes,4,opt,name=target,proto3,oneof"`
+}
+
 func (*PlanResponse_Log) isPlanResponse_Part() {}
 
 func (*PlanResponse_Change) isPlanResponse_Part() {}
 
 func (*PlanResponse_PrivateChunk) isPlanResponse_Part() {}
+
+func (*PlanResponse_Target) isPlanResponse_Part() {}
 
 type ApplyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -531,7 +671,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_terrace_v1_engine_proto_msgTypes[7]
+	mi := &file_terrace_v1_engine_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +683,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_engine_proto_msgTypes[7]
+	mi := &file_terrace_v1_engine_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +696,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{7}
+	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ApplyRequest) GetPart() isApplyRequest_Part {
@@ -637,6 +777,7 @@ type ApplyResponse struct {
 	//
 	//	*ApplyResponse_Log
 	//	*ApplyResponse_Output
+	//	*ApplyResponse_Deviation
 	Part          isApplyResponse_Part `protobuf_oneof:"part"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -644,7 +785,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_terrace_v1_engine_proto_msgTypes[8]
+	mi := &file_terrace_v1_engine_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +797,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_engine_proto_msgTypes[8]
+	mi := &file_terrace_v1_engine_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +810,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{8}
+	return file_terrace_v1_engine_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ApplyResponse) GetPart() isApplyResponse_Part {
@@ -697,6 +838,15 @@ func (x *ApplyResponse) GetOutput() *Output {
 	return nil
 }
 
+func (x *ApplyResponse) GetDeviation() *Deviation {
+	if x != nil {
+		if x, ok := x.Part.(*ApplyResponse_Deviation); ok {
+			return x.Deviation
+		}
+	}
+	return nil
+}
+
 type isApplyResponse_Part interface {
 	isApplyResponse_Part()
 }
@@ -709,16 +859,22 @@ type ApplyResponse_Output struct {
 	Output *Output `protobuf:"bytes,2,opt,name=output,proto3,oneof"`
 }
 
+type ApplyResponse_Deviation struct {
+	Deviation *Deviation `protobuf:"bytes,3,opt,name=deviation,proto3,oneof"`
+}
+
 func (*ApplyResponse_Log) isApplyResponse_Part() {}
 
 func (*ApplyResponse_Output) isApplyResponse_Part() {}
+
+func (*ApplyResponse_Deviation) isApplyResponse_Part() {}
 
 var File_terrace_v1_engine_proto protoreflect.FileDescriptor
 
 const file_terrace_v1_engine_proto_rawDesc = "" +
 	"\n" +
 	"\x17terrace/v1/engine.proto\x12\n" +
-	"terrace.v1\x1a\x17terrace/v1/source.proto\"*\n" +
+	"terrace.v1\x1a\x18terrace/v1/cluster.proto\x1a\x17terrace/v1/source.proto\"*\n" +
 	"\fCheckRequest\x12\x1a\n" +
 	"\bsettings\x18\x01 \x01(\fR\bsettings\"\x0f\n" +
 	"\rCheckResponse\"\x82\x04\n" +
@@ -744,34 +900,45 @@ const file_terrace_v1_engine_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +
 	"\x0eRevisionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc1\x01\n" +
 	"\x06Change\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x16\n" +
 	"\x06before\x18\x03 \x01(\fR\x06before\x12\x14\n" +
 	"\x05after\x18\x04 \x01(\fR\x05after\x12\x1c\n" +
 	"\tsensitive\x18\x05 \x01(\bR\tsensitive\x12\x1a\n" +
-	"\bforecast\x18\x06 \x01(\bR\bforecast\"P\n" +
+	"\bforecast\x18\x06 \x01(\bR\bforecast\x12\x1d\n" +
+	"\n" +
+	"moved_from\x18\a \x01(\tR\tmovedFrom\"e\n" +
+	"\x06Target\x125\n" +
+	"\acluster\x18\x01 \x01(\v2\x1b.terrace.v1.ClusterIdentityR\acluster\x12$\n" +
+	"\x0enew_to_cluster\x18\x02 \x01(\bR\fnewToCluster\"U\n" +
+	"\tDeviation\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
+	"\aplanned\x18\x02 \x01(\tR\aplanned\x12\x14\n" +
+	"\x05found\x18\x03 \x01(\tR\x05found\"P\n" +
 	"\x06Output\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x1c\n" +
 	"\tsensitive\x18\x03 \x01(\bR\tsensitive\"3\n" +
 	"\vPlanRequest\x12$\n" +
-	"\x04step\x18\x01 \x01(\v2\x10.terrace.v1.StepR\x04step\"\x7f\n" +
+	"\x04step\x18\x01 \x01(\v2\x10.terrace.v1.StepR\x04step\"\xad\x01\n" +
 	"\fPlanResponse\x12\x12\n" +
 	"\x03log\x18\x01 \x01(\fH\x00R\x03log\x12,\n" +
 	"\x06change\x18\x02 \x01(\v2\x12.terrace.v1.ChangeH\x00R\x06change\x12%\n" +
-	"\rprivate_chunk\x18\x03 \x01(\fH\x00R\fprivateChunkB\x06\n" +
+	"\rprivate_chunk\x18\x03 \x01(\fH\x00R\fprivateChunk\x12,\n" +
+	"\x06target\x18\x04 \x01(\v2\x12.terrace.v1.TargetH\x00R\x06targetB\x06\n" +
 	"\x04part\"\xab\x01\n" +
 	"\fApplyRequest\x12&\n" +
 	"\x04step\x18\x01 \x01(\v2\x10.terrace.v1.StepH\x00R\x04step\x12,\n" +
 	"\x06change\x18\x02 \x01(\v2\x12.terrace.v1.ChangeH\x00R\x06change\x12%\n" +
 	"\rprivate_chunk\x18\x03 \x01(\fH\x00R\fprivateChunk\x12\x16\n" +
 	"\x05start\x18\x04 \x01(\bH\x00R\x05startB\x06\n" +
-	"\x04part\"Y\n" +
+	"\x04part\"\x90\x01\n" +
 	"\rApplyResponse\x12\x12\n" +
 	"\x03log\x18\x01 \x01(\fH\x00R\x03log\x12,\n" +
-	"\x06output\x18\x02 \x01(\v2\x12.terrace.v1.OutputH\x00R\x06outputB\x06\n" +
+	"\x06output\x18\x02 \x01(\v2\x12.terrace.v1.OutputH\x00R\x06output\x125\n" +
+	"\tdeviation\x18\x03 \x01(\v2\x15.terrace.v1.DeviationH\x00R\tdeviationB\x06\n" +
 	"\x04part2\xcc\x01\n" +
 	"\rEngineService\x12<\n" +
 	"\x05Check\x12\x18.terrace.v1.CheckRequest\x1a\x19.terrace.v1.CheckResponse\x12;\n" +
@@ -790,42 +957,48 @@ func file_terrace_v1_engine_proto_rawDescGZIP() []byte {
 	return file_terrace_v1_engine_proto_rawDescData
 }
 
-var file_terrace_v1_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_terrace_v1_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_terrace_v1_engine_proto_goTypes = []any{
-	(*CheckRequest)(nil),  // 0: terrace.v1.CheckRequest
-	(*CheckResponse)(nil), // 1: terrace.v1.CheckResponse
-	(*Step)(nil),          // 2: terrace.v1.Step
-	(*Change)(nil),        // 3: terrace.v1.Change
-	(*Output)(nil),        // 4: terrace.v1.Output
-	(*PlanRequest)(nil),   // 5: terrace.v1.PlanRequest
-	(*PlanResponse)(nil),  // 6: terrace.v1.PlanResponse
-	(*ApplyRequest)(nil),  // 7: terrace.v1.ApplyRequest
-	(*ApplyResponse)(nil), // 8: terrace.v1.ApplyResponse
-	nil,                   // 9: terrace.v1.Step.ModulesEntry
-	nil,                   // 10: terrace.v1.Step.RevisionsEntry
-	(*Login)(nil),         // 11: terrace.v1.Login
+	(*CheckRequest)(nil),    // 0: terrace.v1.CheckRequest
+	(*CheckResponse)(nil),   // 1: terrace.v1.CheckResponse
+	(*Step)(nil),            // 2: terrace.v1.Step
+	(*Change)(nil),          // 3: terrace.v1.Change
+	(*Target)(nil),          // 4: terrace.v1.Target
+	(*Deviation)(nil),       // 5: terrace.v1.Deviation
+	(*Output)(nil),          // 6: terrace.v1.Output
+	(*PlanRequest)(nil),     // 7: terrace.v1.PlanRequest
+	(*PlanResponse)(nil),    // 8: terrace.v1.PlanResponse
+	(*ApplyRequest)(nil),    // 9: terrace.v1.ApplyRequest
+	(*ApplyResponse)(nil),   // 10: terrace.v1.ApplyResponse
+	nil,                     // 11: terrace.v1.Step.ModulesEntry
+	nil,                     // 12: terrace.v1.Step.RevisionsEntry
+	(*Login)(nil),           // 13: terrace.v1.Login
+	(*ClusterIdentity)(nil), // 14: terrace.v1.ClusterIdentity
 }
 var file_terrace_v1_engine_proto_depIdxs = []int32{
-	9,  // 0: terrace.v1.Step.modules:type_name -> terrace.v1.Step.ModulesEntry
-	10, // 1: terrace.v1.Step.revisions:type_name -> terrace.v1.Step.RevisionsEntry
-	11, // 2: terrace.v1.Step.logins:type_name -> terrace.v1.Login
-	11, // 3: terrace.v1.Step.registries:type_name -> terrace.v1.Login
-	2,  // 4: terrace.v1.PlanRequest.step:type_name -> terrace.v1.Step
-	3,  // 5: terrace.v1.PlanResponse.change:type_name -> terrace.v1.Change
-	2,  // 6: terrace.v1.ApplyRequest.step:type_name -> terrace.v1.Step
-	3,  // 7: terrace.v1.ApplyRequest.change:type_name -> terrace.v1.Change
-	4,  // 8: terrace.v1.ApplyResponse.output:type_name -> terrace.v1.Output
-	0,  // 9: terrace.v1.EngineService.Check:input_type -> terrace.v1.CheckRequest
-	5,  // 10: terrace.v1.EngineService.Plan:input_type -> terrace.v1.PlanRequest
-	7,  // 11: terrace.v1.EngineService.Apply:input_type -> terrace.v1.ApplyRequest
-	1,  // 12: terrace.v1.EngineService.Check:output_type -> terrace.v1.CheckResponse
-	6,  // 13: terrace.v1.EngineService.Plan:output_type -> terrace.v1.PlanResponse
-	8,  // 14: terrace.v1.EngineService.Apply:output_type -> terrace.v1.ApplyResponse
-	12, // [12:15] is the sub-list for method output_type
-	9,  // [9:12] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	11, // 0: terrace.v1.Step.modules:type_name -> terrace.v1.Step.ModulesEntry
+	12, // 1: terrace.v1.Step.revisions:type_name -> terrace.v1.Step.RevisionsEntry
+	13, // 2: terrace.v1.Step.logins:type_name -> terrace.v1.Login
+	13, // 3: terrace.v1.Step.registries:type_name -> terrace.v1.Login
+	14, // 4: terrace.v1.Target.cluster:type_name -> terrace.v1.ClusterIdentity
+	2,  // 5: terrace.v1.PlanRequest.step:type_name -> terrace.v1.Step
+	3,  // 6: terrace.v1.PlanResponse.change:type_name -> terrace.v1.Change
+	4,  // 7: terrace.v1.PlanResponse.target:type_name -> terrace.v1.Target
+	2,  // 8: terrace.v1.ApplyRequest.step:type_name -> terrace.v1.Step
+	3,  // 9: terrace.v1.ApplyRequest.change:type_name -> terrace.v1.Change
+	6,  // 10: terrace.v1.ApplyResponse.output:type_name -> terrace.v1.Output
+	5,  // 11: terrace.v1.ApplyResponse.deviation:type_name -> terrace.v1.Deviation
+	0,  // 12: terrace.v1.EngineService.Check:input_type -> terrace.v1.CheckRequest
+	7,  // 13: terrace.v1.EngineService.Plan:input_type -> terrace.v1.PlanRequest
+	9,  // 14: terrace.v1.EngineService.Apply:input_type -> terrace.v1.ApplyRequest
+	1,  // 15: terrace.v1.EngineService.Check:output_type -> terrace.v1.CheckResponse
+	8,  // 16: terrace.v1.EngineService.Plan:output_type -> terrace.v1.PlanResponse
+	10, // 17: terrace.v1.EngineService.Apply:output_type -> terrace.v1.ApplyResponse
+	15, // [15:18] is the sub-list for method output_type
+	12, // [12:15] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_terrace_v1_engine_proto_init() }
@@ -833,21 +1006,24 @@ func file_terrace_v1_engine_proto_init() {
 	if File_terrace_v1_engine_proto != nil {
 		return
 	}
+	file_terrace_v1_cluster_proto_init()
 	file_terrace_v1_source_proto_init()
-	file_terrace_v1_engine_proto_msgTypes[6].OneofWrappers = []any{
+	file_terrace_v1_engine_proto_msgTypes[8].OneofWrappers = []any{
 		(*PlanResponse_Log)(nil),
 		(*PlanResponse_Change)(nil),
 		(*PlanResponse_PrivateChunk)(nil),
+		(*PlanResponse_Target)(nil),
 	}
-	file_terrace_v1_engine_proto_msgTypes[7].OneofWrappers = []any{
+	file_terrace_v1_engine_proto_msgTypes[9].OneofWrappers = []any{
 		(*ApplyRequest_Step)(nil),
 		(*ApplyRequest_Change)(nil),
 		(*ApplyRequest_PrivateChunk)(nil),
 		(*ApplyRequest_Start)(nil),
 	}
-	file_terrace_v1_engine_proto_msgTypes[8].OneofWrappers = []any{
+	file_terrace_v1_engine_proto_msgTypes[10].OneofWrappers = []any{
 		(*ApplyResponse_Log)(nil),
 		(*ApplyResponse_Output)(nil),
+		(*ApplyResponse_Deviation)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -855,7 +1031,7 @@ func file_terrace_v1_engine_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_terrace_v1_engine_proto_rawDesc), len(file_terrace_v1_engine_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -454,6 +454,94 @@ func (x *ReadLabelledSecretsResponse) GetSecrets() []*ReadLabelledSecretsRespons
 	return nil
 }
 
+type IdentifyClusterRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Handle        uint64                 `protobuf:"varint,1,opt,name=handle,proto3" json:"handle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdentifyClusterRequest) Reset() {
+	*x = IdentifyClusterRequest{}
+	mi := &file_terrace_v1_store_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdentifyClusterRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdentifyClusterRequest) ProtoMessage() {}
+
+func (x *IdentifyClusterRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_terrace_v1_store_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdentifyClusterRequest.ProtoReflect.Descriptor instead.
+func (*IdentifyClusterRequest) Descriptor() ([]byte, []int) {
+	return file_terrace_v1_store_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *IdentifyClusterRequest) GetHandle() uint64 {
+	if x != nil {
+		return x.Handle
+	}
+	return 0
+}
+
+type IdentifyClusterResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       *ClusterIdentity       `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdentifyClusterResponse) Reset() {
+	*x = IdentifyClusterResponse{}
+	mi := &file_terrace_v1_store_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdentifyClusterResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdentifyClusterResponse) ProtoMessage() {}
+
+func (x *IdentifyClusterResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_terrace_v1_store_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdentifyClusterResponse.ProtoReflect.Descriptor instead.
+func (*IdentifyClusterResponse) Descriptor() ([]byte, []int) {
+	return file_terrace_v1_store_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *IdentifyClusterResponse) GetCluster() *ClusterIdentity {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
 type ReadLabelledSecretsResponse_Secret struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -464,7 +552,7 @@ type ReadLabelledSecretsResponse_Secret struct {
 
 func (x *ReadLabelledSecretsResponse_Secret) Reset() {
 	*x = ReadLabelledSecretsResponse_Secret{}
-	mi := &file_terrace_v1_store_proto_msgTypes[10]
+	mi := &file_terrace_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +564,7 @@ func (x *ReadLabelledSecretsResponse_Secret) String() string {
 func (*ReadLabelledSecretsResponse_Secret) ProtoMessage() {}
 
 func (x *ReadLabelledSecretsResponse_Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_terrace_v1_store_proto_msgTypes[10]
+	mi := &file_terrace_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +599,7 @@ var File_terrace_v1_store_proto protoreflect.FileDescriptor
 const file_terrace_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"\x16terrace/v1/store.proto\x12\n" +
-	"terrace.v1\"\x83\x01\n" +
+	"terrace.v1\x1a\x18terrace/v1/cluster.proto\"\x83\x01\n" +
 	"\x10OpenStoreRequest\x12\x18\n" +
 	"\acontext\x18\x01 \x01(\tR\acontext\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12'\n" +
@@ -549,13 +637,18 @@ const file_terrace_v1_store_proto_rawDesc = "" +
 	"\x04data\x18\x02 \x03(\v28.terrace.v1.ReadLabelledSecretsResponse.Secret.DataEntryR\x04data\x1a7\n" +
 	"\tDataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x012\xe3\x02\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"0\n" +
+	"\x16IdentifyClusterRequest\x12\x16\n" +
+	"\x06handle\x18\x01 \x01(\x04R\x06handle\"P\n" +
+	"\x17IdentifyClusterResponse\x125\n" +
+	"\acluster\x18\x01 \x01(\v2\x1b.terrace.v1.ClusterIdentityR\acluster2\xbf\x03\n" +
 	"\fStoreService\x12H\n" +
 	"\tOpenStore\x12\x1c.terrace.v1.OpenStoreRequest\x1a\x1d.terrace.v1.OpenStoreResponse\x12K\n" +
 	"\n" +
 	"ReadSecret\x12\x1d.terrace.v1.ReadSecretRequest\x1a\x1e.terrace.v1.ReadSecretResponse\x12T\n" +
 	"\rReadConfigMap\x12 .terrace.v1.ReadConfigMapRequest\x1a!.terrace.v1.ReadConfigMapResponse\x12f\n" +
-	"\x13ReadLabelledSecrets\x12&.terrace.v1.ReadLabelledSecretsRequest\x1a'.terrace.v1.ReadLabelledSecretsResponseB;Z9github.com/terrace-iac/terrace/proto/terrace/v1;terracev1b\x06proto3"
+	"\x13ReadLabelledSecrets\x12&.terrace.v1.ReadLabelledSecretsRequest\x1a'.terrace.v1.ReadLabelledSecretsResponse\x12Z\n" +
+	"\x0fIdentifyCluster\x12\".terrace.v1.IdentifyClusterRequest\x1a#.terrace.v1.IdentifyClusterResponseB;Z9github.com/terrace-iac/terrace/proto/terrace/v1;terracev1b\x06proto3"
 
 var (
 	file_terrace_v1_store_proto_rawDescOnce sync.Once
@@ -569,7 +662,7 @@ func file_terrace_v1_store_proto_rawDescGZIP() []byte {
 	return file_terrace_v1_store_proto_rawDescData
 }
 
-var file_terrace_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_terrace_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_terrace_v1_store_proto_goTypes = []any{
 	(*OpenStoreRequest)(nil),                   // 0: terrace.v1.OpenStoreRequest
 	(*OpenStoreResponse)(nil),                  // 1: terrace.v1.OpenStoreResponse
@@ -579,29 +672,35 @@ var file_terrace_v1_store_proto_goTypes = []any{
 	(*ReadConfigMapResponse)(nil),              // 5: terrace.v1.ReadConfigMapResponse
 	(*ReadLabelledSecretsRequest)(nil),         // 6: terrace.v1.ReadLabelledSecretsRequest
 	(*ReadLabelledSecretsResponse)(nil),        // 7: terrace.v1.ReadLabelledSecretsResponse
-	nil,                                        // 8: terrace.v1.ReadSecretResponse.DataEntry
-	nil,                                        // 9: terrace.v1.ReadConfigMapResponse.DataEntry
-	(*ReadLabelledSecretsResponse_Secret)(nil), // 10: terrace.v1.ReadLabelledSecretsResponse.Secret
-	nil, // 11: terrace.v1.ReadLabelledSecretsResponse.Secret.DataEntry
+	(*IdentifyClusterRequest)(nil),             // 8: terrace.v1.IdentifyClusterRequest
+	(*IdentifyClusterResponse)(nil),            // 9: terrace.v1.IdentifyClusterResponse
+	nil,                                        // 10: terrace.v1.ReadSecretResponse.DataEntry
+	nil,                                        // 11: terrace.v1.ReadConfigMapResponse.DataEntry
+	(*ReadLabelledSecretsResponse_Secret)(nil), // 12: terrace.v1.ReadLabelledSecretsResponse.Secret
+	nil,                     // 13: terrace.v1.ReadLabelledSecretsResponse.Secret.DataEntry
+	(*ClusterIdentity)(nil), // 14: terrace.v1.ClusterIdentity
 }
 var file_terrace_v1_store_proto_depIdxs = []int32{
-	8,  // 0: terrace.v1.ReadSecretResponse.data:type_name -> terrace.v1.ReadSecretResponse.DataEntry
-	9,  // 1: terrace.v1.ReadConfigMapResponse.data:type_name -> terrace.v1.ReadConfigMapResponse.DataEntry
-	10, // 2: terrace.v1.ReadLabelledSecretsResponse.secrets:type_name -> terrace.v1.ReadLabelledSecretsResponse.Secret
-	11, // 3: terrace.v1.ReadLabelledSecretsResponse.Secret.data:type_name -> terrace.v1.ReadLabelledSecretsResponse.Secret.DataEntry
-	0,  // 4: terrace.v1.StoreService.OpenStore:input_type -> terrace.v1.OpenStoreRequest
-	2,  // 5: terrace.v1.StoreService.ReadSecret:input_type -> terrace.v1.ReadSecretRequest
-	4,  // 6: terrace.v1.StoreService.ReadConfigMap:input_type -> terrace.v1.ReadConfigMapRequest
-	6,  // 7: terrace.v1.StoreService.ReadLabelledSecrets:input_type -> terrace.v1.ReadLabelledSecretsRequest
-	1,  // 8: terrace.v1.StoreService.OpenStore:output_type -> terrace.v1.OpenStoreResponse
-	3,  // 9: terrace.v1.StoreService.ReadSecret:output_type -> terrace.v1.ReadSecretResponse
-	5,  // 10: terrace.v1.StoreService.ReadConfigMap:output_type -> terrace.v1.ReadConfigMapResponse
-	7,  // 11: terrace.v1.StoreService.ReadLabelledSecrets:output_type -> terrace.v1.ReadLabelledSecretsResponse
-	8,  // [8:12] is the sub-list for method output_type
-	4,  // [4:8] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	10, // 0: terrace.v1.ReadSecretResponse.data:type_name -> terrace.v1.ReadSecretResponse.DataEntry
+	11, // 1: terrace.v1.ReadConfigMapResponse.data:type_name -> terrace.v1.ReadConfigMapResponse.DataEntry
+	12, // 2: terrace.v1.ReadLabelledSecretsResponse.secrets:type_name -> terrace.v1.ReadLabelledSecretsResponse.Secret
+	14, // 3: terrace.v1.IdentifyClusterResponse.cluster:type_name -> terrace.v1.ClusterIdentity
+	13, // 4: terrace.v1.ReadLabelledSecretsResponse.Secret.data:type_name -> terrace.v1.ReadLabelledSecretsResponse.Secret.DataEntry
+	0,  // 5: terrace.v1.StoreService.OpenStore:input_type -> terrace.v1.OpenStoreRequest
+	2,  // 6: terrace.v1.StoreService.ReadSecret:input_type -> terrace.v1.ReadSecretRequest
+	4,  // 7: terrace.v1.StoreService.ReadConfigMap:input_type -> terrace.v1.ReadConfigMapRequest
+	6,  // 8: terrace.v1.StoreService.ReadLabelledSecrets:input_type -> terrace.v1.ReadLabelledSecretsRequest
+	8,  // 9: terrace.v1.StoreService.IdentifyCluster:input_type -> terrace.v1.IdentifyClusterRequest
+	1,  // 10: terrace.v1.StoreService.OpenStore:output_type -> terrace.v1.OpenStoreResponse
+	3,  // 11: terrace.v1.StoreService.ReadSecret:output_type -> terrace.v1.ReadSecretResponse
+	5,  // 12: terrace.v1.StoreService.ReadConfigMap:output_type -> terrace.v1.ReadConfigMapResponse
+	7,  // 13: terrace.v1.StoreService.ReadLabelledSecrets:output_type -> terrace.v1.ReadLabelledSecretsResponse
+	9,  // 14: terrace.v1.StoreService.IdentifyCluster:output_type -> terrace.v1.IdentifyClusterResponse
+	10, // [10:15] is the sub-list for method output_type
+	5,  // [5:10] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_terrace_v1_store_proto_init() }
@@ -609,13 +708,14 @@ func file_terrace_v1_store_proto_init() {
 	if File_terrace_v1_store_proto != nil {
 		return
 	}
+	file_terrace_v1_cluster_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_terrace_v1_store_proto_rawDesc), len(file_terrace_v1_store_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

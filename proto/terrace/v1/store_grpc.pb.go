@@ -23,6 +23,7 @@ const (
 	StoreService_ReadSecret_FullMethodName          = "/terrace.v1.StoreService/ReadSecret"
 	StoreService_ReadConfigMap_FullMethodName       = "/terrace.v1.StoreService/ReadConfigMap"
 	StoreService_ReadLabelledSecrets_FullMethodName = "/terrace.v1.StoreService/ReadLabelledSecrets"
+	StoreService_IdentifyCluster_FullMethodName     = "/terrace.v1.StoreService/IdentifyCluster"
 )
 
 // StoreServiceClient is the client API for StoreService service.
@@ -37,6 +38,7 @@ type StoreServiceClient interface {
 	ReadSecret(ctx context.Context, in *ReadSecretRequest, opts ...grpc.CallOption) (*ReadSecretResponse, error)
 	ReadConfigMap(ctx context.Context, in *ReadConfigMapRequest, opts ...grpc.CallOption) (*ReadConfigMapResponse, error)
 	ReadLabelledSecrets(ctx context.Context, in *ReadLabelledSecretsRequest, opts ...grpc.CallOption) (*ReadLabelledSecretsResponse, error)
+	IdentifyCluster(ctx context.Context, in *IdentifyClusterRequest, opts ...grpc.CallOption) (*IdentifyClusterResponse, error)
 }
 
 type storeServiceClient struct {
@@ -87,6 +89,16 @@ func (c *storeServiceClient) ReadLabelledSecrets(ctx context.Context, in *ReadLa
 	return out, nil
 }
 
+func (c *storeServiceClient) IdentifyCluster(ctx context.Context, in *IdentifyClusterRequest, opts ...grpc.CallOption) (*IdentifyClusterResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(IdentifyClusterResponse)
+	err := c.cc.Invoke(ctx, StoreService_IdentifyCluster_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // StoreServiceServer is the server API for StoreService service.
 // All implementations must embed UnimplementedStoreServiceServer
 // for forward compatibility.
@@ -99,6 +111,7 @@ type StoreServiceServer interface {
 	ReadSecret(context.Context, *ReadSecretRequest) (*ReadSecretResponse, error)
 	ReadConfigMap(context.Context, *ReadConfigMapRequest) (*ReadConfigMapResponse, error)
 	ReadLabelledSecrets(context.Context, *ReadLabelledSecretsRequest) (*ReadLabelledSecretsResponse, error)
+	IdentifyCluster(context.Context, *IdentifyClusterRequest) (*IdentifyClusterResponse, error)
 	mustEmbedUnimplementedStoreServiceServer()
 }
 
@@ -120,6 +133,9 @@ func (UnimplementedStoreServiceServer) ReadConfigMap(context.Context, *ReadConfi
 }
 func (UnimplementedStoreServiceServer) ReadLabelledSecrets(context.Context, *ReadLabelledSecretsRequest) (*ReadLabelledSecretsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadLabelledSecrets not implemented")
+}
+func (UnimplementedStoreServiceServer) IdentifyCluster(context.Context, *IdentifyClusterRequest) (*IdentifyClusterResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method IdentifyCluster not implemented")
 }
 func (UnimplementedStoreServiceServer) mustEmbedUnimplementedStoreServiceServer() {}
 func (UnimplementedStoreServiceServer) testEmbeddedByValue()                      {}
@@ -214,6 +230,24 @@ func _StoreService_ReadLabelledSecrets_Handler(srv interface{}, ctx context.Cont
 	return interceptor(ctx, in, info, handler)
 }
 
+func _StoreService_IdentifyCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(IdentifyClusterRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StoreServiceServer).IdentifyCluster(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StoreService_IdentifyCluster_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StoreServiceServer).IdentifyCluster(ctx, req.(*IdentifyClusterRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // StoreService_ServiceDesc is the grpc.ServiceDesc for StoreService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -236,6 +270,10 @@ var StoreService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadLabelledSecrets",
 			Handler:    _StoreService_ReadLabelledSecrets_Handler,
+		},
+		{
+			MethodName: "IdentifyCluster",
+			Handler:    _StoreService_IdentifyCluster_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

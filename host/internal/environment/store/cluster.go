@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -28,6 +29,31 @@ func (s *Store) fromCluster(ctx context.Context, ref Ref) (map[string][]byte, er
 		return nil, fmt.Errorf("read %s: %w", ref, err)
 	}
 	return data, nil
+}
+
+// Cluster says which cluster the store reads. It is zero for the backend's parameters, and for a plugin that cannot tell.
+func (s *Store) Cluster(ctx context.Context) (placement.ClusterIdentity, error) {
+	if !s.config.Kubernetes {
+		return placement.ClusterIdentity{}, nil
+	}
+	return s.identity.Get(struct{}{}, func() (none placement.ClusterIdentity, err error) {
+		reader, err := s.cluster(ctx)
+		if err != nil {
+			return none, err
+		}
+		identifier, able := reader.(sdk.ClusterIdentifier)
+		if !able {
+			return none, nil
+		}
+		identity, err := identifier.IdentifyCluster(ctx)
+		if errors.Is(err, sdk.ErrUnsupported) {
+			return none, nil
+		}
+		if err != nil {
+			return none, fmt.Errorf("identify %s: %w", s.config.place(), err)
+		}
+		return placement.ClusterIdentity(identity), nil
+	})
 }
 
 func (c Config) place() string {

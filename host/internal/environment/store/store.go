@@ -9,6 +9,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/host/internal/base/memo"
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/host/internal/plugin"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -62,6 +63,8 @@ type Store struct {
 	objects memo.Map[Ref, map[string][]byte]
 	// logins holds Argo CD's Secrets by their type.
 	logins memo.Map[string, []sdk.StoredSecret]
+	// identity has one entry.
+	identity memo.Map[struct{}, placement.ClusterIdentity]
 
 	mu     sync.Mutex
 	reader sdk.StoreReader

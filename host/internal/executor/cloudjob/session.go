@@ -45,6 +45,9 @@ func (s *Session) run(ctx context.Context, asked request, work executor.Work) er
 	} else {
 		s.ended = nil // The job may yet need its plan, and the next run clears all.
 	}
+	if done != nil {
+		s.last.Versions.Findings = done.Versions.Findings
+	}
 	switch {
 	case asked.Operation == opApply && errors.As(err, &lostError{}):
 		return errors.Join(err, worker.ErrKilled)

@@ -3,7 +3,9 @@ package worker
 import (
 	"context"
 	"io"
+	"sync"
 
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -13,6 +15,9 @@ type engine struct {
 	job    *Job
 	folder *folder
 	saved  enginePlan
+	found  Findings
+	// reporting guards found during an apply.
+	reporting sync.Mutex
 }
 
 type enginePlan struct {
@@ -52,6 +57,7 @@ func (e *engine) plan(ctx context.Context, options PlanOptions) (*plan.Plan, err
 		e.saved.Plan, err = e.job.Engine.Plan(ctx, step, log)
 		return err
 	})
+	e.found = Findings{Cluster: placement.ClusterIdentity(e.saved.Plan.Cluster), NewToCluster: e.saved.Plan.NewToCluster}
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +70,7 @@ func (e *engine) apply(ctx context.Context) (plan.Outputs, error) {
 		return outputs, nil
 	}
 	err := e.call(ctx, e.saved.Destroy, func(step sdk.Step, log io.Writer) error {
+		step.Report = e.noteDeviation
 		applied, err := e.job.Engine.Apply(ctx, step, e.saved.Plan, log)
 		for name, output := range applied {
 			outputs[name] = plan.Output{Sensitive: output.Sensitive, Value: output.Value}
@@ -75,4 +82,10 @@ func (e *engine) apply(ctx context.Context) (plan.Outputs, error) {
 	}
 	outputs.AddSecrets(e.job.Secrets)
 	return outputs, nil
+}
+
+func (e *engine) noteDeviation(deviation sdk.Deviation) {
+	e.reporting.Lock()
+	defer e.reporting.Unlock()
+	e.found.Deviations = append(e.found.Deviations, plan.DeviationFromEngine(deviation, e.job.Secrets))
 }

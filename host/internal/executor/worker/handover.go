@@ -9,8 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/internal/archive"
 )
+
+const secretsFromFile = tempDir + "/secrets-from.json"
 
 // Save writes the last plan for Resume on another machine. It takes the whole
 // folder but for the providers and what was lent, because a plan can depend on nested modules and
@@ -23,6 +26,9 @@ func (s *Session) Save(w io.Writer) error {
 		if err := s.folder.writeJSON(planFile, e.saved); err != nil {
 			return err
 		}
+	}
+	if err := s.folder.writeJSON(secretsFromFile, s.job.SecretsFrom); err != nil {
+		return err
 	}
 	left := append(slices.Collect(maps.Keys(s.job.SessionSecrets.Files)), providersDir, folderLockFile, backendConfigFile, clusterDir, loginsDir, lentHomeDir, lentConfig)
 	for i, name := range left {
@@ -42,6 +48,21 @@ func Resume(ctx context.Context, job Job, saved io.Reader) (*Session, error) {
 			return nil, errors.Join(fmt.Errorf("read the saved plan: %w", err), s.Close())
 		}
 	}
+	if err := s.checkSecretsFrom(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	s.planned = true
 	return s, nil
+}
+
+// checkSecretsFrom is needed because each job reads the secret files anew.
+func (s *Session) checkSecretsFrom() error {
+	var planned placement.ClusterIdentity
+	if err := s.folder.readJSON(secretsFromFile, &planned); err != nil {
+		return fmt.Errorf("read the saved plan: %w", err)
+	}
+	if !planned.Same(s.job.SecretsFrom) {
+		return fmt.Errorf("the plan was made with Secrets of the cluster %s, and they now come from the cluster %s; run again", planned, s.job.SecretsFrom)
+	}
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/internal/archive"
 	"github.com/terrace-iac/terrace/sdk"
@@ -57,6 +58,8 @@ type Job struct {
 	Checkout       *Checkout
 	SessionSecrets SessionSecrets
 	Lineage        string
+	// SecretsFrom is the cluster that SessionSecrets were read from, if any.
+	SecretsFrom placement.ClusterIdentity
 	// ReadOnly takes no state lock, and refuses Apply.
 	ReadOnly bool
 	// Secrets gains the secrets of the bundle, the state access, plans and outputs.
@@ -83,7 +86,7 @@ type PlanOptions struct {
 	KeepJSON bool
 }
 
-// Versions says what runs a step. It is zero for an engine.
+// Versions says what runs a step, and on what. An engine has only Findings.
 type Versions struct {
 	// Tool is "tofu" or "terraform".
 	Tool        string `json:"tool,omitempty"`
@@ -94,6 +97,17 @@ type Versions struct {
 	Lineage string `json:"lineage,omitempty"`
 	// MovableModules is a digest of a Checkout's remote modules that are not pinned, and empty if it has none.
 	MovableModules string `json:"movable_modules,omitempty"`
+	Findings
+}
+
+// Findings are known after a plan or an apply that failed, too.
+type Findings struct {
+	// Cluster is the one that an engine works on, or that a unit's secret files come from.
+	Cluster placement.ClusterIdentity `json:"cluster,omitzero"`
+	// NewToCluster says that an engine found no sign there of an earlier apply of the step.
+	NewToCluster bool `json:"new_to_cluster,omitempty"`
+	// Deviations are what an engine's apply did otherwise than planned.
+	Deviations []plan.Deviation `json:"deviations,omitempty"`
 }
 
 // runner is what OpenTofu and an engine have in common.
@@ -237,12 +251,12 @@ func (s *Session) Exec(ctx context.Context, args []string, stdin io.Reader, stdo
 
 // Versions says which tool and providers the step uses.
 func (s *Session) Versions() Versions {
-	if s.tofu == nil {
-		return Versions{}
+	if e, isEngine := s.runner.(*engine); isEngine {
+		return Versions{Findings: e.found}
 	}
 	return Versions{
 		Tool: s.tofu.name, ToolVersion: s.folder.record.ToolVersion, Providers: lockedVersions(s.tofu.lock.Content),
-		Lineage: s.tofu.lineage, MovableModules: s.tofu.movableModules,
+		Lineage: s.tofu.lineage, MovableModules: s.tofu.movableModules, Findings: Findings{Cluster: s.job.SecretsFrom},
 	}
 }
 

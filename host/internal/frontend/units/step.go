@@ -69,6 +69,7 @@ func (s *unitStep) Prepare(ctx context.Context) (prepared rollout.Prepared, err 
 		Logins:      func(context.Context) ([]sdk.Login, error) { return s.rendered.Logins, nil },
 		PickOutputs: func(outputs plan.Outputs) (plan.Outputs, error) { return unit.Declared(s.unit, outputs) },
 	}
+	prepared.Cluster, prepared.KeyCoversCluster = s.rendered.Cluster()
 	if !r.InJobs {
 		return prepared, nil
 	}

@@ -146,6 +146,8 @@ type StepResult struct {
 	WaitingFor     []string `json:"waiting_for,omitempty"`
 	// MayChangeAfter names steps whose own plans change outputs that this one may read.
 	MayChangeAfter []string `json:"may_change_after,omitempty"`
+	// Deviations are what the apply did otherwise than planned.
+	Deviations []plan.Deviation `json:"deviations,omitempty"`
 	// ConfigChanged says, in a drift check, that the config has changes that are not applied yet.
 	ConfigChanged bool `json:"config_changed,omitempty"`
 

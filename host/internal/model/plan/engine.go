@@ -20,7 +20,7 @@ func FromEngine(p sdk.Plan, secrets *mask.Masker) (*Plan, error) {
 		if !beforeOK || !afterOK {
 			return nil, fmt.Errorf("the plugin planned %s with a value that is not JSON; report this to its author", secrets.String(change.Address))
 		}
-		changes[i] = trueChange{Address: change.Address, Action: engineAction(change.Action), Before: before, After: after}
+		changes[i] = trueChange{Address: change.Address, Action: engineAction(change), MovedFrom: change.MovedFrom, Before: before, After: after}
 		bound[i] = changes[i]
 		if change.Forecast {
 			bound[i].Before, bound[i].After = value{}, value{}
@@ -39,10 +39,30 @@ func engineValue(raw []byte, sensitive bool) (value, bool) {
 }
 
 // engineAction relies on the SDK's actions being spelled as this package's.
-// Any other must ask for approval, so it may not pass for Keep.
-func engineAction(action sdk.Action) Action {
-	if Action(action) == Keep {
-		return Action(fmt.Sprintf("%q", action))
+// Only a move may be a Keep, which no gate counts.
+func engineAction(change sdk.Change) Action {
+	if change.Action == sdk.ActionKeep && change.MovedFrom == "" {
+		return Action(fmt.Sprintf("%q", change.Action))
 	}
-	return Action(action)
+	return Action(change.Action)
+}
+
+// Deviation is a difference between a plan and what its apply did. It is fit to show.
+type Deviation struct {
+	Address string `json:"address"`
+	// Planned is empty if the plan lacked the address.
+	Planned Action `json:"planned,omitempty"`
+	Found   string `json:"found"`
+}
+
+// DeviationFromEngine masks what a plugin reports.
+func DeviationFromEngine(d sdk.Deviation, secrets *mask.Masker) Deviation {
+	return Deviation{Address: maskAddress(d.Address, secrets), Planned: Action(d.Planned), Found: secrets.String(d.Found)}
+}
+
+func (d Deviation) String() string {
+	if d.Planned == "" {
+		return fmt.Sprintf("%s was not in the plan, and %s", d.Address, d.Found)
+	}
+	return fmt.Sprintf("%s was planned to %s, and %s", d.Address, d.Planned, d.Found)
 }

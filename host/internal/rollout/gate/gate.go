@@ -36,6 +36,8 @@ type Case struct {
 	// Cluster, Tool and Providers say where and with what the plan was made.
 	Cluster, Tool string
 	Providers     map[string]string
+	// ClusterID is the own identity of the cluster that the step works on or reads from, where Cluster is only a name.
+	ClusterID string
 
 	// Killed says that the step's last apply may have been cut off.
 	Killed bool
@@ -46,8 +48,8 @@ type Case struct {
 
 // Doubts are reasons to ask, whatever the rule says.
 type Doubts struct {
-	// IfAdds count for a plan that adds resources, and IfRemoves for one that removes some.
-	IfAdds, IfRemoves []string
+	// IfAdds count for a plan that adds resources, IfRemoves for one that removes some, and IfChanges for any that is not empty.
+	IfAdds, IfRemoves, IfChanges []string
 }
 
 // Decision is the gate's answer.
@@ -142,6 +144,9 @@ func (c Case) doubts() (doubts []string) {
 	if counts.Destroy > 0 {
 		doubts = append(doubts, c.Doubts.IfRemoves...)
 	}
+	if !c.Plan.Empty() {
+		doubts = append(doubts, c.Doubts.IfChanges...)
+	}
 	return doubts
 }
 
@@ -184,13 +189,20 @@ func (g *Gate) planDigest(c Case, operation string) string {
 		operation += " in " + c.Cluster
 	}
 	return g.Key.Digest(approval.Subject{
-		Prefix: g.Prefix, Step: c.Record.Step, Operation: operation, ContentKey: c.ContentKey,
+		Prefix: g.Prefix, Step: c.Record.Step, Operation: c.onCluster(operation), ContentKey: c.ContentKey,
 		Tool: c.Tool, Providers: c.Providers, Fingerprint: c.Plan.Fingerprint,
 	})
 }
 
 func (g *Gate) contentDigest(c Case, operation string) string {
-	return g.Key.Digest(approval.Subject{Prefix: g.Prefix, Step: c.Record.Step, Operation: operation, ContentKey: c.ContentKey})
+	return g.Key.Digest(approval.Subject{Prefix: g.Prefix, Step: c.Record.Step, Operation: c.onCluster(operation), ContentKey: c.ContentKey})
+}
+
+func (c Case) onCluster(operation string) string {
+	if c.ClusterID == "" {
+		return operation
+	}
+	return operation + " on " + c.ClusterID
 }
 
 // Standing says what an answer, which may be nil, amounts to for this command and this step.

@@ -28,6 +28,8 @@ type Executor struct {
 	BeforeApply func(step string) error
 	// MovableModules is reported for every unit.
 	MovableModules string
+	// Findings are reported for every step.
+	Findings worker.Findings
 
 	mu sync.Mutex
 	// calls has a line for each plan and apply, and effects for each resource that was made, changed or destroyed.
@@ -141,7 +143,7 @@ func (*session) Exec(context.Context, []string, io.Reader, io.Writer, io.Writer)
 }
 
 func (s *session) Versions() worker.Versions {
-	versions := worker.Versions{Tool: "tofu", ToolVersion: toolVersion}
+	versions := worker.Versions{Tool: "tofu", ToolVersion: toolVersion, Findings: s.executor.Findings}
 	if s.work.Bundle != nil && s.work.Bundle.Type == config.TypeUnit {
 		versions.Lineage, versions.MovableModules = s.stored().Lineage, s.executor.MovableModules
 	}

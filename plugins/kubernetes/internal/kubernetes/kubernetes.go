@@ -42,7 +42,7 @@ func (s store) Open(_ context.Context, config sdk.StoreConfig) (sdk.StoreReader,
 	if err != nil {
 		return nil, fmt.Errorf("use the credentials for the cluster at %s: %w", way.Host, err)
 	}
-	return reader{client, way.Host}, nil
+	return reader{client: client, way: way, server: way.Host}, nil
 }
 
 func (s store) wayIn(config sdk.StoreConfig) (*rest.Config, error) {

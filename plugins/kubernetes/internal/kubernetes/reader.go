@@ -16,7 +16,9 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
+	"github.com/terrace-iac/terrace/plugins/internal/kubeconfig"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -33,7 +35,16 @@ type (
 
 type reader struct {
 	client *dynamic.DynamicClient
+	way    *rest.Config
 	server string
+}
+
+func (r reader) IdentifyCluster(ctx context.Context) (sdk.ClusterIdentity, error) {
+	identity, err := kubeconfig.Identify(ctx, r.way, r.client)
+	if err != nil {
+		return identity, r.explain(err, "get", "namespaces", metav1.NamespaceSystem)
+	}
+	return identity, nil
 }
 
 func (r reader) Secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/host/internal/source"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 	"github.com/terrace-iac/terrace/internal/words"
@@ -42,6 +43,8 @@ type folder struct {
 	settings  executor.UnitSettings
 	// state is empty for a unit that has the environment's backend.
 	state stateAddress
+	// cluster is the one that its variables or its source's login were read from, if any.
+	cluster placement.ClusterIdentity
 }
 
 func (s *Set) folder(ctx context.Context, u *project.Unit) (*folder, error) {
@@ -53,6 +56,11 @@ func (s *Set) folder(ctx context.Context, u *project.Unit) (*folder, error) {
 		if f.variables, err = s.variables(ctx, u); err != nil {
 			return nil, err
 		}
+		if readsInputsFromStore(u) {
+			if f.cluster, err = s.env.Store(store.Config(s.Store)).Cluster(ctx); err != nil {
+				return nil, at(u.Pos, err)
+			}
+		}
 		for _, stage := range []func(context.Context, *folder) error{s.readRoot, s.addVarFiles, s.pick, s.guardOutputs, s.chooseBackend} {
 			if err := stage(ctx, f); err != nil {
 				return nil, at(u.Source.Path.Pos, err)
@@ -60,6 +68,12 @@ func (s *Set) folder(ctx context.Context, u *project.Unit) (*folder, error) {
 		}
 		return f, nil
 	})
+}
+
+// readsInputsFromStore leaves out secret files, which are read where the unit runs.
+func readsInputsFromStore(u *project.Unit) bool {
+	return len(u.VarsFrom) > 0 || u.Source.Credentials != nil || u.Source.ArgoCDCredentials ||
+		slices.ContainsFunc(u.Vars, func(v project.Var) bool { return v.From != nil })
 }
 
 func (s *Set) settings(u *project.Unit) executor.UnitSettings {

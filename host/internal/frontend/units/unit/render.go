@@ -19,6 +19,7 @@ import (
 	"github.com/terrace-iac/terrace/host/internal/frontend/units/project"
 	"github.com/terrace-iac/terrace/host/internal/ledger"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -144,6 +145,11 @@ func (r *Rendered) Reason() string {
 		reasons = append(reasons, wait.Reason)
 	}
 	return strings.Join(reasons, "; ")
+}
+
+// Cluster returns the one that the unit's inputs were read from, and whether its key covers all that it takes from there.
+func (r *Rendered) Cluster() (cluster placement.ClusterIdentity, inKey bool) {
+	return r.folder.cluster, !r.folder.settings.Store.Kubernetes
 }
 
 // Record returns what the unit's record keeps of its document.
