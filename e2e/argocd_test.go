@@ -18,7 +18,7 @@ var siteChart = map[string]string{
 	"modules/k8s/site/values.yaml": "{database: none, token: none, hold: ''}\n",
 	"modules/k8s/site/templates/settings.yaml": `apiVersion: v1
 kind: ConfigMap
-metadata: {name: settings, annotations: {` + kubetest.HoldAnnotation + `: {{ quote .Values.hold }}}}
+metadata: {name: settings}
 data: {database: {{ quote .Values.database }}}
 ---
 apiVersion: v1
@@ -26,6 +26,7 @@ kind: Secret
 metadata: {name: keys}
 stringData: {token: {{ quote .Values.token }}, session: {{ randAlphaNum 20 | quote }}}
 `,
+	"modules/k8s/site/templates/hold.yaml": "{{ if .Values.hold }}" + kubetest.HeldHook + "{{ end }}",
 }
 
 // withArgoEngine puts the engine on the plugin path.

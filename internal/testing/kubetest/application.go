@@ -50,7 +50,13 @@ type operation struct {
 		Revision    string   `json:"revision,omitempty"`
 		Revisions   []string `json:"revisions,omitempty"`
 		SyncOptions []string `json:"syncOptions,omitempty"`
+		// Resources, if set, are all that is synced. No hook runs then.
+		Resources []Ref `json:"resources,omitempty"`
 	} `json:"sync"`
+}
+
+func (o operation) selects(ref Ref) bool {
+	return o.Sync.Resources == nil || slices.Contains(o.Sync.Resources, ref)
 }
 
 type status struct {
@@ -81,6 +87,7 @@ type resource struct {
 	Ref
 	Version         string `json:"version"`
 	Status          string `json:"status,omitempty"`
+	Hook            bool   `json:"hook,omitempty"`
 	RequiresPruning bool   `json:"requiresPruning,omitempty"`
 	Message         string `json:"message,omitempty"`
 }
@@ -122,7 +129,7 @@ func (a *ArgoCD) reconcile(ctx context.Context, object *Object) error {
 		err = a.cascade(ctx, app)
 	case app.Operation != nil && (state == nil || state.Phase != "Running" && state.Phase != "Terminating"):
 		app.Status.OperationState = &operationState{Operation: app.Operation, Phase: "Running", StartedAt: metav1.Now()}
-	case refresh || !reflect.DeepEqual(compared.Source, app.Spec.Source) || !reflect.DeepEqual(compared.Sources, app.Spec.Sources):
+	case refresh || !reflect.DeepEqual(compared.Source, rounded(app.Spec.Source)) || !reflect.DeepEqual(compared.Sources, allRounded(app.Spec.Sources)):
 		unstructured.RemoveNestedField(app.object.Object, "metadata", "annotations", refreshAnnotation)
 		err = a.compare(ctx, app)
 	case app.Operation != nil:
@@ -138,6 +145,25 @@ func (a *ArgoCD) reconcile(ctx context.Context, object *Object) error {
 		return err
 	}
 	return a.store(ctx, app, object)
+}
+
+// rounded is a source as Argo CD's status has it, where every number has been a float.
+func rounded(source json.RawMessage) json.RawMessage {
+	if source == nil {
+		return nil
+	}
+	var tree any
+	// It was read from JSON, and so decodes and encodes.
+	_ = json.Unmarshal(source, &tree)
+	encoded, _ := json.Marshal(tree)
+	return encoded
+}
+
+func allRounded(sources []json.RawMessage) (all []json.RawMessage) {
+	for _, source := range sources {
+		all = append(all, rounded(source))
+	}
+	return all
 }
 
 func setTree(object *Object, field string, value any) error {
@@ -172,7 +198,7 @@ func (a *ArgoCD) cascade(ctx context.Context, app *application) error {
 	if !slices.Contains(app.object.GetFinalizers(), cascadeFinalizer) {
 		return nil
 	}
-	tracked, err := a.tracked(ctx, app)
+	tracked, err := a.tracked(ctx, app, nil)
 	tracked = slices.DeleteFunc(tracked, func(live *Object) bool {
 		return hasOption(live, "Delete=false") || live.GetAnnotations()["helm.sh/resource-policy"] == "keep"
 	})

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
-
-	"github.com/terrace-iac/terrace/internal/testing/kubetest/apiserver"
 )
 
 // The images that keep a Deployment from being healthy. With any other it is at once.
@@ -21,8 +20,13 @@ const (
 	SlowImage   = "slow"
 )
 
-// HoldAnnotation on a rendered object keeps its sync running, until it is terminated or let go by Release.
-const HoldAnnotation = "kubetest/hold"
+const roundPause = 50 * time.Millisecond
+
+const holdAnnotation = "kubetest/hold"
+
+// HeldHook is a Job that keeps its sync running, until that is terminated or let go by Release.
+const HeldHook = `{apiVersion: batch/v1, kind: Job, metadata: {name: held, annotations: {` + argoHook + `: PreSync, ` + holdAnnotation + `: forever}},
+  spec: {template: {spec: {restartPolicy: Never, containers: [{name: held, image: held}]}}}}`
 
 // ArgoManifests is the least that counts as Argo CD: its definitions and its
 // controller, in the namespace that takes the place of NAMESPACE.
@@ -65,16 +69,24 @@ spec:
 
 // ArgoCD stands in for Argo CD's controller, and for the nodes that would run
 // workloads. It serves the Applications of its namespace and of those that start
-// with its name and a hyphen. It fetches charts with git, from loopback only.
+// with its name and a hyphen. It fetches charts from loopback only.
 type ArgoCD struct {
 	cluster   *Cluster
 	namespace string
 	git, dir  string
-	// rendered caches manifests by commit and source, so random values last as they do in Argo CD.
+	// trusted is the folder of the certificates that Argo CD trusts.
+	trusted  string
+	registry atomic.Pointer[chartRegistry]
+	// rendered caches manifests by commit, source and API, so random values last as they do in Argo CD.
 	rendered map[string][]*Object
 	// applied is what was last applied of each object. Drift is not noticed.
-	applied map[Ref]string
-	running bool
+	applied      map[Ref]string
+	startedHooks map[string]bool
+	running      atomic.Bool
+
+	// real is nil for the stand-in. observing guards it.
+	real      *realArgoCD
+	observing sync.Mutex
 
 	mu       sync.Mutex
 	events   []string
@@ -95,11 +107,14 @@ func (c *Cluster) InstallArgoCD(t testing.TB, namespace string) *ArgoCD {
 // Applications alone until Argo CD's controller is installed in the namespace.
 func (c *Cluster) AwaitArgoCD(t testing.TB, namespace string) *ArgoCD {
 	t.Helper()
-	a := &ArgoCD{cluster: c, namespace: namespace, git: testkit.Program(t, "git"), dir: t.TempDir(), rendered: map[string][]*Object{}, applied: map[Ref]string{}}
+	a := &ArgoCD{
+		cluster: c, namespace: namespace, git: testkit.Program(t, "git"), dir: t.TempDir(), trusted: t.TempDir(), real: c.findRealArgoCD(t),
+		rendered: map[string][]*Object{}, applied: map[Ref]string{}, startedHooks: map[string]bool{},
+	}
 	var loop sync.WaitGroup
 	t.Cleanup(loop.Wait)
 	loop.Go(func() {
-		for last := ""; t.Context().Err() == nil; time.Sleep(2 * apiserver.PollPause) {
+		for last := ""; t.Context().Err() == nil; time.Sleep(roundPause) {
 			// As any controller does, it tries again after an error.
 			if err := a.round(t.Context()); err != nil && t.Context().Err() == nil && err.Error() != last {
 				last = err.Error()
@@ -116,6 +131,9 @@ func (a *ArgoCD) App(name string) Ref { return NewRef(applicationKind, a.namespa
 // Events returns what has happened since the last call, in order: "sync NAME",
 // "healthy NAME", "terminate NAME" and "delete NAME".
 func (a *ArgoCD) Events() []string {
+	if a.real != nil && a.running.Load() {
+		_ = a.observeReal(context.Background()) // The next round reports what is wrong.
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	events := a.events
@@ -123,7 +141,7 @@ func (a *ArgoCD) Events() []string {
 	return events
 }
 
-// Release lets the syncs that HoldAnnotation holds go on, now and from now on.
+// Release lets the syncs that HeldHook holds go on, now and from now on.
 func (a *ArgoCD) Release() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -133,14 +151,18 @@ func (a *ArgoCD) Release() {
 func (a *ArgoCD) holds(object *Object) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return !a.released && object.GetAnnotations()[HoldAnnotation] != ""
+	return !a.released && object.GetAnnotations()[holdAnnotation] != ""
 }
 
 func (a *ArgoCD) note(event string, app *application) {
+	a.addEvent(event + " " + app.object.GetName())
+	app.noted++
+}
+
+func (a *ArgoCD) addEvent(event string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.events = append(a.events, event+" "+app.object.GetName())
-	app.noted++
+	a.events = append(a.events, event)
 }
 
 // retract takes back the events of a round that could not be stored, and will be done again.
@@ -151,17 +173,25 @@ func (a *ArgoCD) retract(app *application) {
 }
 
 func (a *ArgoCD) round(ctx context.Context) error {
-	if !a.running {
+	if !a.running.Load() {
 		return a.boot(ctx)
 	}
-	all, err := a.cluster.list(ctx, applicationKind, "", "")
+	if a.real != nil {
+		return a.observeReal(ctx)
+	}
+	all, err := a.applications(ctx)
 	for _, object := range all {
-		if namespace := object.GetNamespace(); namespace == a.namespace || strings.HasPrefix(namespace, a.namespace+"-") {
-			err = errors.Join(err, a.reconcile(ctx, &object))
-		}
+		err = errors.Join(err, a.reconcile(ctx, &object))
 	}
 	return err
 }
+
+func (a *ArgoCD) applications(ctx context.Context) ([]Object, error) {
+	all, err := a.cluster.list(ctx, applicationKind, "", "")
+	return slices.DeleteFunc(all, func(app Object) bool { return !strings.HasPrefix(app.GetNamespace()+"-", a.namespace+"-") }), err
+}
+
+const openProject = `{sourceRepos: ["*"], sourceNamespaces: ["*"], destinations: [{server: "*", namespace: "*"}], clusterResourceWhitelist: [{group: "*", kind: "*"}]}`
 
 // boot runs the workloads of an install, and starts the controller once it is among them.
 func (a *ArgoCD) boot(ctx context.Context) error {
@@ -181,12 +211,12 @@ func (a *ArgoCD) boot(ctx context.Context) error {
 	if !slices.ContainsFunc(workloads, func(w Object) bool { return w.GetLabels()["app.kubernetes.io/name"] == "argocd-application-controller" }) {
 		return nil
 	}
-	project, _ := decode("{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: default, namespace: " + a.namespace + "}, spec: {}}")
+	project, _ := decode("{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: default, namespace: " + a.namespace + "}, spec: " + openProject + "}")
 	if err := a.cluster.apply(ctx, project[0], "argocd-server"); err != nil {
 		return err
 	}
 	// Hooks may follow until the first Application is written.
 	apps, err := a.cluster.list(ctx, applicationKind, a.namespace, "")
-	a.running = len(apps) > 0 || !slices.ContainsFunc(workloads, func(w Object) bool { return w.GetAnnotations()[trackingAnnotation] != "" })
+	a.running.Store(len(apps) > 0 || !slices.ContainsFunc(workloads, func(w Object) bool { return w.GetAnnotations()[trackingAnnotation] != "" }))
 	return err
 }

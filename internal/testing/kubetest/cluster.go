@@ -1,9 +1,10 @@
 // Package kubetest runs a real Kubernetes API server on loopback, and a
-// stand-in for Argo CD's controller. No pod ever runs.
+// stand-in for Argo CD's controller, or a real one if $REAL_ARGOCD names it. No pod ever runs.
 package kubetest
 
 import (
 	"fmt"
+	"os"
 	"sync"
 	"testing"
 
@@ -21,7 +22,7 @@ type Cluster struct {
 	*apiserver.Cluster
 
 	dynamic   *dynamic.DynamicClient
-	discovery discovery.CachedDiscoveryInterface
+	discovery *discovery.DiscoveryClient
 	mapper    *restmapper.DeferredDiscoveryRESTMapper
 }
 
@@ -63,9 +64,13 @@ func Shared(t testing.TB) *Cluster {
 func start(t testing.TB) *Cluster {
 	t.Helper()
 	c := &Cluster{Cluster: apiserver.Start(t)}
+	if os.Getenv(realVariable) != "" {
+		// Argo CD deletes in the foreground, which never ends without it.
+		check(t, c.RunController("garbage-collector-controller"))
+	}
 	config := &rest.Config{Host: c.Server, BearerToken: apiserver.OwnToken, TLSClientConfig: rest.TLSClientConfig{CAData: c.CA}, QPS: -1, WarningHandler: rest.NoWarnings{}}
-	c.dynamic, c.discovery = dynamic.NewForConfigOrDie(config), memory.NewMemCacheClient(discovery.NewDiscoveryClientForConfigOrDie(config))
-	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(c.discovery)
+	c.dynamic, c.discovery = dynamic.NewForConfigOrDie(config), discovery.NewDiscoveryClientForConfigOrDie(config)
+	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.discovery))
 	return c
 }
 

@@ -11,16 +11,16 @@ import (
 // compare refreshes an Application's status.
 func (a *ArgoCD) compare(ctx context.Context, app *application) error {
 	now := &app.Status
-	now.Sync.ComparedTo.Source, now.Sync.ComparedTo.Sources, now.Conditions = app.Spec.Source, app.Spec.Sources, nil
+	now.Sync.ComparedTo.Source, now.Sync.ComparedTo.Sources, now.Conditions = rounded(app.Spec.Source), allRounded(app.Spec.Sources), nil
 	now.Sync.ComparedTo.Destination = app.Spec.Destination
 	commit, rendered, failure := a.render(ctx, app, "")
 	if failure != nil {
 		// Argo CD goes on as if nothing were rendered, so it marks every object for pruning.
-		tracked, err := a.tracked(ctx, app)
+		tracked, err := a.tracked(ctx, app, nil)
 		now.Sync.Status, now.Conditions = "Unknown", []condition{{"ComparisonError", failure.Error()}}
 		now.Sync.Revisions, now.Resources = nil, nil
 		for _, live := range tracked {
-			now.Resources = append(now.Resources, resource{Ref: refOf(live), Status: "Unknown", RequiresPruning: !a.copied(app, live)})
+			now.Resources = append(now.Resources, resource{Ref: refOf(live), Status: "Unknown", Hook: isHook(live), RequiresPruning: !a.copied(app, live)})
 		}
 		return cmp.Or(err, ctx.Err())
 	}
@@ -34,13 +34,16 @@ func (a *ArgoCD) compare(ctx context.Context, app *application) error {
 	}
 	wasWell := now.Sync.Status == "Synced" && now.Health.Status == "Healthy"
 	now.Sync.Status, now.Health.Status, now.Resources = "Synced", "Healthy", nil
-	for _, object := range rendered {
+	for _, object := range rendered.skipped {
+		now.Resources = append(now.Resources, resource{Ref: refOf(object)})
+	}
+	for _, object := range rendered.objects {
 		live, err := a.cluster.get(ctx, refOf(object))
 		if err != nil {
 			return err
 		}
 		found := resource{Ref: refOf(object), Status: "Synced"}
-		if live == nil || a.applied[found.Ref] != fmt.Sprint(object.Object) {
+		if live == nil || a.applied[found.Ref] != content(object) || live.GetAnnotations()[trackingAnnotation] != object.GetAnnotations()[trackingAnnotation] {
 			found.Status, now.Sync.Status = "OutOfSync", "OutOfSync"
 		}
 		now.Resources = append(now.Resources, found)
@@ -51,9 +54,9 @@ func (a *ArgoCD) compare(ctx context.Context, app *application) error {
 		now.Health.Status = cmp.Or(health, now.Health.Status)
 	}
 	for _, live := range extra {
-		found := resource{Ref: refOf(live)}
-		if !a.copied(app, live) {
-			now.Sync.Status, found.Status, found.RequiresPruning = "OutOfSync", "OutOfSync", true
+		found := resource{Ref: refOf(live), Hook: isHook(live), RequiresPruning: !a.copied(app, live)}
+		if found.RequiresPruning && !found.Hook {
+			now.Sync.Status, found.Status = "OutOfSync", "OutOfSync"
 		}
 		now.Resources = append(now.Resources, found)
 	}
@@ -61,6 +64,11 @@ func (a *ArgoCD) compare(ctx context.Context, app *application) error {
 		a.note("healthy", app)
 	}
 	return nil
+}
+
+// content is an object as text, whichever Application it belongs to.
+func content(object *Object) string {
+	return fmt.Sprint(annotated(object, trackingAnnotation, "").Object)
 }
 
 func (a *ArgoCD) trackingID(app *application, ref Ref) string {
@@ -77,8 +85,8 @@ func (a *ArgoCD) copied(app *application, live *Object) bool {
 }
 
 // tracked finds the live objects whose id names the Application. Argo CD
-// looks everywhere; this looks at what it knows of, and at ConfigMaps.
-func (a *ArgoCD) tracked(ctx context.Context, app *application) ([]*Object, error) {
+// looks everywhere; this looks at what it knows of, at the hooks, and at ConfigMaps.
+func (a *ArgoCD) tracked(ctx context.Context, app *application, hooks []*Object) ([]*Object, error) {
 	configMaps, err := a.cluster.list(ctx, "ConfigMap", app.Spec.Destination.Namespace, "")
 	if err != nil {
 		return nil, err
@@ -87,9 +95,13 @@ func (a *ArgoCD) tracked(ctx context.Context, app *application) ([]*Object, erro
 	for _, known := range app.Status.Resources {
 		candidates = append(candidates, known.Ref)
 	}
+	others := slices.Clone(hooks)
 	for _, configMap := range configMaps {
-		if !slices.Contains(candidates, refOf(&configMap)) {
-			candidates = append(candidates, refOf(&configMap))
+		others = append(others, &configMap)
+	}
+	for _, other := range others {
+		if !slices.Contains(candidates, refOf(other)) {
+			candidates = append(candidates, refOf(other))
 		}
 	}
 	var tracked []*Object
@@ -106,10 +118,11 @@ func (a *ArgoCD) tracked(ctx context.Context, app *application) ([]*Object, erro
 	return tracked, nil
 }
 
-func (a *ArgoCD) extraneous(ctx context.Context, app *application, rendered []*Object) ([]*Object, error) {
-	tracked, err := a.tracked(ctx, app)
+func (a *ArgoCD) extraneous(ctx context.Context, app *application, rendered manifests) ([]*Object, error) {
+	tracked, err := a.tracked(ctx, app, rendered.hooks)
+	known := slices.Concat(rendered.objects, rendered.skipped)
 	return slices.DeleteFunc(tracked, func(live *Object) bool {
-		return slices.ContainsFunc(rendered, func(object *Object) bool { return refOf(object) == refOf(live) })
+		return slices.ContainsFunc(known, func(object *Object) bool { return refOf(object) == refOf(live) })
 	}), err
 }
 

@@ -6,109 +6,114 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 )
-
-const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 // operate runs the operation. It takes revision, pruning and options from there alone, and never retries.
 func (a *ArgoCD) operate(ctx context.Context, app *application) error {
 	state := app.Status.OperationState
-	end := func(phase, message string) error {
-		state.Phase, state.Message = phase, message
-		delete(app.object.Object, "operation")
-		return a.compare(ctx, app)
-	}
-	if state.Phase == "Terminating" {
-		a.note("terminate", app)
-		return end("Failed", "Operation terminated")
-	}
 	var asked operation
 	if err := json.Unmarshal(app.Operation, &asked); err != nil {
 		return err
 	}
 	commit, rendered, err := a.render(ctx, app, cmp.Or(append(asked.Sync.Revisions, asked.Sync.Revision)...))
-	if err != nil {
-		return end("Error", err.Error())
+	if state.Phase == "Terminating" {
+		return a.terminate(ctx, app, rendered.hooks)
 	}
-	if held := slices.IndexFunc(rendered, a.holds); held >= 0 {
-		state.Message = fmt.Sprintf("waiting for %s/%s", rendered[held].GetKind(), rendered[held].GetName())
-		return nil
+	if err != nil {
+		return a.end(ctx, app, "Error", err.Error())
+	}
+	if err := a.createNamespace(ctx, app, asked); err != nil {
+		return a.end(ctx, app, "Failed", err.Error())
+	}
+	if asked.Sync.Resources != nil {
+		rendered.hooks = nil
+	}
+	if finished, err := a.runHooks(ctx, app, rendered.hooks, "PreSync", "Sync"); !finished {
+		return err
+	}
+	state.SyncResult.Revision = commit
+	failure := a.applyObjects(ctx, app, asked, rendered.objects)
+	if err := a.prune(ctx, app, asked, rendered); err != nil {
+		return err
+	}
+	if failure != nil {
+		a.note("sync", app)
+		return a.end(ctx, app, "Failed", "one or more objects failed to apply, reason: "+failure.Error())
+	}
+	if finished, err := a.runHooks(ctx, app, rendered.hooks, "PostSync"); !finished {
+		return err
 	}
 	a.note("sync", app)
-	state.SyncResult.Revision = commit
-	if slices.Contains(asked.Sync.SyncOptions, "CreateNamespace=true") {
-		namespace, _ := decode("{apiVersion: v1, kind: Namespace, metadata: {name: " + app.Spec.Destination.Namespace + "}}")
-		namespace[0].SetLabels(app.Spec.SyncPolicy.ManagedNamespaceMetadata.Labels)
-		if err := a.cluster.apply(ctx, namespace[0], controllerName); err != nil {
-			return end("Failed", err.Error())
-		}
+	if err := a.deleteSucceededHooks(ctx, rendered.hooks); err != nil {
+		return err
 	}
-	phase, message := "Succeeded", "successfully synced"
-	for _, object := range rendered {
-		result := resource{Ref: refOf(object), Status: "Synced"}
-		if err := a.applyRendered(ctx, object, slices.Contains(asked.Sync.SyncOptions, "ServerSideApply=true")); err != nil {
-			phase, message, result.Status, result.Message = "Failed", "one or more objects failed to apply, reason: "+err.Error(), "SyncFailed", err.Error()
-		} else {
-			a.applied[result.Ref] = fmt.Sprint(object.Object)
+	return a.end(ctx, app, "Succeeded", "successfully synced")
+}
+
+func (a *ArgoCD) end(ctx context.Context, app *application, phase, message string) error {
+	app.Status.OperationState.Phase, app.Status.OperationState.Message = phase, message
+	delete(app.object.Object, "operation")
+	return a.compare(ctx, app)
+}
+
+func (a *ArgoCD) terminate(ctx context.Context, app *application, hooks []*Object) error {
+	for _, hook := range hooks {
+		if !a.holds(hook) {
+			continue
 		}
-		state.SyncResult.Resources = append(state.SyncResult.Resources, result)
-	}
-	if asked.Sync.Prune {
-		if err := a.prune(ctx, app, rendered); err != nil {
+		if err := a.cluster.delete(ctx, refOf(hook)); err != nil {
 			return err
 		}
 	}
-	return end(phase, message)
+	a.note("terminate", app)
+	return a.end(ctx, app, "Failed", "Operation terminated")
 }
 
-func (a *ArgoCD) prune(ctx context.Context, app *application, rendered []*Object) error {
-	extra, err := a.extraneous(ctx, app, rendered)
-	for _, live := range extra {
-		if err == nil && !hasOption(live, "Prune=false") && !a.copied(app, live) {
-			err = a.cluster.delete(ctx, refOf(live))
+func (a *ArgoCD) createNamespace(ctx context.Context, app *application, asked operation) error {
+	if !slices.Contains(asked.Sync.SyncOptions, "CreateNamespace=true") {
+		return nil
+	}
+	namespace, _ := decode(fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", app.Spec.Destination.Namespace))
+	namespace[0].SetLabels(app.Spec.SyncPolicy.ManagedNamespaceMetadata.Labels)
+	return a.cluster.apply(ctx, namespace[0], controllerName)
+}
+
+// applyObjects puts definitions first, and returns the last failure.
+func (a *ArgoCD) applyObjects(ctx context.Context, app *application, asked operation, objects []*Object) (failure error) {
+	result := &app.Status.OperationState.SyncResult
+	result.Resources = nil
+	for _, definitions := range []bool{true, false} {
+		for _, object := range objects {
+			if isDefinition(object) != definitions || !asked.selects(refOf(object)) {
+				continue
+			}
+			outcome := resource{Ref: refOf(object), Status: "Synced"}
+			if err := a.write(ctx, object, asked.Sync.SyncOptions); err != nil {
+				failure, outcome.Status, outcome.Message = err, "SyncFailed", err.Error()
+			} else {
+				a.applied[outcome.Ref] = content(object)
+			}
+			result.Resources = append(result.Resources, outcome)
 		}
 	}
-	return err
+	return failure
 }
 
-func (a *ArgoCD) applyRendered(ctx context.Context, object *Object, serverSide bool) error {
-	if serverSide || hasOption(object, "ServerSideApply=true") {
-		return a.cluster.apply(ctx, object, controllerName)
+func (a *ArgoCD) prune(ctx context.Context, app *application, asked operation, rendered manifests) error {
+	if !asked.Sync.Prune {
+		return nil
 	}
-	at, err := a.cluster.at(refOf(object), object.GroupVersionKind().Version)
+	extra, err := a.extraneous(ctx, app, rendered)
 	if err != nil {
 		return err
 	}
-	live, err := a.cluster.get(ctx, refOf(object))
-	if err != nil {
-		return err
+	for _, live := range extra {
+		if isHook(live) || hasOption(live, "Prune=false") || a.copied(app, live) || !asked.selects(refOf(live)) {
+			continue
+		}
+		if err := a.cluster.delete(ctx, refOf(live)); err != nil {
+			return err
+		}
 	}
-	// What was decoded from JSON always encodes.
-	record, _ := json.Marshal(object)
-	object = annotated(object, lastApplied, string(record))
-	if live == nil {
-		_, err = at.Create(ctx, object, metav1.CreateOptions{FieldManager: controllerName})
-		return err
-	}
-	wanted, _ := json.Marshal(object)
-	current, _ := json.Marshal(live)
-	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(live.GetAnnotations()[lastApplied]), wanted, current)
-	if err == nil {
-		_, err = at.Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: controllerName})
-	}
-	return err
-}
-
-func annotated(object *Object, name, value string) *Object {
-	object = object.DeepCopy()
-	annotations := map[string]string{name: value}
-	for other, text := range object.GetAnnotations() {
-		annotations[other] = cmp.Or(annotations[other], text)
-	}
-	object.SetAnnotations(annotations)
-	return object
+	return nil
 }

@@ -30,10 +30,10 @@ type Cluster struct {
 	Server string
 	CA     []byte
 
-	dir       string
-	processes []*process
-	tokens    *tokens
-	webhook   *httptest.Server
+	Processes
+	tokens  *tokens
+	webhook *httptest.Server
+	manager string
 }
 
 type programs struct{ etcd, server, manager string }
@@ -59,11 +59,11 @@ func Start(t testing.TB) *Cluster {
 }
 
 func (c *Cluster) launch(found programs) (err error) {
-	if c.dir, err = os.MkdirTemp("", "kubetest"); err != nil {
+	if c.Dir, err = os.MkdirTemp("", "kubetest"); err != nil {
 		return err
 	}
 	c.webhook = httptest.NewServer(c.tokens)
-	ports, err := freePorts(3)
+	ports, err := FreePorts(3)
 	if err != nil {
 		return err
 	}
@@ -77,9 +77,9 @@ func (c *Cluster) launch(found programs) (err error) {
 		c.write("sa.key", pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
 		c.write("webhook.yaml", kubeconfig(c.webhook.URL, nil, "{}")),
 		c.write("audit.yaml", []byte(auditPolicy)),
-		c.run(found.etcd, "--data-dir=etcd", "--listen-client-urls="+store, "--advertise-client-urls="+store,
+		c.Run(found.etcd, "--data-dir=etcd", "--listen-client-urls="+store, "--advertise-client-urls="+store,
 			"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer),
-		c.run(found.server, "--etcd-servers="+store, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+ports[2],
+		c.Run(found.server, "--etcd-servers="+store, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+ports[2],
 			"--endpoint-reconciler-type=none", "--cert-dir=certs", "--authorization-mode=RBAC", "--enable-priority-and-fairness=false",
 			"--authentication-token-webhook-config-file=webhook.yaml", "--authentication-token-webhook-version=v1", "--authentication-token-webhook-cache-ttl=0s",
 			"--audit-policy-file=audit.yaml", "--audit-log-path="+auditFile, "--audit-log-mode=blocking-strict",
@@ -94,17 +94,19 @@ func (c *Cluster) launch(found programs) (err error) {
 	if err := c.Until(c.connect); err != nil {
 		return err
 	}
-	return errors.Join(
-		c.write("manager.yaml", kubeconfig(c.Server, c.CA, "{token: "+OwnToken+"}")),
-		c.run(found.manager, "--kubeconfig=manager.yaml", "--secure-port=0", "--leader-elect=false", "--controllers=namespace-controller",
-			"--kube-api-qps=500", "--kube-api-burst=1000"),
-	)
+	c.manager = found.manager
+	return errors.Join(c.write("manager.yaml", kubeconfig(c.Server, c.CA, "{token: "+OwnToken+"}")), c.RunController("namespace-controller"))
+}
+
+// RunController starts one of Kubernetes' own controllers. Call it before the cluster is shared.
+func (c *Cluster) RunController(name string) error {
+	return c.Run(c.manager, "--kubeconfig=manager.yaml", "--secure-port=0", "--leader-elect=false", "--controllers="+name, "--kube-api-qps=500", "--kube-api-burst=1000")
 }
 
 // connect says whether the server is ready.
 func (c *Cluster) connect() bool {
 	var err error
-	c.CA, err = os.ReadFile(filepath.Join(c.dir, "certs", "apiserver.crt"))
+	c.CA, err = os.ReadFile(filepath.Join(c.Dir, "certs", "apiserver.crt"))
 	if err != nil || len(c.CA) == 0 {
 		return false
 	}
@@ -138,18 +140,16 @@ func (c *Cluster) send(method, path, body string) error {
 }
 
 func (c *Cluster) write(name string, content []byte) error {
-	return os.WriteFile(filepath.Join(c.dir, name), content, 0o600)
+	return os.WriteFile(filepath.Join(c.Dir, name), content, 0o600)
 }
 
 // Stop ends the processes and removes their files.
 func (c *Cluster) Stop() {
-	for _, p := range c.processes {
-		p.stop()
-	}
+	c.Processes.Stop()
 	if c.webhook != nil {
 		c.webhook.Close()
 	}
-	os.RemoveAll(c.dir)
+	os.RemoveAll(c.Dir)
 }
 
 func check(t testing.TB, err error) {

@@ -25,7 +25,7 @@ rules:
 // tokens with a prefix, in order, each as "VERB URI".
 func (c *Cluster) Writes(t testing.TB, prefix string) (stored, dryRuns []string) {
 	t.Helper()
-	log, err := os.ReadFile(filepath.Join(c.dir, auditFile))
+	log, err := os.ReadFile(filepath.Join(c.Dir, auditFile))
 	check(t, err)
 	for line := range strings.Lines(string(log)) {
 		var event struct {

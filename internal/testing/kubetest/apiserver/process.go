@@ -13,8 +13,14 @@ import (
 // tethered runs a program until its standard input ends, which it does even if the test is killed.
 const tethered = `exec 3<&0; (read _ <&3; kill -9 $$) >/dev/null 2>&1 & exec "$@"`
 
-// PollPause is the time between two looks at the server.
-const PollPause = 25 * time.Millisecond
+// pollPause is the time between two looks at the server.
+const pollPause = 75 * time.Millisecond
+
+// Processes are servers that start in one folder, and stop together.
+type Processes struct {
+	Dir     string
+	running []*process
+}
 
 type process struct {
 	name   string
@@ -23,10 +29,11 @@ type process struct {
 	done   chan struct{}
 }
 
-func (c *Cluster) run(program string, args ...string) (err error) {
+// Run starts a program with an empty environment.
+func (all *Processes) Run(program string, args ...string) (err error) {
 	p := &process{name: program, done: make(chan struct{})}
 	cmd := exec.Command("sh", append([]string{"-c", tethered, "sh", program}, args...)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.dir, []string{"PATH=/usr/bin:/bin"}, &p.output, &p.output
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = all.Dir, []string{"PATH=/usr/bin:/bin"}, &p.output, &p.output
 	if p.tether, err = cmd.StdinPipe(); err != nil {
 		return err
 	}
@@ -37,30 +44,43 @@ func (c *Cluster) run(program string, args ...string) (err error) {
 		defer close(p.done)
 		_ = cmd.Wait() // Its output says more than its status.
 	}()
-	c.processes = append(c.processes, p)
+	all.running = append(all.running, p)
 	return nil
 }
 
-func (p *process) stop() {
-	p.tether.Close()
-	<-p.done
+// Stop ends all, and waits for that.
+func (all *Processes) Stop() {
+	for _, p := range all.running {
+		p.tether.Close()
+		<-p.done
+	}
 }
 
-// Until waits for a condition, unless a process ends first.
-func (c *Cluster) Until(condition func() bool) error {
-	for !condition() {
-		for _, p := range c.processes {
-			select {
-			case <-p.done:
-				return fmt.Errorf("%s ended:\n%s", p.name, &p.output)
-			case <-time.After(PollPause):
-			}
+// Ended returns the output of a process that no longer runs, as an error.
+func (all *Processes) Ended() error {
+	for _, p := range all.running {
+		select {
+		case <-p.done:
+			return fmt.Errorf("%s ended:\n%s", p.name, &p.output)
+		default:
 		}
 	}
 	return nil
 }
 
-func freePorts(count int) ([]string, error) {
+// Until waits for a condition, unless a process ends first.
+func (all *Processes) Until(condition func() bool) error {
+	for !condition() {
+		if err := all.Ended(); err != nil {
+			return err
+		}
+		time.Sleep(pollPause)
+	}
+	return nil
+}
+
+// FreePorts returns ports of 127.0.0.1 on which nothing listens now.
+func FreePorts(count int) ([]string, error) {
 	var ports []string
 	for range count {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")

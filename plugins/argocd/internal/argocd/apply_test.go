@@ -14,7 +14,7 @@ import (
 	"github.com/terrace-iac/terrace/internal/testing/kubetest"
 )
 
-var held = objects(configMap("held", kubetest.HoldAnnotation+": forever"))
+var held = objects(kubetest.HeldHook)
 
 func (f *fixture) syncHeld() bool {
 	return strings.HasPrefix(f.cluster.Text(f.t, f.app("@web"), "status", "operationState", "message"), "waiting for")
@@ -213,10 +213,10 @@ func TestAnApplyRefusesAnotherClusterThanItsPlans(t *testing.T) {
 
 func TestARetryKeepsThePlannedRevision(t *testing.T) {
 	f := newFixture(t)
-	f.include("web.yaml", strings.Replace(f.yaml(app{name: "@web"}), "limit: 6", "limit: 6, refresh: true", 1))
+	f.include("web.yaml", strings.Replace(f.yaml(app{name: "@web"}), "limit: 1", "limit: 1, refresh: true", 1))
 	f.check(f.tryApply(t.Context(), f.anyPlan()))
 	retry, _, _ := unstructured.NestedMap(f.cluster.Get(t, f.app("@web")).Object, "status", "operationState", "operation", "retry")
-	expect.Equal(t, "the operation's retry", retry, map[string]any{"limit": int64(6)})
+	expect.Equal(t, "the operation's retry", retry, map[string]any{"limit": int64(1), "backoff": map[string]any{"duration": "10ms"}})
 }
 
 func TestASpecThatIsEditedDuringItsSyncEndsIt(t *testing.T) {

@@ -120,7 +120,7 @@ spec:
       targetRevision: %[4]s
       path: modules/k8s/%[5]s
       helm: {valueFiles: [values.yaml, values-aws.yaml], ignoreMissingValueFiles: true, values: %[6]q}
-  syncPolicy: {syncOptions: [CreateNamespace=true, %[7]s], retry: {limit: 6}, %[8]s}
+  syncPolicy: {syncOptions: [CreateNamespace=true, %[7]s], retry: {limit: 1, backoff: {duration: 10ms}}, %[8]s}
   %[9]s
 `, a.name, a.wave, f.url, f.target, a.folder(), a.values, a.options, a.policy, a.spec))
 }
