@@ -18,6 +18,7 @@ const (
 	trackingAnnotation = "argocd.argoproj.io/tracking-id"
 	optionsAnnotation  = "argocd.argoproj.io/sync-options"
 	cascadeFinalizer   = "resources-finalizer.argocd.argoproj.io"
+	preDeleteFinalizer = "pre-delete-finalizer.argocd.argoproj.io"
 	controllerName     = "argocd-controller"
 )
 
@@ -33,7 +34,7 @@ type application struct {
 		SyncPolicy  struct {
 			Automated                *struct{ Prune bool }
 			SyncOptions              []string
-			ManagedNamespaceMetadata struct{ Labels map[string]string }
+			ManagedNamespaceMetadata *struct{ Labels map[string]string }
 		}
 	}
 	Operation json.RawMessage
@@ -50,6 +51,7 @@ type operation struct {
 		Revision    string   `json:"revision,omitempty"`
 		Revisions   []string `json:"revisions,omitempty"`
 		SyncOptions []string `json:"syncOptions,omitempty"`
+		DryRun      bool     `json:"dryRun,omitempty"`
 		// Resources, if set, are all that is synced. No hook runs then.
 		Resources []Ref `json:"resources,omitempty"`
 	} `json:"sync"`
@@ -195,6 +197,8 @@ func (a *ArgoCD) store(ctx context.Context, app *application, read *Object) erro
 
 // cascade deletes an Application's objects, and lets it go when they are gone.
 func (a *ArgoCD) cascade(ctx context.Context, app *application) error {
+	// The hooks of a deletion are taken to have run.
+	app.object.SetFinalizers(slices.DeleteFunc(app.object.GetFinalizers(), func(name string) bool { return name == preDeleteFinalizer }))
 	if !slices.Contains(app.object.GetFinalizers(), cascadeFinalizer) {
 		return nil
 	}

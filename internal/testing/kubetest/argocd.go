@@ -82,7 +82,9 @@ type ArgoCD struct {
 	// applied is what was last applied of each object. Drift is not noticed.
 	applied      map[Ref]string
 	startedHooks map[string]bool
-	running      atomic.Bool
+	// redefined are the kinds whose objects stay out of sync, as Argo CD's watch goes on seeing them by their old definition.
+	redefined map[Ref]bool
+	running   atomic.Bool
 
 	// real is nil for the stand-in. observing guards it.
 	real      *realArgoCD
@@ -109,7 +111,7 @@ func (c *Cluster) AwaitArgoCD(t testing.TB, namespace string) *ArgoCD {
 	t.Helper()
 	a := &ArgoCD{
 		cluster: c, namespace: namespace, git: testkit.Program(t, "git"), dir: t.TempDir(), trusted: t.TempDir(), real: c.findRealArgoCD(t),
-		rendered: map[string][]*Object{}, applied: map[Ref]string{}, startedHooks: map[string]bool{},
+		rendered: map[string][]*Object{}, applied: map[Ref]string{}, startedHooks: map[string]bool{}, redefined: map[Ref]bool{},
 	}
 	var loop sync.WaitGroup
 	t.Cleanup(loop.Wait)

@@ -4,7 +4,6 @@ package kubetest
 
 import (
 	"fmt"
-	"os"
 	"sync"
 	"testing"
 
@@ -64,7 +63,7 @@ func Shared(t testing.TB) *Cluster {
 func start(t testing.TB) *Cluster {
 	t.Helper()
 	c := &Cluster{Cluster: apiserver.Start(t)}
-	if os.Getenv(realVariable) != "" {
+	if IsRealArgoCD() {
 		// Argo CD deletes in the foreground, which never ends without it.
 		check(t, c.RunController("garbage-collector-controller"))
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // compare refreshes an Application's status.
@@ -14,6 +16,9 @@ func (a *ArgoCD) compare(ctx context.Context, app *application) error {
 	now.Sync.ComparedTo.Source, now.Sync.ComparedTo.Sources, now.Conditions = rounded(app.Spec.Source), allRounded(app.Spec.Sources), nil
 	now.Sync.ComparedTo.Destination = app.Spec.Destination
 	commit, rendered, failure := a.render(ctx, app, "")
+	if failure == nil {
+		failure = a.checkSchemas(ctx, app, rendered.objects)
+	}
 	if failure != nil {
 		// Argo CD goes on as if nothing were rendered, so it marks every object for pruning.
 		tracked, err := a.tracked(ctx, app, nil)
@@ -23,6 +28,10 @@ func (a *ArgoCD) compare(ctx context.Context, app *application) error {
 			now.Resources = append(now.Resources, resource{Ref: refOf(live), Status: "Unknown", Hook: isHook(live), RequiresPruning: !a.copied(app, live)})
 		}
 		return cmp.Or(err, ctx.Err())
+	}
+	if slices.ContainsFunc(rendered.hooks, func(hook *Object) bool { return hook.GetAnnotations()[helmHook] == "pre-delete" }) &&
+		!slices.Contains(app.object.GetFinalizers(), preDeleteFinalizer) {
+		app.object.SetFinalizers(append(app.object.GetFinalizers(), preDeleteFinalizer))
 	}
 	now.Sync.Revision, now.Sync.Revisions = commit, nil
 	if app.Spec.Sources != nil {
@@ -62,6 +71,24 @@ func (a *ArgoCD) compare(ctx context.Context, app *application) error {
 	}
 	if !wasWell && now.Sync.Status == "Synced" && now.Health.Status == "Healthy" && now.OperationState != nil {
 		a.note("healthy", app)
+	}
+	return nil
+}
+
+// checkSchemas fails as Argo CD's comparison for a server-side apply does, on a field that the live definition lacks.
+func (a *ArgoCD) checkSchemas(ctx context.Context, app *application, objects []*Object) error {
+	if !slices.Contains(app.Spec.SyncPolicy.SyncOptions, "ServerSideApply=true") {
+		return nil
+	}
+	for _, object := range objects {
+		at, err := a.cluster.at(refOf(object), object.GroupVersionKind().Version)
+		if err != nil || !strings.HasSuffix(refOf(object).Group, ".test") {
+			continue
+		}
+		_, err = at.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: controllerName, Force: true, DryRun: []string{metav1.DryRunAll}})
+		if err != nil && strings.Contains(err.Error(), "field not declared in schema") {
+			return err
+		}
 	}
 	return nil
 }

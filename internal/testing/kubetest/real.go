@@ -10,12 +10,17 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/terrace-iac/terrace/internal/testing/kubetest/apiserver"
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
 
 // realVariable names an argocd program, whose controller and repository server then take the stand-in's place.
 const realVariable = "REAL_ARGOCD"
+
+// IsRealArgoCD says whether tests run against a real Argo CD.
+func IsRealArgoCD() bool { return os.Getenv(realVariable) != "" }
 
 // realArgoCD is a real Argo CD. The stand-in only plays its nodes, and notes its events.
 type realArgoCD struct {
@@ -42,7 +47,8 @@ func (c *Cluster) findRealArgoCD(t testing.TB) *realArgoCD {
 	}
 	r := &realArgoCD{
 		program: program, redis: testkit.Program(t, "redis-server"), dir: t.TempDir(), kubeconfig: c.Kubeconfig(t, apiserver.OwnToken),
-		path: filepath.Dir(testkit.Program(t, "helm")) + ":" + filepath.Dir(testkit.Program(t, "git")) + ":/usr/bin:/bin",
+		// git asks the program itself for passwords.
+		path: strings.Join([]string{filepath.Dir(program), filepath.Dir(testkit.Program(t, "helm")), filepath.Dir(testkit.Program(t, "git")), "/usr/bin", "/bin"}, ":"),
 		seen: map[string]observation{},
 	}
 	r.processes = &apiserver.Processes{Dir: r.dir}
@@ -117,7 +123,8 @@ func (a *ArgoCD) noteProgress(app *application) {
 	name, state := app.object.GetName(), app.Status.OperationState
 	before := a.real.seen[name]
 	now := observation{finished: before.finished}
-	if state != nil && app.Operation == nil && state.Phase != "Running" && state.Phase != "Terminating" {
+	hasEnded := state != nil && app.Operation == nil && state.Phase != "Running" && state.Phase != "Terminating"
+	if hasEnded && !strings.Contains(string(state.Operation), `"dryRun":true`) {
 		now.finished = fmt.Sprint(string(state.Operation), state.StartedAt.Unix())
 		now.well = app.Status.Sync.Status == "Synced" && app.Status.Health.Status == "Healthy"
 	}
@@ -143,7 +150,7 @@ func (a *ArgoCD) runWorkloads(ctx context.Context, app *application) error {
 		if err != nil {
 			return err
 		}
-		if _, err := a.runWorkload(ctx, live); err != nil {
+		if _, err := a.runWorkload(ctx, live); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}

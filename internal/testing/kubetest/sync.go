@@ -22,6 +22,9 @@ func (a *ArgoCD) operate(ctx context.Context, app *application) error {
 	if err != nil {
 		return a.end(ctx, app, "Error", err.Error())
 	}
+	if asked.Sync.DryRun {
+		return a.tryObjects(ctx, app, asked, rendered.objects)
+	}
 	if err := a.createNamespace(ctx, app, asked); err != nil {
 		return a.end(ctx, app, "Failed", err.Error())
 	}
@@ -44,6 +47,9 @@ func (a *ArgoCD) operate(ctx context.Context, app *application) error {
 		return err
 	}
 	a.note("sync", app)
+	for _, hook := range rendered.hooks {
+		state.SyncResult.Resources = append(state.SyncResult.Resources, resource{Ref: refOf(hook), Status: "Synced"})
+	}
 	if err := a.deleteSucceededHooks(ctx, rendered.hooks); err != nil {
 		return err
 	}
@@ -74,7 +80,10 @@ func (a *ArgoCD) createNamespace(ctx context.Context, app *application, asked op
 		return nil
 	}
 	namespace, _ := decode(fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", app.Spec.Destination.Namespace))
-	namespace[0].SetLabels(app.Spec.SyncPolicy.ManagedNamespaceMetadata.Labels)
+	if managed := app.Spec.SyncPolicy.ManagedNamespaceMetadata; managed != nil {
+		namespace[0].SetLabels(managed.Labels)
+		namespace[0].SetAnnotations(map[string]string{optionsAnnotation: "ServerSideApply=true"})
+	}
 	return a.cluster.apply(ctx, namespace[0], controllerName)
 }
 
@@ -88,15 +97,46 @@ func (a *ArgoCD) applyObjects(ctx context.Context, app *application, asked opera
 				continue
 			}
 			outcome := resource{Ref: refOf(object), Status: "Synced"}
+			if known := a.applied[outcome.Ref]; definitions && known != "" && known != content(object) {
+				a.redefined[definedKind(object)] = !slices.Contains(asked.Sync.SyncOptions, "ServerSideApply=true")
+			}
 			if err := a.write(ctx, object, asked.Sync.SyncOptions); err != nil {
 				failure, outcome.Status, outcome.Message = err, "SyncFailed", err.Error()
-			} else {
+			} else if a.storedWhole(ctx, object) && !a.redefined[Ref{Group: outcome.Group, Kind: outcome.Kind}] {
 				a.applied[outcome.Ref] = content(object)
 			}
 			result.Resources = append(result.Resources, outcome)
 		}
 	}
 	return failure
+}
+
+// tryObjects only tells a replacement from an apply.
+func (a *ArgoCD) tryObjects(ctx context.Context, app *application, asked operation, objects []*Object) error {
+	result := &app.Status.OperationState.SyncResult
+	for _, object := range objects {
+		outcome := resource{Ref: refOf(object), Status: "Synced", Message: object.GetName() + " configured (dry run)"}
+		if hasOption(object, "Replace=true") {
+			outcome.Message = object.GetName() + " replaced (dry run)"
+		}
+		if asked.selects(outcome.Ref) {
+			result.Resources = append(result.Resources, outcome)
+		}
+	}
+	return a.end(ctx, app, "Succeeded", "successfully synced")
+}
+
+// storedWhole is false if the cluster has dropped a field of a spec, which leaves the object out of sync.
+func (a *ArgoCD) storedWhole(ctx context.Context, object *Object) bool {
+	wanted, _ := object.Object["spec"].(map[string]any)
+	live, _ := a.cluster.get(ctx, refOf(object)) // The next comparison reports a failure.
+	stored, _ := cmp.Or(live, &Object{}).Object["spec"].(map[string]any)
+	for field := range wanted {
+		if stored[field] == nil {
+			return false
+		}
+	}
+	return true
 }
 
 func (a *ArgoCD) prune(ctx context.Context, app *application, asked operation, rendered manifests) error {

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -127,19 +128,16 @@ func clientPatch(object, live *Object) (types.PatchType, []byte, error) {
 
 func isDefinition(object *Object) bool { return object.GetKind() == "CustomResourceDefinition" }
 
+func definedKind(definition *Object) (kind Ref) {
+	kind.Group, _, _ = unstructured.NestedString(definition.Object, "spec", "group")
+	kind.Kind, _, _ = unstructured.NestedString(definition.Object, "spec", "names", "kind")
+	return kind
+}
+
 // awaitDefinition waits until a kind is served.
-func (c *Cluster) awaitDefinition(ctx context.Context, object *Object) error {
-	var defined struct {
-		Spec struct {
-			Group string
-			Names struct{ Kind string }
-		}
-	}
-	if err := convert(object.Object, &defined); err != nil {
-		return err
-	}
+func (c *Cluster) awaitDefinition(ctx context.Context, definition *Object) error {
 	return c.Until(func() bool {
-		_, err := c.mapping(Ref{Group: defined.Spec.Group, Kind: defined.Spec.Names.Kind})
+		_, err := c.mapping(definedKind(definition))
 		return err == nil || ctx.Err() != nil
 	})
 }

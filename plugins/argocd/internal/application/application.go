@@ -22,6 +22,9 @@ var (
 	ProjectKind = schema.GroupKind{Group: "argoproj.io", Kind: "AppProject"}
 )
 
+// OwnCluster is the address under which Argo CD knows the cluster that it runs in.
+const OwnCluster = "https://kubernetes.default.svc"
+
 const (
 	waveAnnotation = "infralib.entigo.io/sync-wave"
 	defaultWave    = 100
@@ -44,7 +47,7 @@ type Spec struct {
 	SyncPolicy  struct {
 		SyncOptions              []string
 		Retry                    map[string]json.RawMessage
-		ManagedNamespaceMetadata struct{ Labels, Annotations map[string]string }
+		ManagedNamespaceMetadata *struct{ Labels, Annotations map[string]string }
 	}
 	IgnoreDifferences []IgnoreRule
 }
@@ -107,14 +110,18 @@ func (a *Application) Type() string {
 
 // InCluster says whether the objects go to the cluster that Argo CD runs in.
 func (a *Application) InCluster() bool {
-	return a.Spec.Destination.Server == "https://kubernetes.default.svc" || a.Spec.Destination.Name == "in-cluster"
+	return a.Spec.Destination.Server == OwnCluster || a.Spec.Destination.Name == "in-cluster"
 }
 
 // Namespace returns the destination namespace, with the metadata that Argo CD gives it.
 func (a *Application) Namespace() *kube.Object {
 	namespace := kube.NewCore(kube.NewKey(kube.Namespace, "", a.Spec.Destination.Namespace))
-	namespace.SetLabels(kube.Merged(a.Spec.SyncPolicy.ManagedNamespaceMetadata.Labels))
-	namespace.SetAnnotations(kube.Merged(a.Spec.SyncPolicy.ManagedNamespaceMetadata.Annotations))
+	managed := a.Spec.SyncPolicy.ManagedNamespaceMetadata
+	if managed == nil {
+		return namespace
+	}
+	namespace.SetLabels(kube.Merged(managed.Labels))
+	namespace.SetAnnotations(kube.Merged(managed.Annotations, map[string]string{OptionsAnnotation: "ServerSideApply=true"}))
 	return namespace
 }
 

@@ -114,9 +114,17 @@ func (h Handle) Refresh(ctx context.Context) (*Application, error) {
 	})
 }
 
-// Sync runs one sync of the given revisions, with pruning, and waits for its end.
+// SyncRequest says what to sync.
+type SyncRequest struct {
+	Revisions []string
+	// Only, if set, names the objects. No hook runs then.
+	Only   []kube.Key
+	DryRun bool
+}
+
+// Sync runs one sync, with pruning, and waits for its end.
 // It gives up if the spec is no longer that of checked, since each retry reads it anew.
-func (h Handle) Sync(ctx context.Context, checked *Application, revisions []string) (*Application, error) {
+func (h Handle) Sync(ctx context.Context, checked *Application, request SyncRequest) (*Application, error) {
 	run, spec := Info{Name: "terrace run", Value: rand.Text()}, Meaning(checked.Object).Object["spec"]
 	return h.Await(ctx, func(app *Application) (bool, error) {
 		state := app.Status.OperationState
@@ -133,10 +141,14 @@ func (h Handle) Sync(ctx context.Context, checked *Application, revisions []stri
 		// With this, a retry would sync the newest revision.
 		delete(operation.Retry, "refresh")
 		operation.InitiatedBy.Username, operation.Sync.Prune, operation.Sync.SyncOptions = "terrace", true, app.Spec.SyncPolicy.SyncOptions
+		operation.Sync.Resources, operation.Sync.DryRun = request.Only, request.DryRun
+		if request.DryRun {
+			operation.Retry = nil
+		}
 		if len(app.Spec.Sources) > 0 {
-			operation.Sync.Revisions = revisions
-		} else if len(revisions) > 0 {
-			operation.Sync.Revision = revisions[0]
+			operation.Sync.Revisions = request.Revisions
+		} else if len(request.Revisions) > 0 {
+			operation.Sync.Revision = request.Revisions[0]
 		}
 		return false, h.send(ctx, app, patch{Operation: operation, Status: json.RawMessage(`{"operationState":null}`)})
 	})

@@ -2,6 +2,7 @@ package application
 
 import (
 	"encoding/json"
+	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -41,10 +42,7 @@ func Meaning(object *kube.Object) *kube.Object {
 	meaning.SetLabels(kube.Merged(object.GetLabels()))
 	meaning.SetAnnotations(kube.Merged(object.GetAnnotations()))
 	meaning.SetFinalizers(object.GetFinalizers())
-	spec, _ := meaning.Object["spec"].(map[string]any)
-	sources, _ := spec["sources"].([]any)
-	for _, source := range append(sources, spec["source"]) {
-		source, _ := source.(map[string]any)
+	for _, source := range sourcesOf(meaning) {
 		helm, _ := source["helm"].(map[string]any)
 		var tree any
 		exact := func(decoder *json.Decoder) *json.Decoder { decoder.UseNumber(); return decoder }
@@ -53,6 +51,40 @@ func Meaning(object *kube.Object) *kube.Object {
 		}
 	}
 	return meaning
+}
+
+// SameButForRevisions says whether two Applications ask for the same, each at its own revisions.
+func SameButForRevisions(first, second *kube.Object) bool {
+	spec := func(object *kube.Object) any {
+		meaning := Meaning(object)
+		for _, source := range sourcesOf(meaning) {
+			delete(source, "targetRevision")
+		}
+		return meaning.Object["spec"]
+	}
+	return reflect.DeepEqual(spec(first), spec(second))
+}
+
+// sourcesOf returns the sources of either spelling, to be edited in place.
+func sourcesOf(object *kube.Object) (all []map[string]any) {
+	spec, _ := object.Object["spec"].(map[string]any)
+	sources, _ := spec["sources"].([]any)
+	for _, source := range append(sources, spec["source"]) {
+		if source, given := source.(map[string]any); given {
+			all = append(all, source)
+		}
+	}
+	return all
+}
+
+// ModulePrefix returns the input global.prefix, which names a module's environment and step. It may be empty.
+func (a *Application) ModulePrefix() string {
+	for _, source := range sourcesOf(Meaning(a.Object)) {
+		if prefix, _, _ := unstructured.NestedString(source, "helm", "values", "global", "prefix"); prefix != "" {
+			return prefix
+		}
+	}
+	return ""
 }
 
 // withoutZeros drops what the controller drops when it writes a spec back. It changes its argument.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -48,10 +49,12 @@ type Operation struct {
 	Info  []Info                     `json:"info"`
 	Retry map[string]json.RawMessage `json:"retry,omitempty"`
 	Sync  struct {
-		Prune       bool     `json:"prune"`
-		Revision    string   `json:"revision,omitempty"`
-		Revisions   []string `json:"revisions,omitempty"`
-		SyncOptions []string `json:"syncOptions,omitempty"`
+		Prune       bool       `json:"prune"`
+		Revision    string     `json:"revision,omitempty"`
+		Revisions   []string   `json:"revisions,omitempty"`
+		SyncOptions []string   `json:"syncOptions,omitempty"`
+		DryRun      bool       `json:"dryRun,omitempty"`
+		Resources   []kube.Key `json:"resources,omitempty"`
 	} `json:"sync"`
 }
 
@@ -65,12 +68,13 @@ type Info struct {
 type OperationState struct {
 	Operation      Operation
 	Phase, Message string
-	SyncResult     struct {
-		Resources []struct {
-			kube.Key
-			Status, HookPhase, Message string
-		}
-	}
+	SyncResult     struct{ Resources []SyncResult }
+}
+
+// SyncResult is what a sync did with one object.
+type SyncResult struct {
+	kube.Key
+	Status, HookPhase, Message string
 }
 
 func (s *OperationState) final() bool {
@@ -93,23 +97,26 @@ func (a *Application) Compared() bool {
 	}
 	wanted, _, _ := unstructured.NestedFieldCopy(a.Object.Object, "spec", field)
 	compared, _, _ := unstructured.NestedFieldCopy(a.Object.Object, "status", "sync", "comparedTo", field)
-	return reflect.DeepEqual(withoutZeros(withoutNulls(wanted)), withoutZeros(withoutNulls(compared)))
+	return reflect.DeepEqual(withoutZeros(asInStatus(wanted)), withoutZeros(asInStatus(compared)))
 }
 
-// withoutNulls drops what a merge patch cannot store, which is how the
-// controller writes the status. It changes its argument.
-func withoutNulls(tree any) any {
+// asInStatus drops nulls and rounds long numbers, as the merge patch does with
+// which the controller writes the status. It changes its argument.
+func asInStatus(tree any) any {
 	switch tree := tree.(type) {
 	case map[string]any:
 		for key, value := range tree {
-			if withoutNulls(value) == nil {
+			tree[key] = asInStatus(value)
+			if value == nil {
 				delete(tree, key)
 			}
 		}
 	case []any:
-		for _, item := range tree {
-			withoutNulls(item)
+		for i, item := range tree {
+			tree[i] = asInStatus(item)
 		}
+	case int64:
+		return float64(tree)
 	}
 	return tree
 }
@@ -127,6 +134,37 @@ func (a *Application) Complaints(types ...string) []string {
 
 // Blockers says what keeps Argo CD from syncing at all.
 func (a *Application) Blockers() []string { return a.Complaints("ComparisonError", "InvalidSpecError") }
+
+// Lists says whether the status has an object.
+func (a *Application) Lists(key kube.Key) bool {
+	return slices.ContainsFunc(a.Status.Resources, func(r Resource) bool { return r.Key == key })
+}
+
+// Ran says whether the last sync dealt with an object or a hook.
+func (a *Application) Ran(key kube.Key) bool { return a.resultOf(key) != nil }
+
+// WouldReplace says whether the last sync was a dry run that replaced an object. Only kubectl's words tell.
+func (a *Application) WouldReplace(key kube.Key) bool {
+	result := a.resultOf(key)
+	if result == nil || !a.Status.OperationState.Operation.Sync.DryRun {
+		return false
+	}
+	return strings.Contains(result.Message, " replaced") || strings.Contains(result.Message, "required recreate")
+}
+
+// resultOf returns nil if the last sync has none for the object.
+func (a *Application) resultOf(key kube.Key) *SyncResult {
+	if a.Status.OperationState == nil {
+		return nil
+	}
+	for _, result := range a.Status.OperationState.SyncResult.Resources {
+		// The result gives a namespace to cluster-wide objects too.
+		if result.GroupKind() == key.GroupKind() && result.Name == key.Name && (key.Namespace == "" || result.Namespace == key.Namespace) {
+			return &result
+		}
+	}
+	return nil
+}
 
 // Resources lists the Application's objects, without hooks.
 func (a *Application) Resources() []Resource {

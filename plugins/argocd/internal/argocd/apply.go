@@ -23,35 +23,83 @@ func (e engine) Apply(ctx context.Context, step sdk.Step, plan sdk.Plan, log io.
 	if err != nil {
 		return nil, err
 	}
-	if s.client.Server != approved.Server {
-		return nil, fmt.Errorf("the plan was made for the cluster at %s, but the step now leads to %s; check the kubeconfig, and run again", approved.Server, s.client.Server)
+	if !s.cluster.Same(approved.Cluster) {
+		return nil, fmt.Errorf("the plan was made for another cluster, at %s, than the step now reaches, at %s; check the kubeconfig, and run again", approved.Cluster.Server, s.cluster.Server)
+	}
+	watch, err := s.startWatch(ctx, plan, approved)
+	if err != nil {
+		return nil, err
 	}
 	if !step.Destroy {
-		if err := s.applyWanted(ctx, approved); err != nil {
-			return nil, err
-		}
+		err = s.applyWanted(ctx, approved, watch)
 	}
-	return nil, s.applyRemovals(ctx, approved)
+	if err == nil {
+		err = s.applyRemovals(ctx, approved)
+	}
+	if ctx.Err() == nil {
+		watch.check(ctx, err == nil)
+	}
+	return nil, err
 }
 
-func (s *session) applyWanted(ctx context.Context, approved orders) error {
+func (s *session) applyWanted(ctx context.Context, approved orders, watch *watch) error {
 	if err := s.prepare(ctx, approved); err != nil {
 		return err
 	}
+	runs := map[kube.Key]*syncRun{}
+	for _, w := range s.wanted {
+		if i := slices.IndexFunc(approved.Syncs, func(order syncOrder) bool { return order.App == w.Key() }); i >= 0 {
+			runs[w.Key()] = &syncRun{session: s, wanted: w, handle: s.handle(w.Key()), order: approved.Syncs[i], moves: approved.Moves, watch: watch}
+		}
+	}
 	for _, wave := range application.Waves(s.wanted) {
-		err := inParallel(wave, func(w *wanted) error {
-			ctx, cancel := s.limited(ctx)
-			defer cancel()
-			if i := slices.IndexFunc(approved.Syncs, func(order syncOrder) bool { return order.App == w.Key() }); i >= 0 {
-				return s.failure(w.Key(), s.sync(ctx, w, approved.Syncs[i]))
-			}
-			return s.failure(w.Key(), s.adopt(ctx, w))
-		})
-		if err != nil {
+		if err := s.applyWave(ctx, wave, runs); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// applyWave comes back to its Applications if it has added kinds, since a chart may test for those of its neighbours.
+func (s *session) applyWave(ctx context.Context, wave []*wanted, runs map[kube.Key]*syncRun) error {
+	var mu sync.Mutex
+	var unfinished []*syncRun
+	failure := inParallel(wave, func(w *wanted) error {
+		return s.within(ctx, w.Key(), func(ctx context.Context) error {
+			run := runs[w.Key()]
+			if run == nil {
+				return s.adopt(ctx, w)
+			}
+			if err := run.sync(ctx); err != nil {
+				return err
+			}
+			if !run.order.CatchesUp {
+				return run.finish(ctx)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			unfinished = append(unfinished, run)
+			return nil
+		})
+	})
+	if failure != nil {
+		return failure
+	}
+	return inParallel(unfinished, func(run *syncRun) error {
+		return s.within(ctx, run.Key(), func(ctx context.Context) error {
+			if err := run.catchUp(ctx); err != nil {
+				return err
+			}
+			return run.finish(ctx)
+		})
+	})
+}
+
+// within gives work the time of one Application, and names that in a failure.
+func (s *session) within(ctx context.Context, app kube.Key, work func(context.Context) error) error {
+	ctx, cancel := s.limited(ctx)
+	defer cancel()
+	return s.failure(app, work(ctx))
 }
 
 // prepare gives Argo CD all that it needs before the first wave.
@@ -82,7 +130,10 @@ func (s *session) prepare(ctx context.Context, approved orders) error {
 	if home == nil || !s.client.API().Has(application.Kind) {
 		return fmt.Errorf("the cluster at %s has no Argo CD in the namespace %s; add the module argocd to this step or an earlier one, or correct argocd_namespace", s.client.Server, s.home)
 	}
-	return s.writeRepositories(ctx)
+	if err := s.writeRepositories(ctx); err != nil {
+		return err
+	}
+	return s.handOver(ctx, approved.Moves)
 }
 
 // adopt labels an Application that has nothing to sync, so that it is found once it leaves the config.

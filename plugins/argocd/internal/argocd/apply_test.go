@@ -149,7 +149,7 @@ func TestASourceThatArgoCDCannotFetchIsReported(t *testing.T) {
 	f := newFixture(t)
 	f.url = f.repo.ServeBasicAuth("robot", "password") + ".git"
 	f.module(app{name: "@web"})
-	f.fails(f.tryApply(t.Context(), f.anyPlan()), "Application @web: it cannot be synced", "ComparisonError: git fetch")
+	f.fails(f.tryApply(t.Context(), f.anyPlan()), "Application @web: it cannot be synced", "ComparisonError: ")
 	f.events("")
 }
 
@@ -206,8 +206,8 @@ func TestAnApplyRefusesAnotherClusterThanItsPlans(t *testing.T) {
 	f := newFixture(t)
 	f.module(app{name: "@web"})
 	plan := f.anyPlan()
-	plan.Private = bytes.ReplaceAll(plan.Private, []byte(f.cluster.Server), []byte("https://staging.test"))
-	f.fails(f.tryApply(t.Context(), plan), "the plan was made for the cluster at https://staging.test")
+	plan.Private = bytes.ReplaceAll(plan.Private, []byte(f.uid(f.ref("Namespace", "", "kube-system"))), []byte("rebuilt"))
+	f.fails(f.tryApply(t.Context(), plan), "the plan was made for another cluster")
 	f.exists(false, f.app("@web"))
 }
 

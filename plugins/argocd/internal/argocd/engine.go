@@ -76,11 +76,12 @@ type session struct {
 	step     sdk.Step
 	settings settings
 	// home is Argo CD's namespace.
-	home   string
-	owner  owner
-	wanted []*wanted
-	client *kube.Client
-	clock  timekeeper
+	home    string
+	owner   owner
+	wanted  []*wanted
+	client  *kube.Client
+	cluster sdk.ClusterIdentity
+	clock   timekeeper
 
 	logging sync.Mutex
 	log     io.Writer
@@ -101,6 +102,9 @@ func (e engine) open(ctx context.Context, step sdk.Step, log io.Writer, readOnly
 		access.Context = s.settings.Cluster
 	}
 	if s.client, err = kube.Connect(ctx, access); err != nil {
+		return nil, err
+	}
+	if s.cluster, err = s.client.Identify(ctx); err != nil {
 		return nil, err
 	}
 	s.say("Cluster %s, Kubernetes %s, Argo CD in namespace %s", s.client.Server, s.client.API().Version, s.home)

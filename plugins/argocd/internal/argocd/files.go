@@ -100,6 +100,7 @@ func readApplication(written *kube.Object, home string) (*application.Applicatio
 	object.SetFinalizers(written.GetFinalizers())
 	removeOwnerLabels(object)
 	kube.Annotate(object, unfinishedAnnotation, "")
+	kube.Annotate(object, unseenAnnotation, "")
 	app, err := application.From(object)
 	if mismatch, is := errors.AsType[*json.UnmarshalTypeError](err); is {
 		return nil, fmt.Errorf("%s cannot be of type %s; see Argo CD's specification of an Application, and put text that looks like a number in quotes", fieldPath(mismatch.Field), mismatch.Value)

@@ -22,6 +22,7 @@ apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata: {name: @web, namespace: @argocd-team}
 spec:
+  project: default
   destination: {name: in-cluster, namespace: @web}
   source: {repoURL: %q, targetRevision: v1, path: modules/k8s/web, helm: {values: %q}}
   syncPolicy: {automated: {prune: true}, syncOptions: [CreateNamespace=true]}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -63,6 +64,8 @@ type fixture struct {
 	step   sdk.Step
 	clock  *testClock
 	log    testLog
+	// deviations has a line for each that an apply has reported.
+	deviations testLog
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -80,6 +83,7 @@ func newBareFixture(t *testing.T, cluster *kubetest.Cluster) *fixture {
 		Prefix: f.id, Name: "apps", Dir: t.TempDir(), Modules: map[string]string{}, Revisions: map[string]string{},
 		Settings: sdk.Settings(f.own(`{"argocd_namespace": "@argocd"}`)), Kubeconfig: cluster.Kubeconfig(t, f.user()),
 	}
+	f.step.Report = func(d sdk.Deviation) { fmt.Fprintf(&f.deviations, "%s: %s\n", d.Address, d.Found) }
 	f.url = f.repo.ServeHTTP() + ".git"
 	f.publish("v1", "web", webChart)
 	return f
@@ -194,10 +198,21 @@ func (f *fixture) tryApply(ctx context.Context, plan sdk.Plan) error {
 	return err
 }
 
-// apply also wants the next plan to be empty.
+// deviated wants exactly these reports, each by its start.
+func (f *fixture) deviated(want ...string) {
+	f.t.Helper()
+	got := slices.Collect(strings.Lines(f.deviations.String()))
+	if !slices.EqualFunc(got, want, func(line, start string) bool { return strings.HasPrefix(line, f.own(start)) }) {
+		f.t.Errorf("deviations: got %q, want %q", got, want)
+	}
+}
+
+// apply also wants it to do just what was planned, and the next plan to be empty.
 func (f *fixture) apply(plan sdk.Plan) {
 	f.t.Helper()
+	f.deviations = testLog{}
 	f.check(f.tryApply(f.t.Context(), plan))
+	f.deviated()
 	f.plan()
 }
 
@@ -303,7 +318,7 @@ func configMap(name, annotations string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {%s}}}", name, annotations)
 }
 
-// testClock never sleeps, and its limits run out only when a test says so.
+// testClock sleeps only for a real Argo CD, and its limits run out only when a test says so.
 type testClock struct {
 	mu     sync.Mutex
 	limits []func()
@@ -326,6 +341,10 @@ func (c *testClock) sleep(_ context.Context, d time.Duration) error {
 	c.slept = append(c.slept, d)
 	if c.sleeping != nil {
 		c.sleeping()
+	}
+	// Unlike the stand-in, it needs the time.
+	if kubetest.IsRealArgoCD() {
+		time.Sleep(min(d, lookPause))
 	}
 	return nil
 }

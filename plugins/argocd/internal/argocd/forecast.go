@@ -2,105 +2,210 @@ package argocd
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/application"
-	"github.com/terrace-iac/terrace/plugins/argocd/internal/chart"
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/compare"
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/kube"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
-// syncOrder lets an apply sync one Application.
+// syncOrder lets an apply write one Application, and sync it.
 type syncOrder struct {
 	App kube.Key
-	// Prunes are the objects whose removal was planned.
-	Prunes []kube.Key
+	// Unchanged says that only its revision is new, so that it is written and not synced.
+	// If it could not be rendered, it is synced after all if Argo CD finds a difference.
+	Unchanged bool
+	// Prunes and Replaces are the objects whose removal or replacement was planned.
+	Prunes, Replaces []kube.Key
+	// Fresh were planned as new, and a sync would replace them if they existed.
+	Fresh []kube.Key
 	// Rendered are all objects of the planned revision, or nil if they are not known.
 	Rendered []kube.Key
+	// Definitions are the CustomResourceDefinitions that were planned to change.
+	Definitions []kube.Key
+	// Random are those with values that differ in each rendering.
+	Random []kube.Key
+	// NewKinds says that its wave adds some, and CatchesUp that the chart renders otherwise once they exist.
+	NewKinds, CatchesUp bool
+	// Late and LateHooks are rendered only then.
+	Late, LateHooks []kube.Key
 	// Revisions are those of Argo CD's comparison, if the plan rests on that.
 	Revisions []string
+	// Unseen is the new value of unseenAnnotation.
+	Unseen string
 }
 
 // forecast works out what a sync of one Application would do.
 type forecast struct {
 	*session
 	*wanted
+	rendering
 	// live is nil for a new Application.
-	live     *application.Application
-	rendered []*kube.Object
-	secrets  compare.Secrets
+	live *application.Application
+	// own is the change to the Application itself, and ownNeedsSync says that it is more than a new revision.
+	own          compare.Difference
+	ownNeedsSync bool
 	// current says that live's status is about the wanted spec and revision.
-	current bool
+	current  bool
+	comparer compare.Comparer
+	secrets  compare.Secrets
 
-	changes []sdk.Change
-	order   syncOrder
+	planned map[kube.Key]plannedObject
+	// isWritten says that the apply has anything to do with the Application.
+	isWritten bool
+	order     syncOrder
 }
 
-func (f *forecast) make(ctx context.Context, api *kube.API, rules []application.IgnoreRule) (err error) {
-	f.order.App = f.Key()
+// plannedObject is an object's part of the plan. Its change has no address yet.
+type plannedObject struct {
+	change sdk.Change
+	// version is that of the API in which the change is spelled, if any.
+	version string
+	// incidental says that the change is no reason to sync, and comes along with any sync.
+	incidental bool
+	// uncertain says that the sync may do less.
+	uncertain bool
+}
+
+// compareApplication leaves out terrace's labels, and automated sync where the
+// Infralib agent left it on, so that adopting an Application changes nothing.
+func (f *forecast) compareApplication(ctx context.Context) (err error) {
 	if f.live, err = f.handle(f.Key()).Get(ctx); err != nil {
 		return err
 	}
-	own, err := f.compareApplication(ctx)
-	if err != nil {
-		return err
-	}
-	release := chart.Release{Dir: f.chart, App: f.Application, API: api}
-	manifests, complete, err := f.render(release)
-	if err != nil {
-		return err
-	}
-	for _, hook := range manifests.Hooks {
-		f.secrets.Collect(hook)
-	}
-	f.rendered = manifests.Objects
-	if complete {
-		f.order.Rendered = []kube.Key{}
-		for _, object := range f.rendered {
-			f.order.Rendered = append(f.order.Rendered, kube.KeyOf(object))
-		}
-	} else if f.current {
-		f.order.Revisions = f.live.Revisions()
-	}
-	random, err := f.compareObjects(ctx, release, rules)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(f.compareStatus(ctx), f.compareNamespace(ctx)); err != nil {
-		return err
-	}
-	if own.Differs() {
-		if err := f.collectOtherSecrets(ctx); err != nil {
+	written := application.Blank(f.Key())
+	if f.live != nil {
+		if err := f.owner.check(f.live.Object); err != nil {
 			return err
 		}
-		change := changeOf(f.address(f.Key(), f.Key()), f.secrets.HideInValues(own))
-		change.Forecast = false
-		f.changes = append(f.changes, change)
+		if f.live.Object.GetDeletionTimestamp() != nil {
+			return errors.New("it is being deleted; run again once it is gone")
+		}
+		written = f.live.Object.DeepCopy()
+		if labelled(written) == (owner{}) && !f.Automated() {
+			application.StopAutomation(written)
+		}
+		f.own.Before = application.Meaning(written)
 	}
-	// New random values are no reason to sync, but any sync brings them along.
-	if len(f.changes) > 0 {
-		f.changes = append(f.changes, random...)
-	} else if blockers := f.live.Blockers(); len(blockers) > 0 {
+	unfinished := written.GetAnnotations()[unfinishedAnnotation]
+	f.ownNeedsSync = !application.SameButForRevisions(written, f.Object) || unfinished != "" && unfinished != unconfirmed
+	f.Overwrite(written)
+	if f.live != nil {
+		revisions := f.live.Revisions()
+		// A comparison that failed marks every object for pruning.
+		f.current = f.live.Compared() && len(f.live.Blockers()) == 0 &&
+			!(compare.Difference{Before: f.own.Before, After: application.Meaning(written)}).Differs() &&
+			(f.revision == "" || len(revisions) > 0 && revisions[0] == f.revision)
+	}
+	kube.Annotate(written, unfinishedAnnotation, "")
+	f.own.After = application.Meaning(written)
+	if !f.own.Differs() {
+		return nil
+	}
+	f.own.DropEqualMetadata()
+	// Other refusals are of a reader, or of a cluster that earlier work has yet to prepare.
+	if err := f.client.Put(ctx, written, kube.DryRun); apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) {
+		return fmt.Errorf("the cluster would refuse it: %w", errors.Unwrap(err))
+	}
+	return nil
+}
+
+// finish plans all but the definitions.
+func (f *forecast) finish(ctx context.Context, moves []move) error {
+	f.order.App, f.order.NewKinds = f.Key(), f.early != nil
+	if f.isComplete() {
+		f.order.Rendered = keysOf(slices.Concat(f.manifests.Objects, f.manifests.Skipped))
+	} else {
+		f.say("%s: its objects are planned from Argo CD's last comparison, because %s", f.name(f.Key()), f.incomplete)
+		if f.current {
+			f.order.Revisions = f.live.Revisions()
+		}
+	}
+	if err := f.compareObjects(ctx, func(object *kube.Object) bool { return !isDefinition(object) }); err != nil {
+		return err
+	}
+	if err := errors.Join(f.compareStatus(ctx, moves), f.compareEarly(ctx), f.compareNamespace(ctx)); err != nil {
+		return err
+	}
+	isMoving := slices.ContainsFunc(moves, func(m move) bool { return m.From == f.Key() || m.To == f.Key() })
+	f.isWritten = f.own.Differs() || f.hasReasonToSync() || isMoving
+	if f.isWritten || f.revisionHasMoved() {
+		if err := f.decideOnSync(ctx); err != nil {
+			return err
+		}
+	}
+	if !f.isWritten {
+		f.sayWhatIsWrong()
+		return nil
+	}
+	f.noteMoves(moves)
+	f.noteReplacements()
+	return f.collectOtherSecrets(ctx)
+}
+
+func (f *forecast) hasReasonToSync() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.planned)), func(planned plannedObject) bool { return !planned.incidental })
+}
+
+// decideOnSync plans what comes along with a sync, or drops that if there is none.
+func (f *forecast) decideOnSync(ctx context.Context) error {
+	unseenChanged, err := f.compareUnseen(ctx)
+	if err != nil {
+		return err
+	}
+	f.isWritten = f.isWritten || unseenChanged
+	// Argo CD itself would sync the new random values.
+	syncsItself := f.own.Differs() && f.Automated() && len(f.order.Random) > 0
+	f.order.Unchanged = !f.ownNeedsSync && !f.hasReasonToSync() && !unseenChanged && !syncsItself
+	if f.order.Unchanged && f.isComplete() {
+		clear(f.planned)
+		return nil
+	}
+	if err := errors.Join(f.planHooks(ctx), f.planUnrenderedReplacements(ctx)); err != nil {
+		return err
+	}
+	f.order.CatchesUp = f.rendersOtherwiseLate()
+	for key, planned := range f.planned {
+		planned.uncertain = planned.uncertain || planned.incidental || slices.Contains(f.order.Random, key)
+		f.planned[key] = planned
+	}
+	return nil
+}
+
+func (f *forecast) noteReplacements() {
+	for key, planned := range f.planned {
+		if planned.change.Action == sdk.ActionReplace {
+			f.order.Replaces = append(f.order.Replaces, key)
+		}
+	}
+}
+
+func (f *forecast) sayWhatIsWrong() {
+	if blockers := f.live.Blockers(); len(blockers) > 0 {
 		f.say("%s: Argo CD cannot compare it%s", f.name(f.Key()), listed(blockers))
 	} else if health := f.live.Status.Health.Status; health != application.Healthy && health != "" {
 		f.say("%s: nothing to change, but Argo CD finds it %s", f.name(f.Key()), health)
 	}
-	return nil
 }
 
 // collectOtherSecrets reads the Application's Secrets that were not rendered
 // here, since its old inputs may have gone into them.
 func (f *forecast) collectOtherSecrets(ctx context.Context) error {
-	if f.live == nil {
+	if !f.own.Differs() {
 		return nil
 	}
-	for _, resource := range f.live.Resources() {
-		if resource.GroupKind() != kube.Secret || f.renders(resource.Key) {
+	for _, object := range slices.Concat(f.manifests.Hooks, f.manifests.Skipped) {
+		f.secrets.Collect(object)
+	}
+	for _, resource := range f.listed() {
+		if resource.GroupKind() != kube.Secret || find(f.manifests.Objects, resource.Key) != nil {
 			continue
 		}
 		live, err := f.lookUp(ctx, f.live, resource.Key)
@@ -112,140 +217,28 @@ func (f *forecast) collectOtherSecrets(ctx context.Context) error {
 	return nil
 }
 
-// render says whether the manifests are all that the Application has.
-func (f *forecast) render(release chart.Release) (manifests chart.Manifests, complete bool, err error) {
-	var reason string
-	switch {
-	case f.chart == "":
-		reason = "it is an included file"
-	case !f.InCluster():
-		reason = "its destination is another cluster"
-	default:
-		manifests, err = release.Render()
-		switch {
-		case errors.Is(err, chart.ErrIncomplete):
-			reason = err.Error()
-		case err != nil:
-			return manifests, false, fmt.Errorf("render the chart: %w", err)
-		case len(f.Sources()) > 1:
-			reason = "it has more sources than its chart"
-		}
-	}
-	if reason != "" {
-		f.say("%s: its objects are planned from Argo CD's last comparison, because %s", f.name(f.Key()), reason)
-	}
-	return manifests, reason == "", nil
-}
-
-// compareApplication leaves out terrace's labels, and automated sync where the
-// Infralib agent left it on, so that adopting an Application changes nothing.
-func (f *forecast) compareApplication(ctx context.Context) (compare.Difference, error) {
-	written := application.Blank(f.Key())
-	var difference compare.Difference
-	if f.live != nil {
-		if err := f.owner.check(f.live.Object); err != nil {
-			return difference, err
-		}
-		if f.live.Object.GetDeletionTimestamp() != nil {
-			return difference, errors.New("it is being deleted; run again once it is gone")
-		}
-		written = f.live.Object.DeepCopy()
-		if labelled(written) == (owner{}) && !f.Automated() {
-			application.StopAutomation(written)
-		}
-		difference.Before = application.Meaning(written)
-	}
-	f.Overwrite(written)
-	if f.live != nil {
-		revisions := f.live.Revisions()
-		// A comparison that failed marks every object for pruning.
-		f.current = f.live.Compared() && len(f.live.Blockers()) == 0 &&
-			!(compare.Difference{Before: difference.Before, After: application.Meaning(written)}).Differs() &&
-			(f.revision == "" || len(revisions) > 0 && revisions[0] == f.revision)
-	}
-	kube.Annotate(written, unfinishedAnnotation, "")
-	difference.After = application.Meaning(written)
-	if !difference.Differs() {
-		return difference, nil
-	}
-	difference.DropEqualMetadata()
-	// Other refusals are of a reader, or of a cluster that earlier work has yet to prepare.
-	if err := f.client.Put(ctx, written, kube.DryRun); apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) {
-		return difference, fmt.Errorf("the cluster would refuse it: %w", errors.Unwrap(err))
-	}
-	return difference, nil
-}
-
-// compareNamespace covers what CreateNamespace and managedNamespaceMetadata do.
-func (f *forecast) compareNamespace(ctx context.Context) error {
-	namespace := f.Namespace()
-	key := kube.KeyOf(namespace)
-	if f.Option(nil, "CreateNamespace") != "true" || !f.InCluster() || key.Name == "" || f.renders(key) {
-		return nil
-	}
-	live, err := f.client.Get(ctx, key)
-	if err != nil {
-		return err
-	}
-	difference := compare.Difference{After: namespace}
-	if live != nil {
-		difference = compare.Difference{Before: compare.Bare(live), After: compare.Bare(compare.Overlay(namespace, live))}
-	}
-	// Argo CD syncs the metadata only along with something else, and two
-	// Applications that disagree about a namespace would never settle.
-	if difference.Differs() && (!f.current || len(f.changes) > 0) {
-		f.changes = append(f.changes, changeOf(f.address(f.Key(), key), difference))
-	}
-	return nil
-}
-
-func (f *forecast) renders(key kube.Key) bool {
-	return slices.ContainsFunc(f.rendered, func(object *kube.Object) bool { return kube.KeyOf(object) == key })
-}
-
-// compareStatus finds what a sync would prune, and what Argo CD has found
-// among objects that were not rendered here.
-func (f *forecast) compareStatus(ctx context.Context) error {
+// listed returns what the live Application's status has, hooks included.
+func (f *forecast) listed() []application.Resource {
 	if f.live == nil {
 		return nil
 	}
-	for _, resource := range f.live.Resources() {
-		address := f.address(f.Key(), resource.Key)
-		// Where Argo CD is known to prune, its word counts, or no plan could approve that.
-		marked := resource.RequiresPruning && (f.current || f.order.Rendered == nil)
-		if f.renders(resource.Key) && !marked || f.order.Rendered == nil && resource.Status != application.OutOfSync {
-			continue
-		}
-		live, err := f.lookUp(ctx, f.live, resource.Key)
-		switch {
-		case err != nil:
-			return err
-		case marked || f.order.Rendered != nil:
-			if live != nil && f.prunes(f.Application, resource, live) {
-				f.changes = slices.DeleteFunc(f.changes, func(change sdk.Change) bool { return change.Address == address })
-				f.changes, f.order.Prunes = append(f.changes, removalOf(address)), append(f.order.Prunes, resource.Key)
-			}
-		case f.current:
-			f.changes = append(f.changes, unrenderedChange(address, live != nil, f.order.Revisions))
-		}
-	}
-	return nil
+	return f.live.Status.Resources
 }
 
-// lookUp gets one of an Application's objects. One in another cluster is taken to exist.
-func (s *session) lookUp(ctx context.Context, app *application.Application, key kube.Key) (*kube.Object, error) {
-	if !app.InCluster() {
-		return app.Track(kube.NewCore(key), s.home), nil
-	}
-	return s.client.Get(ctx, key)
+// withNote adds to a change's new value something that is no field of the object.
+func withNote(change sdk.Change, name, text string) sdk.Change {
+	after := map[string]json.RawMessage{}
+	// It is empty or a map that this plugin encoded, and text always encodes.
+	_ = json.Unmarshal(change.After, &after)
+	after[name], _ = json.Marshal(text)
+	change.After, _ = json.Marshal(after)
+	return change
 }
 
-// prunes says whether a sync deletes a live object that is no longer rendered.
-func (s *session) prunes(app *application.Application, resource application.Resource, live *kube.Object) bool {
-	if app.Option(live, "Prune") == "false" || live.GetDeletionTimestamp() != nil {
-		return false
+func asReplacement(change sdk.Change, reason string) sdk.Change {
+	change.Action = sdk.ActionReplace
+	if len(change.Before) == 0 {
+		change.Before = []byte("{}")
 	}
-	// The status lists a managed namespace, which no chart renders. It also lists, with
-	// no sync status, what Argo CD leaves alone, such as a copy of a tracked object.
-	return resource.RequiresPruning || resource.Status != "" && app.Tracks(live, s.home) && resource.Key != kube.KeyOf(app.Namespace())
+	return withNote(change, "replaced_because", reason)
 }

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/application"
-	"github.com/terrace-iac/terrace/plugins/argocd/internal/chart"
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/kube"
 	"github.com/terrace-iac/terrace/sdk"
 )
@@ -85,14 +84,15 @@ func (s *session) installed(ctx context.Context, module *wanted) (bool, error) {
 // There is no Helm release, which nothing would keep up to date.
 func (s *session) install(ctx context.Context, module *wanted) error {
 	s.say("Installing Argo CD")
-	release := chart.Release{Dir: module.chart, App: module.Application, API: s.client.API(), Overrides: careOf(module.Application).firstValues}
+	release := s.releaseOf(module, s.client.API())
+	release.Overrides = careOf(module.Application).firstValues
 	manifests, err := release.Render()
 	if err != nil {
 		return fmt.Errorf("render the chart: %w", err)
 	}
 	var definitions, others []*kube.Object
 	for _, object := range manifests.Objects {
-		if kube.KeyOf(object).GroupKind() == kube.Definition {
+		if isDefinition(object) {
 			definitions = append(definitions, object)
 		} else {
 			others = append(others, module.Track(object, s.home))

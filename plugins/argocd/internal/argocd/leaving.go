@@ -20,12 +20,8 @@ type removalOrder struct {
 
 // planRemovals plans the end of the Applications that left the config, or in a destroy of all.
 func (p *planner) planRemovals(ctx context.Context) error {
-	all, err := p.applications(ctx)
-	if err != nil {
-		return err
-	}
 	var leaving, staying []*application.Application
-	for _, app := range all {
+	for _, app := range p.stored {
 		switch reason := careOf(app).spared; {
 		case !p.leaves(app):
 			staying = append(staying, app)
@@ -39,19 +35,19 @@ func (p *planner) planRemovals(ctx context.Context) error {
 			leaving = append(leaving, app)
 		}
 	}
-	for _, w := range p.wanted {
-		staying = append(staying, w.Application)
+	for _, f := range p.forecasts {
+		staying = append(staying, f.asSynced())
 	}
 	// Other steps may be destroyed between this plan and its apply, which looks again.
 	if p.step.Destroy {
-		staying = nil
+		staying = slices.DeleteFunc(staying, func(app *application.Application) bool { return !slices.Contains(p.orders.Spared, app.Key()) })
 	}
 	for _, app := range leaving {
-		order, err := p.objectsToRemove(ctx, app)
+		order, err := p.objectsToRemove(ctx, app, p.orders.Moves)
 		if err != nil {
 			return p.failure(app.Key(), err)
 		}
-		keys := append([]kube.Key{app.Key()}, order.Objects...)
+		keys := slices.Clone(order.Objects)
 		if userOf(order.Namespace, staying) != nil {
 			order.Namespace = ""
 		}
@@ -59,11 +55,26 @@ func (p *planner) planRemovals(ctx context.Context) error {
 			keys = append(keys, namespace)
 		}
 		for _, key := range keys {
-			p.changes = append(p.changes, removalOf(p.address(app.Key(), key)))
+			// It stays if an Application of another step still uses it.
+			isShared := key.GroupKind() == kube.Namespace && userOf(key.Name, slices.DeleteFunc(slices.Clone(p.stored), p.leaves)) != nil
+			p.add(app, key, plannedObject{change: removalOf(""), uncertain: isShared})
+		}
+		p.changes = append(p.changes, removalOf(p.address(app.Key(), app.Key())))
+		for _, phase := range app.DeletionPhases() {
+			p.changes = append(p.changes, removalOf(p.name(app.Key())+": run its "+phase+" hooks"))
 		}
 		p.orders.Removals = append(p.orders.Removals, order)
 	}
-	return p.planLeftovers(ctx, all, staying)
+	return p.planLeftovers(ctx, p.stored, staying)
+}
+
+// asSynced returns the Application with the objects that it will have.
+func (f *forecast) asSynced() *application.Application {
+	synced := *f.Application
+	for _, key := range keysOf(slices.Concat(f.manifests.Objects, f.manifests.Hooks)) {
+		synced.Status.Resources = append(synced.Status.Resources, application.Resource{Key: key})
+	}
+	return &synced
 }
 
 // leaves goes by name as well as by label, because a step that was adopted
@@ -96,14 +107,14 @@ func (s *session) applications(ctx context.Context) ([]*application.Application,
 	return all, err
 }
 
-// objectsToRemove works out what goes with an Application. That includes the namespace
-// of its own name, unless something in it is marked to stay.
-func (s *session) objectsToRemove(ctx context.Context, app *application.Application) (removalOrder, error) {
+// objectsToRemove works out what goes with an Application. That includes its hooks, and the
+// namespace of its own name, unless something in it is marked to stay.
+func (s *session) objectsToRemove(ctx context.Context, app *application.Application, moves []move) (removalOrder, error) {
 	order, specialCase := removalOrder{App: app.Key()}, careOf(app)
 	namespace := kube.KeyOf(app.Namespace())
 	takesNamespace := namespace.Name == app.Key().Name && app.InCluster() && !specialCase.isArgoCD && !sparedNamespace(namespace.Name, s.home)
-	for _, resource := range app.Resources() {
-		if specialCase.isArgoCD && !slices.Contains(specialCase.entrances, resource.Kind) {
+	for _, resource := range app.Status.Resources {
+		if specialCase.isArgoCD && !slices.Contains(specialCase.entrances, resource.Kind) || movesAway(moves, app.Key(), resource.Key) {
 			continue
 		}
 		switch live, err := s.lookUp(ctx, app, resource.Key); {
@@ -129,7 +140,9 @@ func (s *session) objectsToRemove(ctx context.Context, app *application.Applicat
 // userOf returns an Application that is stored in a namespace or has objects there, or nil.
 func userOf(namespace string, apps []*application.Application) *application.Application {
 	for _, app := range apps {
-		inside := func(resource application.Resource) bool { return resource.Namespace == namespace }
+		inside := func(resource application.Resource) bool {
+			return resource.Namespace == namespace || resource.Key == kube.NewKey(kube.Namespace, "", namespace)
+		}
 		if app.Key().Namespace == namespace || app.InCluster() && (app.Spec.Destination.Namespace == namespace || slices.ContainsFunc(app.Status.Resources, inside)) {
 			return app
 		}

@@ -3,13 +3,13 @@ package argocd
 import (
 	"context"
 	"slices"
-	"sync"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/application"
-	"github.com/terrace-iac/terrace/plugins/argocd/internal/chart"
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/compare"
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/kube"
 	"github.com/terrace-iac/terrace/sdk"
@@ -19,77 +19,144 @@ const parallelRequests = 8
 
 // comparison is one rendered object against the cluster.
 type comparison struct {
-	compare.Difference
-	live *kube.Object
-	// random says that it differs only in values that the chart makes at random.
-	random bool
+	compare.Forecast
+	rendered, live *kube.Object
+	// isReason says that it differs in more than values that the chart makes at random.
+	isReason bool
 }
 
-// compareObjects plans the rendered objects, and returns apart the changes that are only random.
-func (f *forecast) compareObjects(ctx context.Context, release chart.Release, rules []application.IgnoreRule) (random []sdk.Change, err error) {
-	comparer := compare.Comparer{Client: f.client, App: f.Application, Home: f.home}
-	if comparer.Ignorer, err = compare.NewIgnorer(slices.Concat(f.Spec.IgnoreDifferences, rules)); err != nil {
-		return nil, err
+func isDefinition(object *kube.Object) bool { return kube.KeyOf(object).GroupKind() == kube.Definition }
+
+// compareDefinitions adds the kinds whose definition changes to redefined.
+func (f *forecast) compareDefinitions(ctx context.Context, settings compare.Settings, redefined map[schema.GroupKind]bool) (err error) {
+	f.skipExcluded(settings)
+	f.comparer = compare.Comparer{Client: f.client, App: f.Application, Home: f.home, Redefined: redefined}
+	if f.comparer.Ignorer, err = compare.NewIgnorer(slices.Concat(f.Spec.IgnoreDifferences, settings.Rules)); err != nil {
+		return err
 	}
-	again := sync.OnceValues(release.Render)
-	results := make([]comparison, len(f.rendered))
+	if err := f.compareObjects(ctx, isDefinition); err != nil {
+		return err
+	}
+	for key, planned := range f.planned {
+		if !planned.incidental {
+			redefined[kube.DefinedKind(find(f.manifests.Objects, key))] = true
+		}
+		if !planned.incidental && planned.change.Action != sdk.ActionAdd {
+			f.order.Definitions = append(f.order.Definitions, key)
+		}
+	}
+	return nil
+}
+
+func (f *forecast) skipExcluded(settings compare.Settings) {
+	var excluded []*kube.Object
+	for _, list := range []*[]*kube.Object{&f.manifests.Objects, &f.manifests.Hooks} {
+		*list = slices.DeleteFunc(slices.Clone(*list), func(object *kube.Object) bool {
+			if !settings.Excludes(kube.KeyOf(object)) {
+				return false
+			}
+			excluded = append(excluded, object)
+			return true
+		})
+	}
+	if excluded != nil {
+		f.manifests.Skipped = append(f.manifests.Skipped, excluded...)
+		f.say("%s: Argo CD's settings exclude %s, which no sync writes", f.name(f.Key()), kube.Names(keysOf(excluded)))
+	}
+}
+
+// compareObjects plans the rendered objects that fit.
+func (f *forecast) compareObjects(ctx context.Context, fits func(*kube.Object) bool) error {
+	objects := slices.DeleteFunc(slices.Clone(f.manifests.Objects), func(object *kube.Object) bool { return !fits(object) })
+	results := make([]comparison, len(objects))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
-	for i, object := range f.rendered {
+	for i, object := range objects {
 		group.Go(func() (err error) {
-			results[i], err = compareObject(groupCtx, comparer, object, again)
+			results[i], err = f.compareObject(groupCtx, object)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return err
 	}
 	if slices.ContainsFunc(results, func(result comparison) bool { return apierrors.IsForbidden(result.Refusal) }) {
 		f.say("%s: a dry run was not allowed, so fields that the chart no longer sets may not show", f.name(f.Key()))
 	}
-	for i, result := range results {
-		key := kube.KeyOf(f.rendered[i])
-		f.secrets.Collect(f.rendered[i])
-		f.secrets.Collect(result.live)
-		if !result.Differs() || f.excluded(key) {
-			continue
-		}
-		if change := changeOf(f.address(f.Key(), key), result.Difference); result.random {
-			random = append(random, change)
-		} else {
-			f.changes = append(f.changes, change)
-			if apierrors.IsInvalid(result.Refusal) {
-				f.say("%s: the sync may fail, as a dry run did: %v", f.name(f.Key()), result.Refusal)
-			}
-		}
+	for _, result := range results {
+		f.planObject(result)
 	}
-	return random, nil
+	return nil
 }
 
-func compareObject(ctx context.Context, comparer compare.Comparer, object *kube.Object, again func() (chart.Manifests, error)) (result comparison, err error) {
-	if result.live, err = comparer.Client.Live(ctx, object); err != nil {
+func (f *forecast) compareObject(ctx context.Context, object *kube.Object) (result comparison, err error) {
+	result.rendered = object
+	if result.live, err = f.client.Live(ctx, object); err != nil {
 		return result, err
 	}
-	result.Difference, err = comparer.Compare(ctx, object, result.live)
+	if result.Forecast, err = f.comparer.Compare(ctx, object, result.live); err != nil {
+		return result, err
+	}
+	result.isReason = result.Reason.Differs()
+	if result.live == nil || !result.isReason {
+		return result, nil
+	}
+	second, err := f.again()
 	if err != nil {
 		return result, err
 	}
-	if result.live == nil || !result.Differs() {
+	twin := find(second.Objects, kube.KeyOf(object))
+	if twin == nil || !(compare.Difference{Before: object, After: twin}).Differs() {
 		return result, nil
 	}
-	second, err := again()
-	twin := slices.IndexFunc(second.Objects, func(other *kube.Object) bool { return kube.KeyOf(other) == kube.KeyOf(object) })
-	if twin < 0 || !(compare.Difference{Before: object, After: second.Objects[twin]}).Differs() {
-		return result, err
-	}
-	steady, err := comparer.Compare(ctx, compare.Steady(object, second.Objects[twin], result.live), result.live)
-	result.random = !steady.Differs()
+	steady, err := f.comparer.Compare(ctx, compare.Steady(object, twin, result.live), result.live)
+	result.isReason = steady.Reason.Differs()
 	return result, err
 }
 
-// excluded tells an object that Argo CD has compared this very spec without,
-// as it does with the kinds in its resource.exclusions. No sync would write it.
-func (f *forecast) excluded(key kube.Key) bool {
-	return f.current && f.live.Status.Sync.Status == application.Synced &&
-		!slices.ContainsFunc(f.live.Status.Resources, func(resource application.Resource) bool { return resource.Key == key })
+func (f *forecast) planObject(result comparison) {
+	key := kube.KeyOf(result.rendered)
+	f.secrets.Collect(result.rendered)
+	f.secrets.Collect(result.live)
+	if left := result.LeftKeys(result.rendered, result.live); left != nil {
+		f.say("%s: %s keeps the key %s, as Argo CD removes none that leaves stringData; remove it by hand", f.name(f.Key()), key, strings.Join(left, ", "))
+	}
+	if result.live == nil && (f.Replaces(result.rendered, nil) || application.Forces(result.rendered, nil)) {
+		f.order.Fresh = append(f.order.Fresh, key)
+	}
+	if !result.Differs() && result.Replacement == "" {
+		return
+	}
+	change := changeOf("", result.Difference)
+	if result.Replacement != "" {
+		change = asReplacement(change, result.Replacement)
+	} else if result.isReason && apierrors.IsInvalid(result.Refusal) {
+		f.say("%s: the sync may fail, as a dry run did: %v", f.name(f.Key()), result.Refusal)
+	}
+	f.planned[key] = plannedObject{change: change, version: result.rendered.GroupVersionKind().Version, incidental: !result.isReason}
+}
+
+// compareNamespace covers what CreateNamespace and managedNamespaceMetadata do. It is
+// no reason to sync, since two Applications that disagree about a namespace would never settle.
+func (f *forecast) compareNamespace(ctx context.Context) error {
+	namespace := f.Namespace()
+	key := kube.KeyOf(namespace)
+	if f.Option(nil, "CreateNamespace") != "true" || !f.InCluster() || key.Name == "" || f.renders(key) {
+		return nil
+	}
+	live, err := f.client.Get(ctx, key)
+	if err != nil {
+		return err
+	}
+	if live != nil && f.Spec.SyncPolicy.ManagedNamespaceMetadata == nil {
+		return nil
+	}
+	result, err := f.comparer.Compare(ctx, namespace, live)
+	if err != nil {
+		return err
+	}
+	if result.Differs() {
+		f.planned[key] = plannedObject{change: changeOf("", result.Difference), incidental: true}
+	}
+	return nil
 }

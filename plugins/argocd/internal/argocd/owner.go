@@ -17,6 +17,9 @@ const (
 	// unfinishedAnnotation marks an Application from its write until it is
 	// healthy. Without it, the plan after a failed apply would be empty.
 	unfinishedAnnotation = "terrace/unfinished"
+	// These are its values. Only the first makes the next apply sync.
+	unsynced    = "the last apply did not end with this Application synced and healthy"
+	unconfirmed = "the last apply gave this Application a new revision, and did not see it healthy"
 )
 
 // owner is the step that an Application belongs to. It is zero for one that has no labels.

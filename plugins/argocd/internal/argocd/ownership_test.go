@@ -149,7 +149,8 @@ func TestANamespaceStaysForWhatWasMarkedSinceThePlan(t *testing.T) {
 	f.drop("@web")
 	plan, settings := f.plan(removeWeb...), f.ref("ConfigMap", "@web", "settings")
 	f.cluster.Patch(t, settings, `{"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}`)
-	f.apply(plan)
+	f.check(f.tryApply(t.Context(), plan))
+	f.deviated("@web: ConfigMap @web/settings: it still exists", "@web: Namespace @web: it still exists")
 	f.exists(true, settings, f.ref("Namespace", "", "@web"))
 }
 

@@ -74,12 +74,12 @@ func TestNamespaceMetadataAloneIsAChange(t *testing.T) {
 
 func TestIgnoredDifferencesAreNotPlanned(t *testing.T) {
 	f := newFixture(t)
-	f.module(app{name: "@web", values: "settings: {a.b: one, other: one, system: one}", spec: `ignoreDifferences: [
+	f.module(app{name: "@web", values: "settings: {a.b: one, other: one, system: one}", options: "RespectIgnoreDifferences=true", spec: `ignoreDifferences: [
     {kind: ConfigMap, name: settings, jsonPointers: [/data/a.b]},
     {kind: ConfigMap, name: elsewhere, jsonPointers: [/data]},
     {group: apps, kind: "*", jqPathExpressions: ['.spec.template.spec.containers[] | select(.name == "web") | .image']}]`})
 	f.apply(f.anyPlan())
-	f.cluster.Apply(t, f.own(`{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, namespace: @argocd},
+	f.cluster.Apply(t, f.own(`{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, namespace: @argocd, labels: {app.kubernetes.io/part-of: argocd}},
   data: {resource.customizations.ignoreDifferences.ConfigMap: "jsonPointers: [/data/system]"}}`))
 	settings := f.ref("ConfigMap", "@web", "settings")
 	f.cluster.Patch(t, settings, `{"data": {"a.b": "two", "system": "two"}}`)

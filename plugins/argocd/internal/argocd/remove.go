@@ -64,7 +64,7 @@ func (s *session) prepareRemovals(ctx context.Context, approved orders) ([]remov
 	for _, order := range approved.Removals {
 		app, err := s.handle(order.App).Get(ctx)
 		if app != nil {
-			order, err = s.checkRemoval(ctx, app, order)
+			order, err = s.checkRemoval(ctx, app, order, approved.Moves)
 			removals = append(removals, removal{app, order})
 		}
 		if err != nil {
@@ -99,11 +99,11 @@ func (s *session) prepareRemovals(ctx context.Context, approved orders) ([]remov
 }
 
 // checkRemoval returns the order without its namespace if that has since been given a reason to stay.
-func (s *session) checkRemoval(ctx context.Context, app *application.Application, order removalOrder) (removalOrder, error) {
+func (s *session) checkRemoval(ctx context.Context, app *application.Application, order removalOrder, moves []move) (removalOrder, error) {
 	if err := s.owner.check(app.Object); err != nil {
 		return order, err
 	}
-	now, err := s.objectsToRemove(ctx, app)
+	now, err := s.objectsToRemove(ctx, app, moves)
 	if unapproved := slices.DeleteFunc(now.Objects, func(key kube.Key) bool { return slices.Contains(order.Objects, key) }); len(unapproved) > 0 {
 		return order, fmt.Errorf("not deleted, because it would take along what the plan did not show: %s. Run again to see that in a new plan", kube.Names(unapproved))
 	}

@@ -69,7 +69,8 @@ func (s *session) repositories() []repository {
 			// With a scheme it is a classic Helm repository, which needs no Secret.
 			if source.Chart != "" && !strings.Contains(source.RepoURL, "://") {
 				name := "repo-oci-" + slug(source.RepoURL)
-				add(repository{name: name, scope: oneRepository, data: kube.Merged(registry, map[string]string{"name": name, "url": source.RepoURL})})
+				data := kube.Merged(registry, s.ownLogin(source.RepoURL), map[string]string{"name": name, "url": source.RepoURL})
+				add(repository{name: name, scope: oneRepository, data: data})
 			}
 		}
 	}
@@ -78,6 +79,27 @@ func (s *session) repositories() []repository {
 		add(repository{name: cmp.Or(login.Name, "repo-"+slug(login.URL)), scope: manyRepositories, data: data, once: true})
 	}
 	return all
+}
+
+// matchesByPrefix is false for an address that Argo CD cannot parse, such as IP:PORT/PATH.
+func matchesByPrefix(address string) bool {
+	_, err := url.Parse(address)
+	return err == nil || strings.Contains(address, "@")
+}
+
+// ownLogin returns the login that a chart repository's own Secret needs, if Argo CD cannot find that of its source.
+func (s *session) ownLogin(address string) (credentials map[string]string) {
+	if matchesByPrefix(address) {
+		return nil
+	}
+	longest := 0
+	for _, login := range s.step.Logins {
+		source, isOCI := strings.CutPrefix(strings.TrimRight(login.URL, "/"), "oci://")
+		if isOCI && strings.HasPrefix(address+"/", source+"/") && len(source) > longest {
+			credentials, longest = credentialsOf(login), len(source)
+		}
+	}
+	return credentials
 }
 
 // credentialsOf returns nil for a login that has none.
@@ -148,7 +170,7 @@ func (r repository) knownTo(secret kube.Object) bool {
 	if insecure, stated := r.data["insecure"]; stated && insecure != cmp.Or(string(stored.Data["insecure"]), "false") {
 		return false
 	}
-	return !differs && (ours == theirs || secret.GetLabels()[secretTypeLabel] == manyRepositories && strings.HasPrefix(ours, theirs))
+	return !differs && (ours == theirs || secret.GetLabels()[secretTypeLabel] == manyRepositories && matchesByPrefix(ours) && strings.HasPrefix(ours, theirs))
 }
 
 // planRepositories comes last: only a login that Argo CD lacks is a reason to

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"sort"
 	"strings"
@@ -29,13 +31,19 @@ type Release struct {
 	Dir string
 	App *application.Application
 	API *kube.API
+	// Home is Argo CD's namespace, and Revision what the source's target resolves to.
+	Home, Revision string
 	// Overrides is YAML that is laid over all other values.
 	Overrides string
+	// Fixed gives random values and the time stand-ins, so that equal inputs render the same.
+	Fixed bool
 }
 
 // Manifests are a chart's objects.
 type Manifests struct {
 	Objects, Hooks []*kube.Object
+	// Skipped are neither applied nor pruned.
+	Skipped []*kube.Object
 }
 
 // Render is `helm template --include-crds`.
@@ -55,7 +63,7 @@ func (r Release) Render() (Manifests, error) {
 		}
 		for _, document := range documents {
 			for _, object := range flatten(document.Object) {
-				if object.GetKind() == "" || object.GetAPIVersion() == "" || object.GetName() == "" && !application.IsHook(object) {
+				if object.GetKind() == "" || object.GetAPIVersion() == "" || object.GetName() == "" && !application.IsHook(object) && !application.IsSkipped(object) {
 					return Manifests{}, fmt.Errorf("%s: an object needs apiVersion, kind and metadata.name", document.Position)
 				}
 				all = append(all, object)
@@ -87,7 +95,9 @@ func (r Release) place(all []*kube.Object) Manifests {
 			namespace = cmp.Or(object.GetNamespace(), r.App.Spec.Destination.Namespace)
 		}
 		object.SetNamespace(namespace)
-		if application.IsHook(object) {
+		if application.IsSkipped(object) {
+			manifests.Skipped = append(manifests.Skipped, object)
+		} else if application.IsHook(object) {
 			manifests.Hooks = append(manifests.Hooks, object)
 		} else if at, repeated := seen[kube.KeyOf(object)]; repeated {
 			manifests.Objects[at] = object
@@ -111,6 +121,9 @@ func (r Release) files() (map[string]string, error) {
 			return nil, fmt.Errorf("%w: charts/ lacks the dependency %s", ErrIncomplete, needed.Name)
 		}
 	}
+	if overrides, _ := fs.Glob(os.DirFS(r.Dir), ".argocd-source*.yaml"); len(overrides) > 0 {
+		return nil, fmt.Errorf("%w: %s overrides the Application", ErrIncomplete, overrides[0])
+	}
 	values, err := r.values(helm)
 	if err != nil {
 		return nil, err
@@ -131,6 +144,9 @@ func (r Release) files() (map[string]string, error) {
 	top, err := chartutil.ToRenderValuesWithSchemaValidation(chart, values, release, capabilities, helm.SkipSchemaValidation)
 	if err != nil {
 		return nil, err
+	}
+	if r.Fixed {
+		fixRandomValues(chart)
 	}
 	files, err := engine.Render(chart, top)
 	if err != nil {

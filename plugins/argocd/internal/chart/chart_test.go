@@ -2,6 +2,7 @@ package chart_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +15,11 @@ import (
 
 // render renders a chart with these files, for an Application with these Helm settings.
 func render(t *testing.T, helm string, files map[string]string) (chart.Manifests, error) {
+	t.Helper()
+	return release(t, helm, files).Render()
+}
+
+func release(t *testing.T, helm string, files map[string]string) chart.Release {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range kube.Merged(map[string]string{"Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}"}, files) {
@@ -30,7 +36,27 @@ func render(t *testing.T, helm string, files map[string]string) (chart.Manifests
 	if err != nil {
 		t.Fatal(err)
 	}
-	return chart.Release{Dir: dir, App: app, API: &kube.API{Version: "v1.34.3-eks-1a2b"}}.Render()
+	return chart.Release{Dir: dir, App: app, API: &kube.API{Version: "v1.34.3-eks-1a2b"}}
+}
+
+func TestAFixedRenderingChangesOnlyWithWhatGoesIntoItsRandomValues(t *testing.T) {
+	const secret = `{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: {{ randAlphaNum 50 }}, at: {{ now | unixEpoch | quote }},
+  hash: {{ htpasswd "admin" .Values.password }}, certificate: {{ (genSignedCert .Values.host nil nil 1 (genCA "ca" 1)).Cert | b64enc }}}}`
+	rendered := func(values string) string {
+		fixed := release(t, "values: '"+values+"'", map[string]string{"templates/s.yaml": secret})
+		fixed.Fixed = true
+		manifests, err := fixed.Render()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return fmt.Sprint(manifests.Objects[0].Object)
+	}
+	first := rendered("{password: a, host: a}")
+	for values, same := range map[string]bool{"{password: a, host: a, unused: b}": true, "{password: b, host: a}": false, "{password: a, host: b}": false} {
+		if (rendered(values) == first) != same {
+			t.Errorf("with %s, the rendering is the same: %t", values, !same)
+		}
+	}
 }
 
 func TestWhatATemplateSees(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/strvals"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/application"
 )
@@ -48,7 +49,7 @@ func (r Release) values(helm application.Helm) (chartutil.Values, error) {
 
 func (r Release) setParameters(values chartutil.Values, helm application.Helm) error {
 	for _, parameter := range helm.Parameters {
-		set, value := strvals.ParseInto, parameter.Value
+		set, value := strvals.ParseInto, r.expand(parameter.Value)
 		if parameter.ForceString {
 			set = strvals.ParseIntoString
 		}
@@ -73,7 +74,15 @@ func (r Release) setParameters(values chartutil.Values, helm application.Helm) e
 }
 
 func (r Release) read(name string) (string, error) {
-	if !filepath.IsLocal(name) || strings.HasPrefix(name, "$") || strings.Contains(name, "://") {
+	// A name that starts with any other variable is in another source.
+	inOtherSource := strings.HasPrefix(name, "$") && !strings.HasPrefix(strings.TrimLeft(name, "${"), "ARGOCD_")
+	if !inOtherSource {
+		name = r.expand(name)
+	}
+	if strings.ContainsAny(name, "*?[") {
+		return "", fmt.Errorf("%w: %s is a pattern", ErrIncomplete, name)
+	}
+	if inOtherSource || !filepath.IsLocal(name) || strings.Contains(name, "://") {
 		return "", fmt.Errorf("%w: the values in %s are outside it", ErrIncomplete, name)
 	}
 	content, err := os.ReadFile(filepath.Join(r.Dir, name))
@@ -81,6 +90,26 @@ func (r Release) read(name string) (string, error) {
 		return "", fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
 	return string(content), err
+}
+
+// expand puts in Argo CD's build variables. $$ is a dollar sign, and any other variable is empty.
+func (r Release) expand(text string) string {
+	source := r.App.Sources()[0]
+	revision := cmp.Or(r.Revision, source.TargetRevision)
+	project, _, _ := unstructured.NestedString(r.App.Object.Object, "spec", "project")
+	variables := map[string]string{
+		"$":                                 "$",
+		"ARGOCD_APP_NAME":                   r.App.Instance(r.Home),
+		"ARGOCD_APP_NAMESPACE":              r.App.Spec.Destination.Namespace,
+		"ARGOCD_APP_PROJECT_NAME":           project,
+		"ARGOCD_APP_REVISION":               revision,
+		"ARGOCD_APP_REVISION_SHORT":         fmt.Sprintf("%.7s", revision),
+		"ARGOCD_APP_REVISION_SHORT_8":       fmt.Sprintf("%.8s", revision),
+		"ARGOCD_APP_SOURCE_REPO_URL":        source.RepoURL,
+		"ARGOCD_APP_SOURCE_PATH":            source.Path,
+		"ARGOCD_APP_SOURCE_TARGET_REVISION": source.TargetRevision,
+	}
+	return os.Expand(text, func(name string) string { return variables[name] })
 }
 
 // merge keeps nulls, which Helm later takes as the order to drop a default.

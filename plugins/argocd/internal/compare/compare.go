@@ -4,15 +4,11 @@ package compare
 import (
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/application"
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/kube"
@@ -28,14 +24,14 @@ type Comparer struct {
 	// Home is Argo CD's namespace.
 	Home    string
 	Ignorer Ignorer
+	// Redefined are the kinds whose definition changes before their objects are synced.
+	Redefined map[schema.GroupKind]bool
 }
 
 // Difference is an object as it is and as it would be, each without what does not count.
 type Difference struct {
 	// Before is nil for an object that does not exist.
 	Before, After *kube.Object
-	// Refusal is the API server's answer to a dry run that it did not accept.
-	Refusal error
 }
 
 // Differs says whether a sync would change anything.
@@ -63,88 +59,173 @@ func (d Difference) DropEqualMetadata() {
 	*d.Before, *d.After = *Bare(d.Before), *Bare(d.After)
 }
 
-// Compare asks the API server what applying rendered over live, which may be
-// nil, would give. If it will not say, the two are compared here.
-func (c Comparer) Compare(ctx context.Context, rendered, live *kube.Object) (Difference, error) {
-	rendered = canonical(rendered)
-	if live == nil {
-		return Difference{After: Bare(rendered)}, nil
-	}
-	var difference Difference
-	predicted, err := c.dryRun(ctx, c.App.Track(rendered, c.Home), live)
-	if kube.Refused(err) {
-		difference.Refusal, predicted = err, Overlay(rendered, live)
-	} else if err != nil {
-		return Difference{}, err
-	}
-	difference.Before, difference.After = Bare(c.Ignorer.strip(ctx, live, live)), Bare(c.Ignorer.strip(ctx, predicted, live))
-	return difference, nil
+// Forecast is what a sync would do to one object.
+type Forecast struct {
+	// Difference is all of it, and Reason the part that calls for a sync. The rest comes along with any sync.
+	Difference
+	Reason Difference
+	// Replacement, if set, says why the object is replaced, and not changed in place.
+	Replacement string
+	// Refusal is the API server's answer to a dry run that it did not accept.
+	Refusal error
 }
 
-// dryRun applies as the controller would, since each way finds the fields to remove in its own record.
-func (c Comparer) dryRun(ctx context.Context, rendered, live *kube.Object) (*kube.Object, error) {
-	applied := []byte(live.GetAnnotations()[LastApplied])
-	if c.App.Option(rendered, "ServerSideApply") != "true" && json.Valid(applied) {
-		if kind, patch, err := threeWay(applied, rendered, live); err == nil {
-			return c.Client.Patch(ctx, rendered, kind, patch, kube.DryRun)
+// Compare asks the API server what a sync of rendered over live, which may be nil, would give.
+func (c Comparer) Compare(ctx context.Context, rendered, live *kube.Object) (f Forecast, err error) {
+	if live == nil {
+		added := Difference{After: Bare(canonical(rendered))}
+		return Forecast{Difference: added, Reason: added}, nil
+	}
+	rendered = c.App.Track(sendable(rendered), c.Home)
+	meant := withoutNullData(rendered, live)
+	var predicted *kube.Object
+	if predicted, f.Refusal, err = c.apply(ctx, meant, live); err != nil {
+		return f, err
+	}
+	f.Reason = c.withoutIgnored(ctx, live, predicted)
+	// A comparison takes a null for an empty value, and a sync takes it as the order to delete.
+	if !reflect.DeepEqual(meant, rendered) {
+		if predicted, _, err = c.apply(ctx, rendered, live); err != nil {
+			return f, err
 		}
 	}
-	return c.Client.Apply(ctx, rendered, application.Manager, kube.DryRun)
+	if c.App.Replaces(rendered, live) {
+		whole, err := c.Client.TryReplace(ctx, rendered)
+		if err != nil && !kube.Refused(err) {
+			return f, err
+		}
+		if err == nil {
+			predicted = whole
+		}
+		// What others or the cluster itself have added goes too, but is no reason to sync: they would add it again.
+		if whole := c.withoutIgnored(ctx, live, predicted); whole.WithoutOthers(live).touchesOwn(live) {
+			f.Reason = whole
+		}
+	}
+	f.Difference = c.written(ctx, rendered, live, predicted)
+	f.Replacement = Replacement(c.App, rendered, live, f.Differs())
+	return f, nil
 }
 
-func threeWay(applied []byte, rendered, live *kube.Object) (types.PatchType, []byte, error) {
-	earlier := &kube.Object{}
-	if err := earlier.UnmarshalJSON(applied); err != nil {
-		return "", nil, err
+func (c Comparer) withoutIgnored(ctx context.Context, live, predicted *kube.Object) Difference {
+	return Difference{Before: Bare(c.Ignorer.strip(ctx, live, live)), After: Bare(c.Ignorer.strip(ctx, predicted, live))}
+}
+
+// written returns what a sync writes. Only an option keeps it from writing the fields that a comparison ignores.
+func (c Comparer) written(ctx context.Context, rendered, live, predicted *kube.Object) Difference {
+	if c.App.Option(nil, "RespectIgnoreDifferences") != "true" {
+		return Difference{Before: Bare(live), After: Bare(predicted)}
 	}
-	// What was decoded from JSON always encodes.
-	original, _ := json.Marshal(canonical(earlier))
-	wanted, _ := json.Marshal(rendered)
-	current, _ := json.Marshal(live)
-	builtIn, err := scheme.Scheme.New(rendered.GroupVersionKind())
-	if err != nil {
-		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(original, wanted, current)
-		return types.MergePatchType, patch, err
+	d := c.withoutIgnored(ctx, live, predicted)
+	// A rule for a Secret's data does not reach what the chart gives as stringData.
+	for name := range stringData(c.Ignorer.strip(ctx, rendered, live)) {
+		for shown, whole := range map[*kube.Object]*kube.Object{d.Before: live, d.After: predicted} {
+			if value, found, _ := unstructured.NestedString(whole.Object, "data", name); found {
+				_ = unstructured.SetNestedField(shown.Object, value, "data", name) // A Secret's data is a map.
+			}
+		}
 	}
-	mergeKeys, err := strategicpatch.NewPatchMetaFromStruct(builtIn)
-	if err != nil {
-		return "", nil, err
+	return d
+}
+
+// Replacement says why a sync replaces an object, and is empty if it does not.
+func Replacement(app *application.Application, rendered, live *kube.Object, differs bool) string {
+	isBinding := kube.KeyOf(live).Group == "rbac.authorization.k8s.io" && live.Object["roleRef"] != nil
+	switch {
+	case app.AlwaysRecreates(rendered, live):
+		return "Force=true with Replace=true deletes it in each sync"
+	case !differs:
+		return ""
+	case app.Replaces(rendered, live):
+		return "Replace=true overwrites all of it"
+	case application.Forces(rendered, live):
+		return "Force=true deletes it if the change is refused"
+	case isBinding && !app.AppliesOnServer(rendered) && !reflect.DeepEqual(Overlay(rendered, live).Object["roleRef"], live.Object["roleRef"]):
+		return "a binding cannot be given another role"
 	}
-	patch, err := strategicpatch.CreateThreeWayMergePatch(original, wanted, current, mergeKeys, true)
-	return types.StrategicMergePatchType, patch, err
+	return ""
+}
+
+// Hook returns how a hook differs from its last run, which may be nil. No dry run applies, as it is made anew.
+func Hook(rendered, live *kube.Object) Difference {
+	if live == nil {
+		return Difference{After: Bare(canonical(rendered))}
+	}
+	return Difference{Before: Bare(live), After: Bare(Overlay(canonical(rendered), live))}
+}
+
+// LeftKeys returns the keys that have left a Secret's stringData, and that stay in the Secret all the same.
+func (f Forecast) LeftKeys(rendered, live *kube.Object) (keys []string) {
+	if live == nil || lastApplied(live) == nil {
+		return nil
+	}
+	wanted, _ := canonical(rendered).Object["data"].(map[string]any)
+	after, _ := f.After.Object["data"].(map[string]any)
+	for name := range stringData(lastApplied(live)) {
+		if wanted[name] == nil && after[name] != nil {
+			keys = append(keys, name)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+func stringData(object *kube.Object) map[string]any {
+	plain, _ := object.Object["stringData"].(map[string]any)
+	return plain
+}
+
+// sendable returns a rendered object without what the cluster fills in at once.
+func sendable(rendered *kube.Object) *kube.Object {
+	object := rendered.DeepCopy()
+	delete(object.Object, "status")
+	// Kubernetes fills the rules of an aggregated role.
+	if rules, _ := object.Object["rules"].([]any); object.GetKind() == "ClusterRole" && len(rules) == 0 && object.Object["aggregationRule"] != nil {
+		delete(object.Object, "rules")
+	}
+	return object
+}
+
+// withoutNullData takes a Secret's or ConfigMap's null for an empty value, or for none if live, which may be nil, lacks the key.
+func withoutNullData(rendered, live *kube.Object) *kube.Object {
+	object := rendered.DeepCopy()
+	if kind := kube.KeyOf(object).GroupKind(); kind != kube.Secret && kind != kube.ConfigMap {
+		return object
+	}
+	for _, field := range []string{"data", "stringData"} {
+		values, isMap := object.Object[field].(map[string]any)
+		if !isMap {
+			delete(object.Object, field)
+		}
+		for name, value := range values {
+			if value != nil {
+				continue
+			}
+			values[name] = ""
+			if live != nil && !hasData(live, name) {
+				delete(values, name)
+			}
+		}
+	}
+	return object
+}
+
+func hasData(object *kube.Object, name string) bool {
+	data, _ := object.Object["data"].(map[string]any)
+	return data[name] != nil
 }
 
 // canonical spells a rendered object as the cluster stores it.
 func canonical(rendered *kube.Object) *kube.Object {
-	object := rendered.DeepCopy()
-	delete(object.Object, "status")
-	switch key := kube.KeyOf(object); {
-	case key.GroupKind() == kube.Secret || key.GroupKind() == kube.ConfigMap:
-		data, _ := object.Object["data"].(map[string]any)
-		if data == nil {
-			data = map[string]any{}
-		}
-		for name, value := range data {
-			if value == nil {
-				data[name] = ""
-			}
-		}
-		plain, _ := object.Object["stringData"].(map[string]any)
-		for name, value := range plain {
-			text, _ := value.(string)
-			data[name] = base64.StdEncoding.EncodeToString([]byte(text))
-		}
-		delete(object.Object, "stringData")
-		object.Object["data"] = data
-		if len(data) == 0 {
-			delete(object.Object, "data")
-		}
-	case key.Kind == "ClusterRole":
-		// Kubernetes fills the rules of an aggregated role.
-		if rules, _ := object.Object["rules"].([]any); len(rules) == 0 && object.Object["aggregationRule"] != nil {
-			delete(object.Object, "rules")
-		}
+	object := withoutNullData(sendable(rendered), nil)
+	if kube.KeyOf(object).GroupKind() != kube.Secret {
+		return object
 	}
+	for name, value := range stringData(object) {
+		text, _ := value.(string)
+		_ = unstructured.SetNestedField(object.Object, base64.StdEncoding.EncodeToString([]byte(text)), "data", name) // By now that is a map or nothing.
+	}
+	delete(object.Object, "stringData")
 	return object
 }
 

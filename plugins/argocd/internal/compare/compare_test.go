@@ -68,3 +68,20 @@ func TestSecretsAreHiddenInEitherSpellingOfSources(t *testing.T) {
 	wantJSON(t, shown.Before, `{"spec":{"source":{"helm":{"values":{"key":"(hidden)","name":"web"}}}}}`)
 	wantJSON(t, shown.After, `{"spec":{"sources":[{"helm":{"values":{"key":"(hidden, changed)"}}},{"helm":{"values":{"key":"(hidden)"}}}]}}`)
 }
+
+func TestExclusionsAndInclusions(t *testing.T) {
+	settings, err := ReadSettings(object(t, `{apiVersion: v1, kind: ConfigMap, data: {
+  resource.exclusions: "[{apiGroups: ['*.cilium.io'], clusters: ['*']}, {kinds: [Secret], clusters: ['https://other']}]",
+  resource.inclusions: "[{apiGroups: ['', '*.io'], kinds: ['*']}]"}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for key, want := range map[kube.Key]bool{
+		{Kind: "Secret"}: false, {Group: "cert-manager.io", Kind: "Issuer"}: false,
+		{Group: "v2.cilium.io", Kind: "Identity"}: true, {Group: "apps", Kind: "Deployment"}: true, {Group: "coordination.k8s.io", Kind: "Lease"}: true,
+	} {
+		if settings.Excludes(key) != want {
+			t.Errorf("%s is excluded: %t", key, !want)
+		}
+	}
+}

@@ -2,9 +2,7 @@ package compare
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -12,7 +10,7 @@ import (
 	"time"
 
 	"github.com/itchyny/gojq"
-	"sigs.k8s.io/yaml"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/application"
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/kube"
@@ -50,32 +48,6 @@ func NewIgnorer(rules []application.IgnoreRule) (Ignorer, error) {
 	return ignorer, nil
 }
 
-// SystemRules returns the rules that Argo CD's own settings hold for all Applications.
-func SystemRules(ctx context.Context, client *kube.Client, home string) ([]application.IgnoreRule, error) {
-	object, err := client.Get(ctx, kube.NewKey(kube.ConfigMap, home, "argocd-cm"))
-	if object == nil {
-		return nil, err
-	}
-	settings, err := kube.View[struct{ Data map[string]string }](object)
-	var rules []application.IgnoreRule
-	for _, key := range slices.Sorted(maps.Keys(settings.Data)) {
-		var found application.IgnoreRule
-		target, isRule := strings.CutPrefix(key, "resource.customizations.ignoreDifferences.")
-		if !isRule || yaml.Unmarshal([]byte(settings.Data[key]), &found) != nil {
-			continue
-		}
-		if target == "all" {
-			target = "*_*"
-		}
-		found.Group, found.Kind, _ = strings.Cut(target, "_")
-		if found.Kind == "" {
-			found.Group, found.Kind = "", target
-		}
-		rules = append(rules, found)
-	}
-	return rules, err
-}
-
 func (r rule) matches(key kube.Key) bool {
 	group, _ := path.Match(r.Group, key.Group)
 	kind, _ := path.Match(r.Kind, key.Kind)
@@ -84,11 +56,7 @@ func (r rule) matches(key kube.Key) bool {
 
 // strip passes over a path that does not fit the object, as Argo CD does.
 func (ignorer Ignorer) strip(ctx context.Context, object, live *kube.Object) *kube.Object {
-	var tree any
-	encoded, _ := json.Marshal(object.Object) // What was decoded from JSON always encodes.
-	decoder := json.NewDecoder(strings.NewReader(string(encoded)))
-	decoder.UseNumber()
-	_ = decoder.Decode(&tree)
+	tree := exactTree(encode(object.Object))
 	ctx, cancel := context.WithTimeout(ctx, queryLimit)
 	defer cancel()
 	for _, rule := range ignorer {
@@ -104,12 +72,10 @@ func (ignorer Ignorer) strip(ctx context.Context, object, live *kube.Object) *ku
 				tree = rest
 			}
 		}
-		for _, entry := range live.GetManagedFields() {
-			var owned fieldSet
-			if slices.Contains(rule.ManagedFieldsManagers, entry.Manager) && entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil {
-				owned.removeFrom(tree)
-			}
-		}
+		owned := managedBy(live, func(entry metav1.ManagedFieldsEntry) bool {
+			return slices.Contains(rule.ManagedFieldsManagers, entry.Manager)
+		})
+		tree = owned.removeFrom(tree, nil)
 	}
 	stripped, _ := tree.(map[string]any)
 	return &kube.Object{Object: stripped}
@@ -142,35 +108,4 @@ func withoutPointer(tree any, steps []string) any {
 		}
 	}
 	return tree
-}
-
-// fieldSet is the format of managedFields: f:NAME for a field, and k:JSON for the list item with these keys.
-type fieldSet map[string]fieldSet
-
-func (s fieldSet) removeFrom(tree any) {
-	fields, _ := tree.(map[string]any)
-	items, _ := tree.([]any)
-	for step, inner := range s {
-		var keys map[string]any
-		switch kind, name, _ := strings.Cut(step, ":"); {
-		case kind == "f" && len(inner) == 0:
-			delete(fields, name)
-		case kind == "f":
-			inner.removeFrom(fields[name])
-		case kind == "k" && json.Unmarshal([]byte(name), &keys) == nil:
-			if i := slices.IndexFunc(items, func(item any) bool { return hasKeys(item, keys) }); i >= 0 {
-				inner.removeFrom(items[i])
-			}
-		}
-	}
-}
-
-func hasKeys(item any, keys map[string]any) bool {
-	fields, _ := item.(map[string]any)
-	for key, value := range keys {
-		if fmt.Sprint(fields[key]) != fmt.Sprint(value) {
-			return false
-		}
-	}
-	return true
 }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/kube"
 )
@@ -13,14 +14,29 @@ import (
 // Overlay forecasts an apply without the API server. It cannot tell a field
 // that is no longer rendered from a default, so it keeps both.
 func Overlay(rendered, live *kube.Object) *kube.Object {
-	merged, _ := overlay(rendered.Object, live.Object, false).(map[string]any)
+	merged, _ := overlay(rendered.Object, live.Object, false, omitted).(map[string]any)
 	return &kube.Object{Object: merged}
+}
+
+// overlayCustom is Overlay for a custom resource, which stores false, 0 and "" like any other value.
+func overlayCustom(rendered, live *kube.Object) *kube.Object {
+	merged, _ := overlay(rendered.Object, live.Object, false, func(value any) bool { return value == nil }).(map[string]any)
+	return &kube.Object{Object: merged}
+}
+
+// Contains says whether a live object has all that is rendered.
+func Contains(live, rendered *kube.Object) bool {
+	lay := overlayCustom
+	if scheme.Scheme.Recognizes(rendered.GroupVersionKind()) || kube.KeyOf(rendered).GroupKind() == kube.Definition {
+		lay = Overlay
+	}
+	return reflect.DeepEqual(lay(canonical(rendered), live), live)
 }
 
 // amounts are the fields below which the cluster respells values, 1000m as 1.
 var amounts = map[string]bool{"limits": true, "requests": true, "hard": true, "sizeLimit": true, "divisor": true, "averageValue": true}
 
-func overlay(rendered, live any, amount bool) any {
+func overlay(rendered, live any, amount bool, unstored func(any) bool) any {
 	switch rendered := rendered.(type) {
 	case nil:
 		return live
@@ -29,8 +45,8 @@ func overlay(rendered, live any, amount bool) any {
 		merged := map[string]any{}
 		maps.Copy(merged, under)
 		for key, value := range rendered {
-			if under[key] != nil || !omitted(value) {
-				merged[key] = overlay(value, under[key], amount || amounts[key])
+			if under[key] != nil || !unstored(value) {
+				merged[key] = overlay(value, under[key], amount || amounts[key], unstored)
 			}
 		}
 		return merged
@@ -38,7 +54,7 @@ func overlay(rendered, live any, amount bool) any {
 		under, _ := live.([]any)
 		merged := make([]any, len(rendered))
 		for i, item := range rendered {
-			merged[i] = overlay(item, itemAt(under, i), amount)
+			merged[i] = overlay(item, itemAt(under, i), amount, unstored)
 		}
 		return merged
 	}

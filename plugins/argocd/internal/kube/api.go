@@ -84,6 +84,12 @@ type definition struct {
 	}
 }
 
+// DefinedKind returns the kind that a CustomResourceDefinition defines.
+func DefinedKind(object *Object) schema.GroupKind {
+	defined, _ := View[definition](object) // A malformed one defines nothing.
+	return schema.GroupKind{Group: defined.Spec.Group, Kind: defined.Spec.Names.Kind}
+}
+
 // With returns the API as it will be once the definitions among objects exist.
 func (a *API) With(objects []*Object) *API {
 	grown := &API{Version: a.Version, resources: map[schema.GroupVersionKind]resource{}, preferred: map[schema.GroupKind]string{}}

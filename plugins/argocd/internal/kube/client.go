@@ -12,6 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/terrace-iac/terrace/plugins/internal/kubeconfig"
+	"github.com/terrace-iac/terrace/sdk"
 )
 
 // manager is terrace's name in managedFields.
@@ -20,6 +25,7 @@ const manager = "terrace"
 // Client is a connection to one cluster.
 type Client struct {
 	Server    string
+	config    *rest.Config
 	dynamic   *dynamic.DynamicClient
 	discovery *discovery.DiscoveryClient
 	api       atomic.Pointer[API]
@@ -33,6 +39,15 @@ var (
 	Store  Mode
 	DryRun = Mode{metav1.DryRunAll}
 )
+
+// Identify says which cluster this is.
+func (c *Client) Identify(ctx context.Context) (sdk.ClusterIdentity, error) {
+	identity, err := kubeconfig.Identify(ctx, c.config, c.dynamic)
+	if err != nil {
+		return identity, fmt.Errorf("identify the cluster at %s: %w", c.Server, err)
+	}
+	return identity, nil
+}
 
 // API returns what the last Discover found.
 func (c *Client) API() *API { return c.api.Load() }
@@ -55,14 +70,10 @@ func (c *Client) at(key Key, version string) (dynamic.ResourceInterface, error) 
 }
 
 // Get returns nil if the object, or its kind, does not exist.
-func (c *Client) Get(ctx context.Context, key Key) (*Object, error) { return c.get(ctx, key, "") }
+func (c *Client) Get(ctx context.Context, key Key) (*Object, error) { return c.GetAs(ctx, key, "") }
 
-// Live is Get for the counterpart of an object, in the same version if that is served.
-func (c *Client) Live(ctx context.Context, object *Object) (*Object, error) {
-	return c.get(ctx, KeyOf(object), object.GroupVersionKind().Version)
-}
-
-func (c *Client) get(ctx context.Context, key Key, version string) (object *Object, err error) {
+// GetAs is Get in a version, if that is served.
+func (c *Client) GetAs(ctx context.Context, key Key, version string) (object *Object, err error) {
 	at, err := c.at(key, version)
 	if err == nil {
 		object, err = at.Get(ctx, key.Name, metav1.GetOptions{})
@@ -71,6 +82,11 @@ func (c *Client) get(ctx context.Context, key Key, version string) (object *Obje
 		return nil, nil
 	}
 	return object, failure("read", key, err)
+}
+
+// Live is Get for the counterpart of an object, in the same version if that is served.
+func (c *Client) Live(ctx context.Context, object *Object) (*Object, error) {
+	return c.GetAs(ctx, KeyOf(object), object.GroupVersionKind().Version)
 }
 
 // List returns the objects that match a label selector, in all namespaces if none is given.
@@ -101,6 +117,26 @@ func (c *Client) Put(ctx context.Context, object *Object, mode Mode) error {
 		_, err = at.Update(ctx, object, metav1.UpdateOptions{DryRun: mode, FieldManager: manager, FieldValidation: metav1.FieldValidationStrict})
 	}
 	return failure("write", KeyOf(object), err)
+}
+
+// TryReplace returns what would be stored if an object were written whole.
+func (c *Client) TryReplace(ctx context.Context, object *Object) (replaced *Object, err error) {
+	at, err := c.at(KeyOf(object), object.GroupVersionKind().Version)
+	if err == nil {
+		// A controller's write since the object was read must not pass for a refusal.
+		err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			current, err := at.Get(ctx, object.GetName(), metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			whole := object.DeepCopy()
+			whole.SetResourceVersion(current.GetResourceVersion())
+			whole.SetUID(current.GetUID())
+			replaced, err = at.Update(ctx, whole, metav1.UpdateOptions{DryRun: DryRun, FieldManager: manager})
+			return err
+		})
+	}
+	return replaced, failure("write", KeyOf(object), err)
 }
 
 // Apply is a forced server-side apply under a manager's name.

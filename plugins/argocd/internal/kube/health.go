@@ -28,6 +28,7 @@ type health struct {
 	Status struct {
 		Conditions                          []Condition
 		Phase                               string
+		ObservedGeneration                  *int64
 		ReadyReplicas                       int
 		NumberReady, DesiredNumberScheduled int
 		LoadBalancer                        struct{ Ingress []struct{} }
@@ -38,6 +39,15 @@ type health struct {
 func Holds(object *Object, kind string) bool {
 	state, _ := View[health](object) // What has another shape says nothing.
 	return slices.ContainsFunc(state.Status.Conditions, func(c Condition) bool { return c.Type == kind && c.Status == "True" })
+}
+
+// IsUndecided tells an object that a controller looks after, and that has none of the usual signs of being ready.
+func IsUndecided(object *Object) bool {
+	state, _ := View[health](object) // What has another shape says nothing.
+	ready := state.Status.ReadyReplicas+state.Status.NumberReady > 0 || slices.ContainsFunc([]string{"Ready", "Available", "Established", "Complete"}, func(kind string) bool {
+		return Holds(object, kind)
+	})
+	return object.GetGeneration() > 0 && !ready
 }
 
 // Trouble says why an object is not ready, or is empty. Argo CD keeps the
@@ -59,6 +69,8 @@ func Trouble(object *Object) string {
 	switch {
 	case object.GetDeletionTimestamp() != nil:
 		return strings.TrimSuffix("is being deleted, and waits for "+strings.Join(object.GetFinalizers(), ", "), ", and waits for ")
+	case status.ObservedGeneration != nil && *status.ObservedGeneration < object.GetGeneration() && ready >= wanted:
+		return "its controller has yet to take up its last change"
 	case ready < wanted:
 		return fmt.Sprintf("%d of %d pods are ready", ready, wanted)
 	case slices.Contains([]string{"Pending", "Failed", "Lost"}, status.Phase):
