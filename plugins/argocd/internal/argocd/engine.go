@@ -104,7 +104,7 @@ func (e engine) open(ctx context.Context, step sdk.Step, log io.Writer, readOnly
 	if s.client, err = kube.Connect(ctx, access); err != nil {
 		return nil, err
 	}
-	if s.cluster, err = s.client.Identify(ctx); err != nil {
+	if s.cluster, err = s.client.Identify(ctx, access); err != nil {
 		return nil, err
 	}
 	s.say("Cluster %s, Kubernetes %s, Argo CD in namespace %s", s.client.Server, s.client.API().Version, s.home)

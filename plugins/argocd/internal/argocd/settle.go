@@ -21,12 +21,11 @@ const mostSyncs = 3
 func (r *syncRun) settle(ctx context.Context) error {
 	for {
 		app, err := r.awaitHealth(ctx)
-		if err != nil {
-			return err
+		if err == nil {
+			app, err = r.lookAgain(ctx, app)
 		}
-		// Argo CD's view of the cluster lags a little.
-		if app, err = r.lookAgain(ctx, app); err != nil {
-			return err
+		if err != nil {
+			return r.withFaults(ctx, err)
 		}
 		pending, unsettled, err := r.outOfSync(ctx, app)
 		isHealthy := app.Status.Health.Status == application.Healthy
@@ -44,6 +43,7 @@ func (r *syncRun) settle(ctx context.Context) error {
 	}
 }
 
+// lookAgain comes before a further sync, since Argo CD's view of the cluster lags a little.
 func (r *syncRun) lookAgain(ctx context.Context, app *application.Application) (*application.Application, error) {
 	pending, _, err := r.outOfSync(ctx, app)
 	if err != nil {
@@ -53,7 +53,7 @@ func (r *syncRun) lookAgain(ctx context.Context, app *application.Application) (
 		return app, nil
 	}
 	if err := r.clock.sleep(ctx, lookPause); err != nil {
-		return nil, err
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return r.refresh(ctx, r.handle)
 }
@@ -117,6 +117,9 @@ func (r *syncRun) awaitLastChance(ctx context.Context, app *application.Applicat
 		}
 		return err
 	})
+	if ctx.Err() != nil {
+		return r.withFaults(ctx, context.Cause(ctx))
+	}
 	return err
 }
 
@@ -141,12 +144,17 @@ func (r *syncRun) awaitHealth(ctx context.Context) (*application.Application, er
 		})
 	}
 	r.last = cmp.Or(app, r.last)
-	if err == nil || r.last == nil {
-		return app, err
+	return app, err
+}
+
+// withFaults adds the objects that were waited for to the error that ended the wait.
+func (r *syncRun) withFaults(ctx context.Context, err error) error {
+	if r.last == nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
 	defer cancel()
-	return nil, fmt.Errorf("%w while it was %s%s", err, cmp.Or(r.state, "being compared"), listed(r.healthFaults(ctx, r.last)))
+	return fmt.Errorf("%w while it was %s%s", err, cmp.Or(r.state, "being compared"), listed(r.healthFaults(ctx, r.last)))
 }
 
 func (r *syncRun) sayState(app *application.Application) {

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/terrace-iac/terrace/plugins/internal/kubeconfig"
@@ -25,7 +24,6 @@ const manager = "terrace"
 // Client is a connection to one cluster.
 type Client struct {
 	Server    string
-	config    *rest.Config
 	dynamic   *dynamic.DynamicClient
 	discovery *discovery.DiscoveryClient
 	api       atomic.Pointer[API]
@@ -40,9 +38,13 @@ var (
 	DryRun = Mode{metav1.DryRunAll}
 )
 
-// Identify says which cluster this is.
-func (c *Client) Identify(ctx context.Context) (sdk.ClusterIdentity, error) {
-	identity, err := kubeconfig.Identify(ctx, c.config, c.dynamic)
+// Identify says which cluster this is. access is what the client was connected with.
+func (c *Client) Identify(ctx context.Context, access Access) (sdk.ClusterIdentity, error) {
+	config, err := kubeconfig.Load(access.Kubeconfig, access.Context, "name")
+	if err != nil {
+		return sdk.ClusterIdentity{}, err
+	}
+	identity, err := kubeconfig.Identify(ctx, config, c.dynamic)
 	if err != nil {
 		return identity, fmt.Errorf("identify the cluster at %s: %w", c.Server, err)
 	}

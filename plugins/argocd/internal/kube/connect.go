@@ -49,7 +49,7 @@ func Connect(ctx context.Context, access Access) (*Client, error) {
 		wrapped.next = next
 		return wrapped
 	})
-	client := &Client{Server: config.Host, config: config}
+	client := &Client{Server: config.Host}
 	if client.dynamic, err = dynamic.NewForConfig(config); err != nil {
 		return nil, fmt.Errorf("use the kubeconfig: %w", err)
 	}
