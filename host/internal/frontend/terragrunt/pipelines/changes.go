@@ -152,15 +152,22 @@ func (c *comparison) changedFiles(ctx context.Context, base *tree) (files []*cha
 // findDeleted spares a unit that may be gone without anybody having deleted it.
 func (c *comparison) findDeleted(ctx context.Context, base *tree) {
 	rewritten := base.commit != "" && !c.clone.contains(ctx, c.head.commit, base.commit)
+	shared := ""
+	if rewritten {
+		shared, _ = c.clone.mergeBase(ctx, base.commit, c.head.commit) // There may be none.
+	}
 	for _, name := range base.names() {
+		isIn := func(commit string) bool {
+			return commit != "" && c.clone.has(ctx, commit, relative(base.top, filepath.Join(base.root, base.fileOf(name))))
+		}
 		inFilteredStack := slices.ContainsFunc(c.head.filteredStacks, func(stack string) bool { return stack == "." || within(name, stack) })
 		switch {
 		case c.head.fileOf(name) != "":
 			// A file that is still there is a unit's, or is excluded, or has become a parent.
-		case inFilteredStack && !c.clone.has(ctx, base.commit, relative(base.top, filepath.Join(base.root, base.fileOf(name)))):
+		case inFilteredStack && !isIn(base.commit):
 			// Its stack is still there, and is only not generated.
-		case rewritten && c.changes[name] == nil:
-			c.keepResources(name, "a forced push dropped "+Short(base.commit)+", which had it")
+		case rewritten && c.changes[name] == nil && !isIn(shared):
+			c.keepResources(name, "a forced push dropped "+Short(base.commit)+", which had it, or that commit was never merged")
 		default:
 			c.note(base, name, Deleted, Reason{OwnFile, base.fileOf(name)})
 		}

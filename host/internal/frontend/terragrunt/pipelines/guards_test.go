@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/gittest"
 	"github.com/terrace-iac/terrace/internal/testing/testkit"
 )
@@ -77,4 +78,22 @@ func TestAForkGetsNoTokenOfTheTarget(t *testing.T) {
 			t.Errorf("from %s: %+v, %v", repository, trigger, err)
 		}
 	}
+}
+
+func TestADeletionCountsAfterAForcedPushToo(t *testing.T) {
+	t.Setenv("PATH", filepath.Dir(testkit.Program(t, "terragrunt"))+":"+os.Getenv("PATH"))
+	repo := gittest.New(t)
+	repo.Write(map[string]string{"shared/terragrunt.hcl": ""})
+	repo.Release("shared")
+	repo.Write(map[string]string{"dropped/terragrunt.hcl": ""})
+	repo.Release("dropped")
+	dropped := repo.Git("rev-parse", "HEAD")
+	repo.Git("reset", "--quiet", "--hard", "shared")
+	repo.Remove("shared")
+	repo.Release("head")
+	p, err := Open(t.Context(), Request{Dir: repo.Dir, Home: t.TempDir(), Env: testkit.TofuEnv(t)})
+	expect.OK(t, err)
+	changes, err := p.Compare(t.Context(), Access{}, dropped)
+	expect.OK(t, err)
+	expect.Equal(t, "the jobs", changes.Jobs, []Job{{Kind: "ModuleDeleted", Units: []string{"shared"}}})
 }
