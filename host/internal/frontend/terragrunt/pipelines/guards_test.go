@@ -88,7 +88,7 @@ func TestADeletionCountsAfterAForcedPushToo(t *testing.T) {
 	repo.Write(map[string]string{"dropped/terragrunt.hcl": ""})
 	repo.Release("dropped")
 	dropped := repo.Git("rev-parse", "HEAD")
-	repo.Git("reset", "--quiet", "--hard", "shared")
+	repo.Git("reset", "--quiet", "--hard", "HEAD~1")
 	repo.Remove("shared")
 	repo.Release("head")
 	p, err := Open(t.Context(), Request{Dir: repo.Dir, Home: t.TempDir(), Env: testkit.TofuEnv(t)})
