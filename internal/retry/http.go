@@ -47,7 +47,7 @@ func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		response, err = next.RoundTrip(attempt) //nolint:bodyclose // It is closed below, or returned.
 		switch {
 		case errors.Is(err, syscall.ECONNREFUSED) && attempts <= refusedRepeats, Broken(err) && (reads || neverSent(err)):
-			return Later(fmt.Errorf("%s did not answer: %w", request.URL.Host, err), 0)
+			return Unanswered(fmt.Errorf("%s did not answer: %w", request.URL.Host, err))
 		case err != nil:
 			return err
 		case response.StatusCode == http.StatusTooManyRequests, reads && Busy(response.StatusCode):
@@ -109,6 +109,20 @@ func Broken(err error) bool {
 	}
 	// net/http exports none of these.
 	return err != nil && containsAny(err.Error(), "server closed idle connection", "http2: server sent GOAWAY", "stream error: stream ID", "http2: client connection lost")
+}
+
+// Unanswered is [Later] for a request that got no answer, and [Briefly] if the machine may be [Offline].
+func Unanswered(err error) error {
+	if Offline(err) {
+		return Briefly(err)
+	}
+	return Later(err, 0)
+}
+
+// Offline tells a name that could not be looked up, which is how a machine without a network fails.
+func Offline(err error) bool {
+	lookup, failed := errors.AsType[*net.DNSError](err)
+	return failed && !lookup.IsTimeout
 }
 
 func containsAny(text string, phrases ...string) bool {

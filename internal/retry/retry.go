@@ -23,6 +23,8 @@ const (
 
 	firstPause   = 100 * time.Millisecond
 	longestPause = 10 * time.Second
+	// briefRepeats take about two seconds together.
+	briefRepeats = 4
 )
 
 // ErrGaveUp marks a passing failure that outlasted the rule. No outer [Do]
@@ -41,11 +43,15 @@ func Limit() time.Duration {
 // Later marks an error as one that may pass, from a call that had no effect or
 // is safe to repeat. after is the pause that the service asked for, or 0. The
 // user is shown the error, so it must hold no secret.
-func Later(err error, after time.Duration) error { return &passing{err, after} }
+func Later(err error, after time.Duration) error { return &passing{error: err, after: after} }
+
+// Briefly is [Later] for a failure that a machine without a network has too. It is repeated only for seconds.
+func Briefly(err error) error { return &passing{error: err, brief: true} }
 
 type passing struct {
 	error
 	after time.Duration
+	brief bool
 }
 
 func (p *passing) Unwrap() error { return p.error }
@@ -63,6 +69,10 @@ func For(ctx context.Context, limit time.Duration, call func() error) error {
 	pauses := &askedPauses{next: func() time.Duration {
 		failure, marked := errors.AsType[*passing](last)
 		if !marked || errors.Is(last, ErrGaveUp) {
+			return backoff.Stop
+		}
+		if failure.brief && wait.failures >= briefRepeats {
+			last = &gaveUp{last: last}
 			return backoff.Stop
 		}
 		pause, err := wait.Next(ctx, last, failure.after)
@@ -110,13 +120,14 @@ func (w *Wait) Next(ctx context.Context, failure error, after time.Duration) (ti
 	w.failures++
 	waited := time.Since(w.began)
 	left := w.limit - waited
-	if left <= 0 || after > left {
+	// A pause that the service asks for may run past the end, or one of a whole minute would never be taken.
+	if left <= 0 || after > w.limit {
 		return 0, &gaveUp{failure, waited, after}
 	}
 	pause := max(min(Pause(w.failures), left), after)
 	if waited+pause >= quietWait && time.Since(w.told) >= noticeGap {
 		w.told = time.Now()
-		observerOf(ctx).notice(fmt.Sprintf("%v; trying again for up to %s", failure, left.Round(time.Second)))
+		observerOf(ctx).notice(fmt.Sprintf("%v; trying again for up to %s", failure, max(left, after).Round(time.Second)))
 	}
 	return pause, nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -118,5 +119,32 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 		err := (&server{answers: []answer{{status: 429}}, retryAfter: "3600"}).ask(t, http.MethodGet)
 		expect.Equal(t, "a pause past the limit", err.Error(), "example.test answered 429 Too Many Requests, and asks for a pause of 1h0m0s")
 		expect.Equal(t, "the time after it", time.Since(began), 42*time.Second)
+	})
+}
+
+// A minute is what services ask for most often.
+func TestAPauseAsLongAsTheLimitIsTaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		attempts := 0
+		err := retry.Do(t.Context(), func() error {
+			attempts++
+			return []error{retry.Later(errBusy, 0), retry.Later(errBusy, time.Minute), retry.Later(errBusy, time.Minute)}[attempts-1]
+		})
+		expect.Equal(t, "attempts", attempts, 3)
+		expect.Equal(t, "the end", errors.Is(err, retry.ErrGaveUp), true)
+		expect.Equal(t, "the time", time.Since(began).Truncate(time.Second), time.Minute)
+	})
+}
+
+func TestAMachineWithoutANetworkIsToldInSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		// Go's resolver says this when it reaches no name server.
+		offline := answer{err: &net.OpError{Op: "dial", Err: &net.DNSError{Err: "network is unreachable", IsTemporary: true}}}
+		expect.OK(t, (&server{answers: []answer{offline, offline}}).ask(t, http.MethodGet))
+		err := (&server{answers: slices.Repeat([]answer{offline}, 100)}).ask(t, http.MethodGet)
+		expect.Equal(t, "an end that no outer rule repeats", errors.Is(err, retry.ErrGaveUp), true)
+		expect.Equal(t, "less than 5 seconds", time.Since(began) < 5*time.Second, true)
 	})
 }

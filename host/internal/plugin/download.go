@@ -30,7 +30,7 @@ func (in *Installs) read(ctx context.Context, from location, to io.Writer, limit
 	return retry.Do(ctx, func() error {
 		err := in.readFrom(ctx, from, &done, to, limit, report)
 		if !from.isFile() && retry.Broken(err) {
-			return retry.Later(err, 0)
+			return retry.Unanswered(err)
 		}
 		return err
 	})

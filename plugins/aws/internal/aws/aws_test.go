@@ -5,7 +5,10 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -86,6 +89,40 @@ func TestAccount(t *testing.T) {
 	t.Run("expired credentials", func(t *testing.T) {
 		a.Fail("sts:GetCallerIdentity", 3, http.StatusForbidden, "ExpiredToken")
 		wantError(t, errorOf(backend{}.Open(ctx, sdk.BackendConfig{})), sdk.ErrDenied, "renew them")
+	})
+	t.Run("expired credentials are not waited for in any call", func(t *testing.T) {
+		e := open(t, "")
+		a.Fail("ssm:GetParameter", 3, http.StatusForbidden, "ExpiredToken")
+		wantError(t, errorOf(e.Parameter(ctx, "name")), sdk.ErrDenied, "renew them")
+		a.Fail("sts:AssumeRole", 3, http.StatusForbidden, "ExpiredToken")
+		config := sdk.BackendConfig{Settings: []byte(`{"role_arn": "arn:aws:iam::123456789012:role/ci"}`)}
+		wantError(t, errorOf(backend{}.Open(ctx, config)), sdk.ErrDenied, "renew them")
+	})
+	t.Run("the sign-in outlasts a busy STS, and does not wait for one out of reach", func(t *testing.T) {
+		a.Fail("sts:GetCallerIdentity", 3, http.StatusServiceUnavailable, "ServiceUnavailable")
+		got(backend{}.Open(ctx, sdk.BackendConfig{}))(t)
+
+		gone := httptest.NewServer(nil)
+		gone.Close()
+		t.Setenv("AWS_ENDPOINT_URL_STS", gone.URL)
+		config := sdk.BackendConfig{Settings: []byte(`{"role_arn": "arn:aws:iam::123456789012:role/ci"}`)}
+		wantError(t, errorOf(backend{}.Open(ctx, config)), errFailedAgain, "refused")
+	})
+	t.Run("a busy source of credentials is no lack of them", func(t *testing.T) {
+		token := filepath.Join(t.TempDir(), "token")
+		expect.OK(t, os.WriteFile(token, []byte("token"), 0o600))
+		for name, value := range map[string]string{
+			"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "AWS_MAX_ATTEMPTS": "1", retry.LimitEnv: "200ms",
+			"AWS_WEB_IDENTITY_TOKEN_FILE": token, "AWS_ROLE_ARN": "arn:aws:iam::123456789012:role/ci",
+		} {
+			t.Setenv(name, value)
+		}
+		busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+		defer busy.Close()
+		t.Setenv("AWS_ENDPOINT_URL_STS", busy.URL)
+		err := errorOf(backend{}.Open(ctx, sdk.BackendConfig{}))
+		wantError(t, err, retry.ErrGaveUp, "503")
+		expect.Equal(t, "a denial", errors.Is(err, sdk.ErrDenied), false)
 	})
 	t.Run("throttling", func(t *testing.T) {
 		t.Setenv("AWS_MAX_ATTEMPTS", "1")

@@ -16,8 +16,8 @@ const (
 	buildVariable = "CODEBUILD_BUILD_ID"
 )
 
-// download tries again, since a new role or bucket may refuse at first.
-const download = `for terrace_pause in 1 2 4 8 15 30 60 60 ""; do
+// download tries for ten minutes, since a new role or bucket may refuse that long.
+const download = `for terrace_pause in 1 2 4 8 15 30 60 60 60 60 60 60 60 60 60 ""; do
   aws s3 cp "s3://$` + bucketVariable + `/$1" "$2" --only-show-errors && return
   [ -n "$terrace_pause" ] || return 1
   sleep "$terrace_pause"

@@ -96,7 +96,7 @@ func TestJobs(t *testing.T) {
 		defer held.Close()
 		wantList(t, "the writes", a.writes(func() {
 			expect.OK(t, e.EndJob(ctx, id))
-			wantError(t, e.Remove(ctx, sdk.Removal{}, sdk.Setup{}), sdk.ErrConflict, "dev-terrace_step_net")
+			wantError(t, e.Remove(ctx, sdk.Removal{}, sdk.Setup{}), sdk.ErrConflict, "dev-terrace_step_net", "wait for it, or press Ctrl-C")
 		}))
 		expect.OK(t, held.Close())
 		if status := a.await(t, e, id); status.Failure != "" {

@@ -145,7 +145,7 @@ func TestTakeOver(t *testing.T) {
 		wantError(t, e.SetAgent(ctx, spec, sdk.Setup{}), sdk.ErrConflict, "terrace bootstrap")
 		spec.TakeOver = true
 		a.SetExecution("dev-net", "InProgress")
-		wantError(t, e.SetAgent(ctx, spec, sdk.Setup{}), sdk.ErrConflict, "pipeline dev-net")
+		wantError(t, e.SetAgent(ctx, spec, sdk.Setup{}), sdk.ErrConflict, "pipeline dev-net", "wait for it, or reject its approval")
 		wantError(t, e.Remove(ctx, everything, sdk.Setup{}), sdk.ErrConflict, "pipeline dev-net")
 	}))
 	a.SetExecution("dev-net", "Succeeded")

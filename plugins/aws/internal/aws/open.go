@@ -82,13 +82,13 @@ func (backend) Open(ctx context.Context, config sdk.BackendConfig) (sdk.Environm
 		// A job acts as the build role, whatever the stored config says.
 		given.Role = ""
 	}
+	ctx = signingIn(ctx)
 	cfg, err := signIn(ctx, given)
 	if err != nil {
 		return nil, err
 	}
 	opened := &environment{clients: newClients(cfg), role: given.Role, home: config.Home}
-	// The SDK repeats a call with an expired token too, and this is where a user meets one.
-	caller, err := opened.sts.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{}, func(o *sts.Options) { o.RetryMaxAttempts = 3 })
+	caller, err := opened.sts.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 	if err != nil {
 		return nil, opened.explain(err, "sts:GetCallerIdentity", cfg.Region)
 	}

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/sdk"
 )
 
@@ -25,11 +27,8 @@ func signIn(ctx context.Context, given settings) (aws.Config, error) {
 	if err != nil {
 		return cfg, err
 	}
-	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
-		if ctx.Err() != nil {
-			return cfg, ctx.Err()
-		}
-		return cfg, fmt.Errorf("%w: no AWS credentials: set AWS_PROFILE (after `aws sso login`, if it uses SSO), or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (%w)", sdk.ErrDenied, err)
+	if err := findCredentials(ctx, cfg.Credentials); err != nil {
+		return cfg, err
 	}
 	if given.Role == "" {
 		return cfg, nil
@@ -40,4 +39,22 @@ func signIn(ctx context.Context, given settings) (aws.Config, error) {
 	cfg.Credentials = aws.NewCredentialsCache(role)
 	_, err = cfg.Credentials.Retrieve(ctx)
 	return cfg, explain(err, "sts:AssumeRole", given.Role)
+}
+
+// findCredentials outlasts a busy STS or SSO, whose clients the SDK's chain makes without terrace's retryer.
+func findCredentials(ctx context.Context, chain aws.CredentialsProvider) error {
+	err := retry.Do(ctx, func() error {
+		_, err := chain.Retrieve(ctx)
+		if isBusy(err) {
+			return retry.Later(fmt.Errorf("get AWS credentials: %w", err), askedPause(err))
+		}
+		return err
+	})
+	switch {
+	case err == nil, errors.Is(err, retry.ErrGaveUp):
+		return err
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return fmt.Errorf("%w: no AWS credentials: set AWS_PROFILE (after `aws sso login`, if it uses SSO), or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (%w)", sdk.ErrDenied, err)
 }

@@ -48,10 +48,7 @@ func repeatWhile(ctx context.Context, passing func(error) bool, attempt func() e
 		if err == nil || !passing(err) {
 			return err
 		}
-		if answer, answered := errors.AsType[*googleapi.Error](err); answered {
-			return retry.Later(err, retry.After(answer.Header))
-		}
-		return retry.Later(err, 0)
+		return retry.Later(err, askedPause(err))
 	})
 }
 

@@ -7,8 +7,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
@@ -75,14 +77,38 @@ func isAbsent(err error) bool { return isMissing(err) || isDisabled(err) }
 
 func isTransient(err error) bool {
 	var broken *net.OpError
-	return isBusyTokenService(err) || errors.As(err, &broken) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+	return isBusyTokenService(err) || isSilentTokenService(err) || errors.As(err, &broken) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		hasStatus(err, http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
 			http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout)
 }
 
+// For keys and federated credentials, package oauth2 keeps only the text of these failures.
+var (
+	busyTokenText   = regexp.MustCompile(`oauth2/google(/\w+)?: status code (408|429|500|502|503|504)`)
+	silentTokenText = regexp.MustCompile(`oauth2(/\w+)*: [\w ]+: (Get|Post) "https?://`)
+)
+
 func isBusyTokenService(err error) bool {
 	answer, answered := errors.AsType[*oauth2.RetrieveError](err)
-	return answered && answer.Response != nil && retry.Busy(answer.Response.StatusCode)
+	if answered {
+		return answer.Response != nil && retry.Busy(answer.Response.StatusCode)
+	}
+	return err != nil && busyTokenText.MatchString(err.Error())
+}
+
+func isSilentTokenService(err error) bool {
+	return err != nil && silentTokenText.MatchString(err.Error())
+}
+
+// askedPause returns what the answer's Retry-After asks for, or 0.
+func askedPause(err error) time.Duration {
+	if answer, answered := errors.AsType[*googleapi.Error](err); answered {
+		return retry.After(answer.Header)
+	}
+	if answer, answered := errors.AsType[*oauth2.RetrieveError](err); answered && answer.Response != nil {
+		return retry.After(answer.Response.Header)
+	}
+	return 0
 }
 
 func unless(err error, harmless func(error) bool) error {

@@ -5,10 +5,14 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
+	"golang.org/x/oauth2/google/externalaccount"
+
+	"github.com/terrace-iac/terrace/internal/retry"
 	"github.com/terrace-iac/terrace/internal/testing/expect"
 	"github.com/terrace-iac/terrace/internal/testing/gcloudtest"
 	"github.com/terrace-iac/terrace/sdk"
@@ -102,4 +106,37 @@ func TestABusyTokenServiceIsNoMistakeInTheCredentials(t *testing.T) {
 	got(f.open("dev", nil))(t)
 	f.cloud.Fail(gcloudtest.SignIn, http.StatusBadRequest)
 	wantError(t, errorOf(f.open("dev", nil)), sdk.ErrDenied, "sign in")
+}
+
+func TestATokenServiceOutOfReachIsNoMistakeInTheCredentials(t *testing.T) {
+	f := newFixture(t)
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	f.variables[endpointVariable] = gone.URL
+	_, err := f.open("dev", map[string]string{keySetting: strings.ReplaceAll(f.given[keySetting], f.cloud.URL, gone.URL)})
+	wantError(t, err, retry.ErrGaveUp, "refused")
+	expect.Equal(t, "a denial", errors.Is(err, sdk.ErrDenied), false)
+}
+
+// The library keeps only the text of these failures, so the test lets it word them.
+func TestFailuresOfAFederatedSignInThatPass(t *testing.T) {
+	const brokenOff = 0
+	for status, passes := range map[int]bool{http.StatusServiceUnavailable: true, brokenOff: true, http.StatusBadRequest: false} {
+		service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			switch {
+			case request.Method == http.MethodGet:
+				_, _ = w.Write([]byte("the CI's token"))
+			case status == brokenOff:
+				panic(http.ErrAbortHandler)
+			default:
+				w.WriteHeader(status)
+			}
+		}))
+		t.Cleanup(service.Close)
+		tokens := got(externalaccount.NewTokenSource(t.Context(), externalaccount.Config{
+			Audience: "pool", SubjectTokenType: "jwt", TokenURL: service.URL, CredentialSource: &externalaccount.CredentialSource{URL: service.URL},
+		}))(t)
+		err := errorOf(tokens.Token())
+		expect.Equal(t, err.Error(), isTransient(err), passes)
+	}
 }

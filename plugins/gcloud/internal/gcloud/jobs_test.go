@@ -85,7 +85,7 @@ func TestJobsOfOneStepKeepTheirOwnImageAndNetwork(t *testing.T) {
 	expect.OK(t, f.StartJob(ctx, firstJob, plain))
 	wantError(t, f.StartJob(ctx, second, placed), sdk.ErrTryAgain, "Quota")
 	expect.Equal(t, "a pending job has ended", got(f.JobStatus(ctx, firstJob))(t).Ended, false)
-	wantError(t, f.Remove(ctx, sdk.Removal{}, sdk.Setup{}), sdk.ErrConflict, "has not ended")
+	wantError(t, f.Remove(ctx, sdk.Removal{}, sdk.Setup{}), sdk.ErrConflict, "has not ended; wait for it, or press Ctrl-C")
 	expect.OK(t, f.EndJob(ctx, firstJob))
 	f.cloud.AwaitExecutions()
 	expect.OK(t, f.StartJob(ctx, second, placed))

@@ -212,3 +212,15 @@ func TestTheServiceAccountLeavesTheProjectsPolicyToWritersWithoutAVersion(t *tes
 	wantError(t, errorOf(f.SetServiceAccount(ctx, sdk.ServiceAccountSpec{}, sdk.Setup{})), nil, "--uniform-bucket-level-access")
 	expect.Equal(t, "changes by the refusal", f.mutations(), before)
 }
+
+func TestTheServiceAccountKeepsConditionsThatAUserGaveIt(t *testing.T) {
+	f, ctx := newFixture(t), t.Context()
+	f.cloud.AddAccount(f.ciID())
+	f.cloud.With(func(s *gcloudtest.State) {
+		grant(s.Policy, f.member(f.ciID()), &crm.Expr{Title: f.bucket() + "-backups", Expression: "another bucket"}, bucketAdmin)
+		grant(s.Policy, f.member(f.ciID()), &crm.Expr{Title: f.bucket(), Expression: "its key"}, "roles/cloudkms.viewer")
+	})
+	got(f.SetServiceAccount(ctx, sdk.ServiceAccountSpec{}, sdk.Setup{}))(t)
+	kept := slices.DeleteFunc(got(f.projectPolicy().read(ctx))(t).Bindings, func(binding *crm.Binding) bool { return binding.Condition == nil })
+	expect.Equal(t, "bindings with a condition", len(kept), 2)
+}

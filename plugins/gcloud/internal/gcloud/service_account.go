@@ -85,7 +85,7 @@ func (e *environment) setCIAccount(ctx context.Context, setup sdk.Setup) error {
 		// One condition in the project's policy fails every writer that names no
 		// version, as the Infralib agent does. terrace's first release put two there.
 		revoked := revoke(policy, func(binding *crm.Binding, member string) bool {
-			return member == e.member(id) && strings.HasPrefix(optional.Value(binding.Condition).Title, e.bucket())
+			return member == e.member(id) && e.isFormerBucketGrant(binding)
 		})
 		return grant(policy, e.member(id), nil, ciRoles...) || revoked
 	}); err != nil {
@@ -95,6 +95,12 @@ func (e *environment) setCIAccount(ctx context.Context, setup sdk.Setup) error {
 	return e.accountPolicy(e.identityID()).edit(ctx, operation, setup, func(policy *crm.Policy) bool {
 		return grant(policy, e.member(id), nil, "roles/iam.serviceAccountUser")
 	})
+}
+
+// isFormerBucketGrant tells the two bindings of terrace's first release from a user's own.
+func (e *environment) isFormerBucketGrant(binding *crm.Binding) bool {
+	title := optional.Value(binding.Condition).Title
+	return binding.Role == bucketReader && title == e.bucket() || binding.Role == bucketAdmin && title == e.bucket()+" without its tools"
 }
 
 // prepareBucketForGrants makes sure of a bucket whose policy can hold a condition.

@@ -91,7 +91,7 @@ func (s signer) signIn(ctx context.Context) (signed session, err error) {
 		signed = session{tokens: oauth2.ReuseTokenSource(nil, impersonation{service, s.impersonate})}
 	}
 	if err == nil {
-		err = repeatWhile(ctx, isBusyTokenService, func() error { return errorOf(signed.tokens.Token()) })
+		err = firstToken(ctx, signed.tokens)
 	}
 	if errors.Is(err, retry.ErrGaveUp) {
 		return signed, fmt.Errorf("sign in to Google Cloud: %w", err)
@@ -100,6 +100,20 @@ func (s signer) signIn(ctx context.Context) (signed session, err error) {
 		return signed, fmt.Errorf("%w: sign in to Google Cloud: %w\nRun `gcloud auth application-default login`, or give --google-application-credentials-json", sdk.ErrDenied, err)
 	}
 	return signed, nil
+}
+
+// firstToken waits only briefly for a service that does not answer, since the machine may have no network.
+func firstToken(ctx context.Context, tokens oauth2.TokenSource) error {
+	return retry.Do(ctx, func() error {
+		_, err := tokens.Token()
+		switch {
+		case isBusyTokenService(err):
+			return retry.Later(err, askedPause(err))
+		case isTransient(err):
+			return retry.Briefly(err)
+		}
+		return err
+	})
 }
 
 func (s session) options(endpoint string) []option.ClientOption {

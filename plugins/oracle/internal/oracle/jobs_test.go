@@ -184,7 +184,7 @@ func TestJobs(t *testing.T) {
 		refused(t, e.StartJob(ctx, id, job), sdk.ErrTryAgain, "service limits")
 		cloud.Age(time.Hour)
 		expect.OK(t, e.StartJob(ctx, id, job))
-		refused(t, e.Remove(ctx, sdk.Removal{}, sdk.Setup{}), sdk.ErrConflict, "dev-terrace-net-next is running")
+		refused(t, e.Remove(ctx, sdk.Removal{}, sdk.Setup{}), sdk.ErrConflict, "dev-terrace-net-next is running; wait for it, or press Ctrl-C")
 		expect.OK(t, e.EndJob(ctx, id))
 		expect.Equal(t, "instances", cloud.all("containerInstances"), nil)
 	})

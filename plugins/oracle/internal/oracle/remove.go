@@ -22,7 +22,7 @@ func (e *environment) Remove(ctx context.Context, removal sdk.Removal, setup sdk
 	}
 	for _, job := range instances {
 		if !job.stopped() && !job.isBeingDeleted() {
-			return fmt.Errorf("%w: nothing was deleted, because the job %s is running: %s", sdk.ErrConflict, job.Name, e.instanceURL(job.ID))
+			return fmt.Errorf("%w: nothing was deleted, because the job %s is running; wait for it, or press Ctrl-C in the terrace that follows it: %s", sdk.ErrConflict, job.Name, e.instanceURL(job.ID))
 		}
 	}
 	if err := e.checkNoRival(ctx); err != nil {

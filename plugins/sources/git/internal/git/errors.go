@@ -80,7 +80,7 @@ func (r *remote) explain(ctx context.Context, err error) error {
 		busy := &retry.StatusError{Host: r.address.plain, Code: reply.StatusCode()}
 		return retry.Later(fmt.Errorf("%w: %w", busy, sdk.ErrTryAgain), retry.After(reply.Response.Header))
 	case retry.Broken(err):
-		return retry.Later(fmt.Errorf("%s: %w: %w", r.address, err, sdk.ErrTryAgain), 0)
+		return retry.Unanswered(fmt.Errorf("%s: %w: %w", r.address, err, sdk.ErrTryAgain))
 	}
 	return fmt.Errorf("%s: %w", r.address, err)
 }

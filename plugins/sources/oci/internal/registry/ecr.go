@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/terrace-iac/terrace/internal/retry"
@@ -25,10 +27,12 @@ func signInToECR(ctx context.Context, region string) (auth.Credential, error) {
 	if err != nil {
 		return auth.EmptyCredential, err
 	}
-	client := ecr.NewFromConfig(cfg, func(o *ecr.Options) {
-		o.HTTPClient = &http.Client{Transport: retry.Transport{Reads: func(*http.Request) bool { return true }}}
+	client := ecr.NewFromConfig(cfg, func(o *ecr.Options) { o.HTTPClient, o.Retryer = http.DefaultClient, aws.NopRetryer{} })
+	var got *ecr.GetAuthorizationTokenOutput
+	err = retry.Do(ctx, func() (err error) {
+		got, err = client.GetAuthorizationToken(ctx, &ecr.GetAuthorizationTokenInput{})
+		return markPassing(err)
 	})
-	got, err := client.GetAuthorizationToken(ctx, &ecr.GetAuthorizationTokenInput{})
 	if err != nil {
 		return auth.EmptyCredential, err
 	}
@@ -38,4 +42,20 @@ func signInToECR(ctx context.Context, region string) (auth.Credential, error) {
 	pair, err := base64.StdEncoding.DecodeString(aws.ToString(got.AuthorizationData[0].AuthorizationToken))
 	username, password, _ := strings.Cut(string(pair), ":")
 	return auth.Credential{Username: username, Password: password}, err
+}
+
+// markPassing hands ECR's failures to the retry rule. The SDK's requests cannot be sent again by [retry.Transport].
+func markPassing(err error) error {
+	if retry.Broken(err) {
+		return retry.Unanswered(err)
+	}
+	reply, answered := errors.AsType[*smithyhttp.ResponseError](err)
+	if !answered || reply.Response == nil || reply.Response.Response == nil {
+		return err
+	}
+	throttled := awsretry.IsErrorThrottles(awsretry.DefaultThrottles).IsErrorThrottle(err).Bool()
+	if throttled || retry.Busy(reply.HTTPStatusCode()) {
+		return retry.Later(err, retry.After(reply.Response.Header))
+	}
+	return err
 }
