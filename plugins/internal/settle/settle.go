@@ -43,7 +43,12 @@ func RetryFor(ctx context.Context, limit time.Duration, curable func(error) bool
 
 // ForIAM repeats a call that a new identity or role does not allow yet, and tells the user.
 func ForIAM(ctx context.Context, tooNew func(error) bool, call func() error) error {
-	return retry.For(ctx, IAMLimit, func() error {
+	return ForIAMUpTo(ctx, IAMLimit, tooNew, call)
+}
+
+// ForIAMUpTo is [ForIAM] with another limit.
+func ForIAMUpTo(ctx context.Context, limit time.Duration, tooNew func(error) bool, call func() error) error {
+	return retry.For(ctx, limit, func() error {
 		err := call()
 		if err != nil && tooNew(err) {
 			return retry.Later(fmt.Errorf("a change in IAM may not have spread yet: %w", err), 0)

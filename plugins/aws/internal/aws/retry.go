@@ -82,24 +82,24 @@ func isLikelyToLast(ctx context.Context, failure error) bool {
 	return outOfReach && ctx.Value(signingInKey{}) != nil
 }
 
-// responseOf returns nil for a failure without one.
-func responseOf(failure error) *http.Response {
+// responseOf is empty for a failure without one.
+func responseOf(failure error) http.Response {
 	reply, answered := errors.AsType[*smithyhttp.ResponseError](failure)
 	if !answered || reply.Response == nil {
-		return nil
+		return http.Response{}
 	}
-	return reply.Response.Response
+	return optional.Value(reply.Response.Response)
 }
 
 func askedPause(failure error) time.Duration {
-	return retry.After(optional.Value(responseOf(failure)).Header)
+	return retry.After(responseOf(failure).Header)
 }
 
 // isBusy is true only if a service of AWS said so, and not for a proxy in place of instance metadata.
 func isBusy(failure error) bool {
 	_, answered := errors.AsType[smithy.APIError](failure)
 	throttled := awsretry.IsErrorThrottles(awsretry.DefaultThrottles).IsErrorThrottle(failure).Bool()
-	return throttled || answered && retry.Busy(optional.Value(responseOf(failure)).StatusCode)
+	return throttled || answered && retry.Busy(responseOf(failure).StatusCode)
 }
 
 // brief leaves out request ids and URLs.

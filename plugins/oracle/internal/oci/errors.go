@@ -66,7 +66,7 @@ func repeatable(err error, conditional bool, attempt int) bool {
 	}
 	if _, lost := errors.AsType[*unanswered](err); lost {
 		// Any other failure gets few attempts, since a wrong address or proxy looks the same.
-		return retry.Broken(err) || attempt < 4
+		return retry.Broken(err) || attempt < fewAttempts
 	}
 	failure, answered := errors.AsType[*refusal](err)
 	return answered && retry.Busy(failure.status) && !OutOfRoom(err)

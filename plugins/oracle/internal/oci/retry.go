@@ -23,9 +23,25 @@ type repeats struct {
 
 type repeatsKey struct{}
 
+// fewAttempts are for a failure that is unlikely to pass.
+const fewAttempts = 4
+
 // Repeats is for a write that may have a condition. One that was carried out would fail its own repeat.
 func Repeats(conditional bool) common.RequestMetadata {
 	return common.RequestMetadata{RetryPolicy: repeating(conditional)}
+}
+
+// FirstCall is for a command's first request, which does not wait for a machine that has no network.
+func FirstCall() common.RequestMetadata {
+	policy := repeating(false)
+	byRule := policy.ShouldRetryOperation
+	policy.ShouldRetryOperation = func(last common.OCIOperationResponse) bool {
+		if retry.Offline(last.Error) && last.AttemptNumber >= fewAttempts {
+			return false
+		}
+		return byRule(last)
+	}
+	return common.RequestMetadata{RetryPolicy: policy}
 }
 
 func repeating(conditional bool) *common.RetryPolicy {

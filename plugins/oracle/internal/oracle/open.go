@@ -70,7 +70,7 @@ func (backend) Open(ctx context.Context, config sdk.BackendConfig) (sdk.Environm
 		return nil, err
 	}
 	// This call needs no policy, so it tries the credentials alone.
-	namespace, err := oci.Call(ctx, e.api.Objects.GetNamespace, objectstorage.GetNamespaceRequest{})
+	namespace, err := oci.Call(ctx, e.api.Objects.GetNamespace, objectstorage.GetNamespaceRequest{RequestMetadata: oci.FirstCall()})
 	if err != nil {
 		return nil, err
 	}

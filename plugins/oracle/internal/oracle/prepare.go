@@ -80,7 +80,7 @@ func (e *environment) setUpBucket(ctx context.Context, found *objectstorage.Buck
 			return oci.HasCode(err, "NotAuthorizedOrFoundKmsKey", "InsufficientServicePermissions")
 		}
 		err := setup.Do(operation, func() error {
-			return settle.RetryFor(ctx, patience, func(err error) bool { return allowed && unallowed(err) }, call)
+			return settle.ForIAMUpTo(ctx, patience, func(err error) bool { return allowed && unallowed(err) }, call)
 		})
 		if found != nil && !allowed && (unallowed(err) || oci.Missing(err)) {
 			setup.Tell(sdk.Operation{Verb: sdk.VerbKeep, Kind: operation.Kind, Name: operation.Name, Note: "it takes an administrator to set " + operation.Note})

@@ -18,7 +18,7 @@ import (
 func (e *environment) awaitStateKey(ctx context.Context, key *stateKey) error {
 	const inARow, longestPause = 5, 5 * time.Second
 	began := time.Now()
-	return settle.RetryFor(ctx, patience, func(error) bool { return true }, func() error {
+	return settle.ForIAMUpTo(ctx, patience, func(error) bool { return true }, func() error {
 		pause := min(time.Since(began)/inARow, longestPause)
 		for range inARow {
 			if err := e.tryStateKey(ctx, key); err != nil {
