@@ -114,7 +114,10 @@ func (c *Cluster) AwaitArgoCD(t testing.TB, namespace string) *ArgoCD {
 		rendered: map[string][]*Object{}, applied: map[Ref]string{}, startedHooks: map[string]bool{}, redefined: map[Ref]bool{},
 	}
 	var loop sync.WaitGroup
-	t.Cleanup(loop.Wait)
+	t.Cleanup(func() {
+		loop.Wait()
+		a.dropApplications()
+	})
 	loop.Go(func() {
 		for last := ""; t.Context().Err() == nil; time.Sleep(roundPause) {
 			// As any controller does, it tries again after an error.
@@ -125,6 +128,15 @@ func (c *Cluster) AwaitArgoCD(t testing.TB, namespace string) *ArgoCD {
 		}
 	})
 	return a
+}
+
+// dropApplications spares the other tests of a shared cluster, whose stand-ins list all in each round.
+func (a *ArgoCD) dropApplications() {
+	// A failure costs only time.
+	all, _ := a.applications(context.Background())
+	for _, app := range all {
+		_ = a.cluster.delete(context.Background(), refOf(&app))
+	}
 }
 
 // App names an Application in the stand-in's namespace.

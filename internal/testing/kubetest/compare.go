@@ -108,10 +108,11 @@ func (a *ArgoCD) trackingID(app *application, ref Ref) string {
 
 // copied tells a tracked object with another object's id. It is listed, and never pruned.
 func (a *ArgoCD) copied(app *application, live *Object) bool {
-	return live.GetAnnotations()[trackingAnnotation] != a.trackingID(app, refOf(live))
+	id := live.GetAnnotations()[trackingAnnotation]
+	return id != "" && id != a.trackingID(app, refOf(live))
 }
 
-// tracked finds the live objects whose id names the Application. Argo CD
+// tracked finds the live objects whose id names the Application, or that are in a hook's place. Argo CD
 // looks everywhere; this looks at what it knows of, at the hooks, and at ConfigMaps.
 func (a *ArgoCD) tracked(ctx context.Context, app *application, hooks []*Object) ([]*Object, error) {
 	configMaps, err := a.cluster.list(ctx, "ConfigMap", app.Spec.Destination.Namespace, "")
@@ -138,7 +139,8 @@ func (a *ArgoCD) tracked(ctx context.Context, app *application, hooks []*Object)
 			return nil, err
 		}
 		instance, _, _ := strings.Cut(a.trackingID(app, ref), ":")
-		if live != nil && strings.HasPrefix(live.GetAnnotations()[trackingAnnotation], instance+":") {
+		inHooksPlace := slices.ContainsFunc(hooks, func(hook *Object) bool { return refOf(hook) == ref })
+		if live != nil && (inHooksPlace || strings.HasPrefix(live.GetAnnotations()[trackingAnnotation], instance+":")) {
 			tracked = append(tracked, live)
 		}
 	}

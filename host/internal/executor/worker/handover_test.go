@@ -52,6 +52,17 @@ output "at" { value = plantimestamp() }`, tree{"m/main.tf": fmt.Sprintf("module 
 	})
 }
 
+func TestASavedPlanRefusesTheSecretsOfAnotherCluster(t *testing.T) {
+	s := engineStep(t, &fakeEngine{})
+	s.job.SecretsFrom.ID = "first"
+	session, _ := s.planned()
+	var saved bytes.Buffer
+	expect.OK(t, session.Save(&saved))
+	s.job.Dir, s.job.SecretsFrom.ID = filepath.Join(t.TempDir(), "work"), "rebuilt"
+	_, err := worker.Resume(t.Context(), s.bundled(), &saved)
+	contains(t, fmt.Sprint(err), "now come from the cluster rebuilt")
+}
+
 func TestAnEnginesPlanIsAppliedElsewhere(t *testing.T) {
 	engine := &fakeEngine{changes: []sdk.Change{{Address: "app", Action: sdk.ActionAdd, After: []byte(`1`)}}}
 	s := engineStep(t, engine)

@@ -150,6 +150,23 @@ func TestAnObjectThatAppearsDuringASyncIsReported(t *testing.T) {
 	f.deviated("@web: ConfigMap @web/late: it was added")
 }
 
+func TestAFurtherSyncStaysWithinThePlan(t *testing.T) {
+	f := newFixture(t)
+	f.release("v2", `{{ if .Capabilities.APIVersions.Has "@.test/v1/Monitor" }}`+configMap("late", "")+"{{ end }}")
+	f.apply(f.anyPlan())
+	f.publish("v3", "neighbour", webChart)
+	f.module(app{name: "@web"})
+	plan := f.plan(changeApp)
+	f.cluster.Apply(t, f.own(definition("Monitor", sizeField)))
+	f.cluster.Await(t, func() bool {
+		f.refreshed("@web")
+		return f.cluster.Text(t, f.app("@web"), "status", "sync", "status") == "OutOfSync"
+	})
+	f.fails(f.tryApply(t.Context(), plan), "not synced again", "ConfigMap @web/late")
+	f.exists(false, f.ref("ConfigMap", "@web", "late"))
+	f.apply(f.plan(changeApp, "add @web: ConfigMap @web/late"))
+}
+
 func TestAnObjectThatNeverSettlesEndsTheRun(t *testing.T) {
 	f := newFixture(t)
 	// The cluster drops a field that the definition lacks.

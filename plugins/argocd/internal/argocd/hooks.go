@@ -95,6 +95,8 @@ func (f *forecast) planHooks(ctx context.Context) error {
 		change := withNote(changeOf("", compare.Hook(h.object, live)), "runs_in", strings.Join(application.Phases(h.object), ", "))
 		if live != nil {
 			change = asReplacement(change, hookReplacement)
+			// Argo CD marks an object for pruning that is in a hook's place, and is no hook itself.
+			f.order.Prunes = append(f.order.Prunes, h.key)
 		} else if h.hasFixedName() {
 			f.order.Fresh = append(f.order.Fresh, h.key)
 		}

@@ -79,11 +79,21 @@ func TestAReplacementThatThePlanDidNotShowStopsTheApply(t *testing.T) {
 	plan := f.plan(changeApp, "change @web: Deployment.apps @web/@web", "add @web: Secret @web/key")
 	settings := f.ref("ConfigMap", "@web", "settings")
 	f.cluster.Patch(t, settings, `{"metadata": {"annotations": {"argocd.argoproj.io/sync-options": "Force=true,Replace=true"}}}`)
-	f.cluster.Apply(t, f.own("{apiVersion: v1, kind: Secret, metadata: {name: key, namespace: @web}}"))
+	f.cluster.Apply(t, f.own("{apiVersion: v1, kind: Secret, metadata: {name: key, namespace: @web, annotations: {"+preInstall+"}}}"))
 	uid := f.uid(settings)
 	f.fails(f.tryApply(t.Context(), plan), "not synced", "would replace", "ConfigMap @web/settings, Secret @web/key")
 	expect.Equal(t, "the object", f.uid(settings), uid)
 	f.apply(f.plan(changeApp, "replace @web: ConfigMap @web/settings", "change @web: Deployment.apps @web/@web", "replace @web: Secret @web/key"))
+}
+
+func TestAHookThatTakesAnObjectsPlaceReplacesIt(t *testing.T) {
+	f := newFixture(t)
+	f.cluster.Apply(t, f.own("{apiVersion: v1, kind: Namespace, metadata: {name: @web}}"))
+	f.cluster.Apply(t, f.own("{apiVersion: v1, kind: Secret, metadata: {name: key, namespace: @web}}"))
+	f.module(app{name: "@web", values: objects(hookSecret)})
+	plan := f.anyPlan()
+	f.contains(shown(plan), "replace @web: Secret @web/key")
+	f.apply(plan)
 }
 
 func TestHooksArePlannedAndRunOnlyForAChange(t *testing.T) {

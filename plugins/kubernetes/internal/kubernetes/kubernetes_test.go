@@ -41,6 +41,19 @@ func TestStore(t *testing.T) {
 		cluster.Create(t, "/api/v1/namespaces/"+object.Namespace+resource, string(encoded))
 	})
 
+	t.Run("its identity, with and without the right to read it", func(t *testing.T) {
+		identify := func(token string) sdk.ClusterIdentity {
+			opened, err := plugintest.Connect(t, Plugin).Store.Open(t.Context(), as(token))
+			expect.OK(t, err)
+			identity, err := opened.(sdk.ClusterIdentifier).IdentifyCluster(t.Context())
+			expect.OK(t, err)
+			return identity
+		}
+		if admins, guests := identify("admin"), identify("guest"); admins.ID == "" || guests.ID != "" || guests.Endpoint == "" || !admins.Same(guests) {
+			t.Errorf("got %+v and %+v", admins, guests)
+		}
+	})
+
 	account, kubeconfig := t.TempDir(), cluster.Kubeconfig(t, "admin")
 	expect.OK(t, os.WriteFile(filepath.Join(account, "token"), []byte("admin"), 0o600))
 	expect.OK(t, os.WriteFile(filepath.Join(account, "ca.crt"), cluster.CA, 0o600))
