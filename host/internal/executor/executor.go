@@ -51,6 +51,8 @@ type Work struct {
 	Logins       []sdk.Login
 	Lineage      string
 	ReadOnly     bool
+	// BoundCluster is the one that the step was last applied with, if any.
+	BoundCluster placement.ClusterIdentity
 	// Writer is set under the lease.
 	Writer *ledger.Writer
 }

@@ -201,7 +201,7 @@ func (s *stepRun) open(ctx context.Context) (err error) {
 	}
 	record := s.record()
 	work := executor.Work{
-		Step: s.info.Name, Bundle: s.packed.Bundle, Placement: s.prepared.Placement, Former: s.formerModules(),
+		Step: s.info.Name, Bundle: s.packed.Bundle, Placement: s.prepared.Placement, Former: s.formerModules(), BoundCluster: s.boundCluster(),
 		ProviderLock: worker.ProviderLock{Constraints: record.ProviderLock.Constraints, Content: []byte(record.ProviderLock.Content)},
 	}
 	if record.Receipt != nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/base/mask"
+	"github.com/terrace-iac/terrace/host/internal/config"
 	"github.com/terrace-iac/terrace/host/internal/environment"
 	"github.com/terrace-iac/terrace/host/internal/executor"
 	"github.com/terrace-iac/terrace/host/internal/model/bundle"
@@ -64,7 +65,7 @@ func (c *cloud) open() *environment.Environment {
 	env, err := environment.Open(c.t.Context(), environment.Options{
 		ConfigPath: path, Home: c.t.TempDir(), Secrets: mask.New(),
 		Cloud:     environment.Selection{Getenv: func(string) string { return "" }},
-		InProcess: map[string]sdk.Plugin{"memory": {Backend: c.bucket}, engineName: {Engine: c.engine}},
+		InProcess: map[string]sdk.Plugin{"memory": {Backend: c.bucket}, engineName: {Engine: c.engine}, "kubernetes": {Store: rebuiltCluster{}}},
 	})
 	expect.OK(c.t, err)
 	c.t.Cleanup(func() {
@@ -197,8 +198,10 @@ type host struct {
 func (c *cloud) newRunner() *Runner {
 	runner := NewRunner(c.open(), Options{Limit: time.Hour, Notice: func(string) {}})
 	empty := program{SHA256: digest(nil), open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil }}
-	_, err := runner.programs.Get(engineName, func() (programs, error) { return programs{Terrace: empty, Backend: empty}, nil })
-	expect.OK(c.t, err)
+	for _, stepType := range []string{engineName, config.TypeUnit} {
+		_, err := runner.programs.Get(stepType, func() (programs, error) { return programs{Terrace: empty, Backend: empty}, nil })
+		expect.OK(c.t, err)
+	}
 	return runner
 }
 

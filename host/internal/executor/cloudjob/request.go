@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/terrace-iac/terrace/host/internal/executor/worker"
+	"github.com/terrace-iac/terrace/host/internal/model/placement"
 	"github.com/terrace-iac/terrace/host/internal/model/plan"
 	"github.com/terrace-iac/terrace/host/internal/tools"
 )
@@ -53,6 +54,8 @@ type request struct {
 	Secrets [][]byte `json:"secrets,omitempty"`
 	Args    []string `json:"args,omitempty"`
 	Input   []byte   `json:"input,omitempty"`
+	// BoundCluster is the one that the secret files of an exec must come from.
+	BoundCluster placement.ClusterIdentity `json:"bound_cluster,omitzero"`
 
 	Terraform     bool                `json:"terraform,omitempty"`
 	ManagedTool   *tools.Build        `json:"managed_tool,omitempty"`

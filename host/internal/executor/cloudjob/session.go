@@ -101,7 +101,7 @@ func (s *Session) Outputs(context.Context) (plan.Outputs, error) {
 // Exec runs the tool in a job. A job cannot ask, so it gets stdin only if an
 // argument is "-", and then all of it at once.
 func (s *Session) Exec(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int, err error) {
-	asked, work := request{Operation: opExec, Args: args}, s.work
+	asked, work := request{Operation: opExec, Args: args, BoundCluster: s.work.BoundCluster}, s.work
 	if stdin != nil && slices.Contains(args, "-") {
 		if asked.Input, err = io.ReadAll(stdin); err != nil {
 			return 1, err

@@ -35,6 +35,9 @@ func (t *task) do(ctx context.Context) error {
 	if err := t.gather(ctx); err != nil {
 		return err
 	}
+	if err := t.checkBoundCluster(); err != nil {
+		return err
+	}
 	t.knownSecrets = append([]string{}, t.env.Secrets.Secrets()...)
 	t.restoreProviders(ctx)
 	session, err := t.open(ctx)
@@ -99,6 +102,16 @@ func (t *task) gather(ctx context.Context) error {
 		t.env.Secrets.Add(login.Password, login.BearerToken, login.SSH.Key)
 	}
 	return executor.AddAccess(ctx, t.env, &t.work, t.Cluster)
+}
+
+// checkBoundCluster is for a command, which has no plan in which the host could see the cluster first.
+func (t *task) checkBoundCluster() error {
+	now, bound := t.work.SecretsFrom, t.BoundCluster
+	if now.Name() == "" || bound.Name() == "" || now.Same(bound) {
+		return nil
+	}
+	return fmt.Errorf("%s was applied with the cluster %s, and its job reads its files from the cluster %s.\nCheck secretStore.kubernetes. If this is the right cluster, as after a rebuild, give `terrace unit reconcile --force` the flag --move-to-cluster %s",
+		t.folder.Step, bound, now, now.Name())
 }
 
 func (t *task) fetch(ctx context.Context, from ledger.Blob, sum string) (path string, err error) {
