@@ -85,6 +85,8 @@ type ArgoCD struct {
 	// redefined are the kinds whose objects stay out of sync, as Argo CD's watch goes on seeing them by their old definition.
 	redefined map[Ref]bool
 	running   atomic.Bool
+	// label, if set, tracks objects in place of the annotation.
+	label string
 
 	// real is nil for the stand-in. observing guards it.
 	real      *realArgoCD

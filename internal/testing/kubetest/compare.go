@@ -98,12 +98,22 @@ func content(object *Object) string {
 	return fmt.Sprint(annotated(object, trackingAnnotation, "").Object)
 }
 
-func (a *ArgoCD) trackingID(app *application, ref Ref) string {
-	name := app.object.GetName()
+func (a *ArgoCD) instance(app *application) string {
 	if namespace := app.object.GetNamespace(); namespace != a.namespace {
-		name = namespace + "_" + name
+		return namespace + "_" + app.object.GetName()
 	}
-	return fmt.Sprintf("%s:%s/%s:%s/%s", name, ref.Group, ref.Kind, cmp.Or(ref.Namespace, app.Spec.Destination.Namespace), ref.Name)
+	return app.object.GetName()
+}
+
+func (a *ArgoCD) tracks(app *application, live *Object) bool {
+	if a.label != "" {
+		return live.GetLabels()[a.label] == a.instance(app)
+	}
+	return strings.HasPrefix(live.GetAnnotations()[trackingAnnotation], a.instance(app)+":")
+}
+
+func (a *ArgoCD) trackingID(app *application, ref Ref) string {
+	return fmt.Sprintf("%s:%s/%s:%s/%s", a.instance(app), ref.Group, ref.Kind, cmp.Or(ref.Namespace, app.Spec.Destination.Namespace), ref.Name)
 }
 
 // copied tells a tracked object with another object's id. It is listed, and never pruned.
@@ -138,9 +148,8 @@ func (a *ArgoCD) tracked(ctx context.Context, app *application, hooks []*Object)
 		if err != nil {
 			return nil, err
 		}
-		instance, _, _ := strings.Cut(a.trackingID(app, ref), ":")
 		inHooksPlace := slices.ContainsFunc(hooks, func(hook *Object) bool { return refOf(hook) == ref })
-		if live != nil && (inHooksPlace || strings.HasPrefix(live.GetAnnotations()[trackingAnnotation], instance+":")) {
+		if live != nil && (inHooksPlace || a.tracks(app, live)) {
 			tracked = append(tracked, live)
 		}
 	}

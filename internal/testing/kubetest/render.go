@@ -20,6 +20,7 @@ import (
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 )
 
@@ -53,6 +54,11 @@ func (a *ArgoCD) render(ctx context.Context, app *application, revision string) 
 	if err != nil {
 		return "", rendered, err
 	}
+	label, err := a.trackingLabel(ctx)
+	if err != nil {
+		return "", rendered, err
+	}
+	a.label = label
 	// As in Argo CD, any new kind in the cluster makes for a new rendering.
 	key := fmt.Sprint(commit, refOf(app.object), app.Spec.Destination, string(written), slices.Sorted(slices.Values(capabilities.APIVersions)))
 	if a.rendered[key] == nil {
@@ -62,6 +68,19 @@ func (a *ArgoCD) render(ctx context.Context, app *application, revision string) 
 	}
 	rendered, err = a.divide(ctx, a.rendered[key])
 	return commit, rendered, err
+}
+
+// trackingLabel is empty unless Argo CD is set to track by label alone.
+func (a *ArgoCD) trackingLabel(ctx context.Context) (string, error) {
+	settings, err := a.cluster.get(ctx, NewRef("ConfigMap", a.namespace, "argocd-cm"))
+	if err != nil {
+		return "", err
+	}
+	data, _, _ := unstructured.NestedStringMap(cmp.Or(settings, &Object{}).Object, "data")
+	if data["application.resourceTrackingMethod"] != "label" {
+		return "", nil
+	}
+	return cmp.Or(data["application.instanceLabelKey"], "app.kubernetes.io/instance"), nil
 }
 
 // divide leaves out the kinds of resource.exclusions.
@@ -100,6 +119,10 @@ func (a *ArgoCD) place(app *application, object *Object) *Object {
 		object.SetNamespace("")
 	}
 	if isDefinition(object) {
+		return object
+	}
+	if a.label != "" {
+		object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{a.label: a.instance(app)}))
 		return object
 	}
 	return annotated(object, trackingAnnotation, a.trackingID(app, refOf(object)))

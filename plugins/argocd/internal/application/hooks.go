@@ -2,7 +2,6 @@ package application
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/terrace-iac/terrace/plugins/argocd/internal/kube"
 )
@@ -17,7 +16,8 @@ const (
 var (
 	syncPhases = []string{"PreSync", "Sync", "PostSync", "SyncFail"}
 	// Argo CD cannot tell an install from an upgrade, and runs the hooks of both in each sync.
-	phaseOfHelmEvent = map[string]string{"pre-install": "PreSync", "pre-upgrade": "PreSync", "post-install": "PostSync", "post-upgrade": "PostSync"}
+	phaseOfHelmEvent    = map[string]string{"pre-install": "PreSync", "pre-upgrade": "PreSync", "post-install": "PostSync", "post-upgrade": "PostSync"}
+	helmEventOfDeletion = map[string]string{"PreDelete": "pre-delete", "PostDelete": "post-delete"}
 )
 
 // IsSkipped tells an object that Argo CD neither applies nor prunes.
@@ -49,10 +49,14 @@ func Phases(hook *kube.Object) []string {
 // DeletionPhases returns those in which the Application runs hooks when it is deleted. Its finalizers tell.
 func (a *Application) DeletionPhases() (phases []string) {
 	for _, phase := range []string{"PreDelete", "PostDelete"} {
-		finalizer := strings.ToLower(strings.TrimSuffix(phase, "Delete")) + "-delete-finalizer.argocd.argoproj.io"
-		if slices.Contains(a.Object.GetFinalizers(), finalizer) {
+		if slices.Contains(a.Object.GetFinalizers(), helmEventOfDeletion[phase]+"-finalizer.argocd.argoproj.io") {
 			phases = append(phases, phase)
 		}
 	}
 	return phases
+}
+
+// RunsAtDeletion says whether a hook runs in one of the DeletionPhases.
+func RunsAtDeletion(hook *kube.Object, phase string) bool {
+	return slices.Contains(kube.Words(hook, hookAnnotation), phase) || slices.Contains(kube.Words(hook, HelmHookAnnotation), helmEventOfDeletion[phase])
 }

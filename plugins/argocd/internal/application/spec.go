@@ -65,6 +65,11 @@ func SameButForRevisions(first, second *kube.Object) bool {
 	return reflect.DeepEqual(spec(first), spec(second))
 }
 
+// SameSources says whether two Applications render the same revisions with the same values.
+func SameSources(first, second *kube.Object) bool {
+	return reflect.DeepEqual(sourcesOf(Meaning(first)), sourcesOf(Meaning(second)))
+}
+
 // sourcesOf returns the sources of either spelling, to be edited in place.
 func sourcesOf(object *kube.Object) (all []map[string]any) {
 	spec, _ := object.Object["spec"].(map[string]any)

@@ -236,13 +236,13 @@ func TestAnIncludedBranchIsSyncedOnlyAsPlanned(t *testing.T) {
 	f.apply(f.anyPlan())
 	f.publish("v2", "web", map[string]string{"values.yaml": "{image: web, settings: {greeting: approved}}"})
 	f.refreshed("@web")
-	approved := f.plan(changeSettings)
+	approved := f.plan(changeSettings, unforeseen)
 	f.publish("v3", "web", map[string]string{"values.yaml": "{image: web, settings: {greeting: unapproved}}"})
 	f.fails(f.tryApply(t.Context(), approved), "not synced", "run again")
 	f.has(f.ref("ConfigMap", "@web", "settings"), "data greeting", "hello")
 
 	// The revision is what gives the new plan another digest.
-	again := f.plan(changeApp, changeSettings)
+	again := f.plan(changeApp, changeSettings, unforeseen)
 	f.contains(string(again.Changes[1].After), f.repo.Git("rev-parse", "HEAD"))
 	f.apply(again)
 }

@@ -82,6 +82,9 @@ type session struct {
 	client  *kube.Client
 	cluster sdk.ClusterIdentity
 	clock   timekeeper
+	// argoSettings is Argo CD's ConfigMap as the session found it, and nil if there is none.
+	argoSettings *kube.Object
+	tracking     application.Tracking
 
 	logging sync.Mutex
 	log     io.Writer
@@ -107,6 +110,10 @@ func (e engine) open(ctx context.Context, step sdk.Step, log io.Writer, readOnly
 	if s.cluster, err = s.client.Identify(ctx, access); err != nil {
 		return nil, err
 	}
+	if s.argoSettings, err = s.client.Get(ctx, s.settingsKey()); err != nil {
+		return nil, err
+	}
+	s.tracking = application.ReadTracking(s.home, s.argoSettings)
 	s.say("Cluster %s, Kubernetes %s, Argo CD in namespace %s", s.client.Server, s.client.API().Version, s.home)
 	return s, nil
 }

@@ -37,9 +37,10 @@ spec:
 	// Only Argo CD can render it, so a prune shows in the second plan.
 	include("")
 	change := "change " + name + "Application @argocd-team/@web"
-	f.fails(f.tryApply(t.Context(), f.plan(change)), "would prune", "ConfigMap @web/old")
+	unforeseen := "replace " + name + unforeseenObjects
+	f.fails(f.tryApply(t.Context(), f.plan(change, unforeseen)), "would prune", "ConfigMap @web/old")
 	f.exists(true, f.ref("ConfigMap", "@web", "old"))
-	f.apply(f.plan(change, "destroy "+name+"ConfigMap @web/old"))
+	f.apply(f.plan(change, "destroy "+name+"ConfigMap @web/old", unforeseen))
 	f.exists(false, f.ref("ConfigMap", "@web", "old"))
 
 	f.drop("extra")

@@ -38,6 +38,8 @@ type syncOrder struct {
 	Late, LateHooks []kube.Key
 	// Revisions are those of Argo CD's comparison, if the plan rests on that.
 	Revisions []string
+	// Unforeseen says that the plan has shown a replacement of objects that it could not name.
+	Unforeseen bool
 	// Unseen is the new value of unseenAnnotation.
 	Unseen string
 }
@@ -147,6 +149,8 @@ func (f *forecast) finish(ctx context.Context, moves []move) error {
 	}
 	f.noteMoves(moves)
 	f.noteReplacements()
+	// A new Application is taken to have only new objects, which the apply checks where it can.
+	f.order.Unforeseen = !f.isComplete() && (f.live != nil || !f.InCluster())
 	return f.collectOtherSecrets(ctx)
 }
 

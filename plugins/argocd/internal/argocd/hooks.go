@@ -32,6 +32,18 @@ type hook struct {
 	object, twin *kube.Object
 }
 
+// newHook takes the hooks of a second rendering.
+func newHook(object *kube.Object, second []*kube.Object) hook {
+	h := hook{key: kube.KeyOf(object), object: object, twin: find(second, kube.KeyOf(object))}
+	switch {
+	case h.key.Name == "":
+		h.key.Name = object.GetGenerateName() + anyName
+	case h.twin == nil:
+		h.key.Name = steadyName(h.key, second)
+	}
+	return h
+}
+
 func (h hook) hasFixedName() bool { return !strings.HasSuffix(h.key.Name, anyName) }
 
 func (f *forecast) hooks() ([]hook, error) {
@@ -45,13 +57,7 @@ func (f *forecast) hooks() ([]hook, error) {
 	}
 	var hooks []hook
 	for _, object := range all {
-		h := hook{key: kube.KeyOf(object), object: object, twin: find(second.Hooks, kube.KeyOf(object))}
-		switch {
-		case h.key.Name == "":
-			h.key.Name = object.GetGenerateName() + anyName
-		case h.twin == nil:
-			h.key.Name = steadyName(h.key, second.Hooks)
-		}
+		h := newHook(object, second.Hooks)
 		isKnown := slices.ContainsFunc(hooks, func(other hook) bool { return other.key == h.key })
 		if len(application.Phases(object)) > 0 && !isKnown && find(f.manifests.Skipped, h.key) == nil {
 			hooks = append(hooks, h)
@@ -160,7 +166,8 @@ func (f *forecast) unseenDigest() string {
 	return fmt.Sprintf("%.16x", sha256.Sum256(encoded))
 }
 
-// hooksLookChanged is for an Application without a digest. It goes by the hooks that exist, and by those of the last sync.
+// hooksLookChanged is for an Application without a digest. It goes by the hooks that exist.
+// One that has left no trace may have changed with any new revision.
 func (f *forecast) hooksLookChanged(ctx context.Context) (bool, error) {
 	hooks, err := f.hooks()
 	if err != nil {
@@ -175,7 +182,8 @@ func (f *forecast) hooksLookChanged(ctx context.Context) (bool, error) {
 			return true, nil
 		}
 		onlyOnFailure := slices.Equal(application.Phases(h.object), []string{"SyncFail"})
-		if live == nil && h.hasFixedName() && !onlyOnFailure && (f.live == nil || !f.live.Ran(h.key)) {
+		neverRan := h.hasFixedName() && (f.live == nil || !f.live.Ran(h.key))
+		if live == nil && !onlyOnFailure && (neverRan || f.own.Differs()) {
 			return true, nil
 		}
 	}

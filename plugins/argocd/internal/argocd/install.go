@@ -95,7 +95,7 @@ func (s *session) install(ctx context.Context, module *wanted) error {
 		if isDefinition(object) {
 			definitions = append(definitions, object)
 		} else {
-			others = append(others, module.Track(object, s.home))
+			others = append(others, module.Track(object, s.tracking))
 		}
 	}
 	slices.SortStableFunc(others, byInstallOrder)

@@ -61,11 +61,41 @@ func (p *planner) planRemovals(ctx context.Context) error {
 		}
 		p.changes = append(p.changes, removalOf(p.address(app.Key(), app.Key())))
 		for _, phase := range app.DeletionPhases() {
-			p.changes = append(p.changes, removalOf(p.name(app.Key())+": run its "+phase+" hooks"))
+			for _, hooks := range p.nameDeletionHooks(app, phase) {
+				p.changes = append(p.changes, removalOf(p.name(app.Key())+": run its "+phase+" "+hooks))
+			}
 		}
 		p.orders.Removals = append(p.orders.Removals, order)
 	}
 	return p.planLeftovers(ctx, p.stored, staying)
+}
+
+// nameDeletionHooks has names only if the step still has the chart that Argo CD will take the hooks from.
+func (p *planner) nameDeletionHooks(app *application.Application, phase string) (names []string) {
+	unnamed := []string{"hooks"}
+	i := slices.IndexFunc(p.wanted, func(w *wanted) bool { return w.Key() == app.Key() })
+	if i < 0 || !application.SameSources(app.Object, p.wanted[i].Object) {
+		return unnamed
+	}
+	f := &forecast{session: p.session, wanted: p.wanted[i]}
+	// A chart that no longer renders must not stand in the way of its removal.
+	if f.render(p.client.API()) != nil || !f.isComplete() {
+		return unnamed
+	}
+	second, err := f.again()
+	if err != nil {
+		return unnamed
+	}
+	for _, object := range f.manifests.Hooks {
+		if application.RunsAtDeletion(object, phase) {
+			names = append(names, "hook "+newHook(object, second.Hooks).key.String())
+		}
+	}
+	if names == nil {
+		return unnamed
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // asSynced returns the Application with the objects that it will have.
@@ -123,7 +153,7 @@ func (s *session) objectsToRemove(ctx context.Context, app *application.Applicat
 		case live == nil:
 		case app.Outlives(live):
 			takesNamespace = takesNamespace && resource.Namespace != namespace.Name && resource.Key != namespace
-		case resource.RequiresPruning || app.Tracks(live, s.home):
+		case resource.RequiresPruning || app.Tracks(live, s.tracking):
 			order.Objects = append(order.Objects, resource.Key)
 		}
 	}

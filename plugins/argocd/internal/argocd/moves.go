@@ -38,7 +38,7 @@ func (p *planner) findMoves(ctx context.Context) error {
 			if err != nil {
 				return p.failure(giver.Key(), err)
 			}
-			if live != nil && giver.Tracks(live, p.home) {
+			if live != nil && giver.Tracks(live, p.tracking) {
 				p.orders.Moves = append(p.orders.Moves, move{Object: resource.Key, From: giver.Key(), To: taker})
 			}
 		}
@@ -93,11 +93,11 @@ func (s *session) claim(ctx context.Context, m move) error {
 		return err
 	}
 	giver := application.Application{Object: application.Blank(m.From)}
-	if live == nil || !giver.Tracks(live, s.home) {
+	if live == nil || !giver.Tracks(live, s.tracking) {
 		return nil
 	}
 	taker := s.wanted[slices.IndexFunc(s.wanted, func(w *wanted) bool { return w.Key() == m.To })]
-	_, err = s.client.Patch(ctx, live, types.MergePatchType, taker.Claim(live, s.home), kube.Store)
+	_, err = s.client.Patch(ctx, live, types.MergePatchType, taker.Claim(live, s.tracking), kube.Store)
 	return err
 }
 

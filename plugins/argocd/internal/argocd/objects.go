@@ -30,7 +30,7 @@ func isDefinition(object *kube.Object) bool { return kube.KeyOf(object).GroupKin
 // compareDefinitions adds the kinds whose definition changes to redefined.
 func (f *forecast) compareDefinitions(ctx context.Context, settings compare.Settings, redefined map[schema.GroupKind]bool) (err error) {
 	f.skipExcluded(settings)
-	f.comparer = compare.Comparer{Client: f.client, App: f.Application, Home: f.home, Redefined: redefined}
+	f.comparer = compare.Comparer{Client: f.client, App: f.Application, Tracking: f.tracking, Redefined: redefined}
 	if f.comparer.Ignorer, err = compare.NewIgnorer(slices.Concat(f.Spec.IgnoreDifferences, settings.Rules)); err != nil {
 		return err
 	}

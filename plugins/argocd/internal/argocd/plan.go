@@ -110,10 +110,7 @@ func (p *planner) planWanted(ctx context.Context) error {
 	if err := p.findMoves(ctx); err != nil {
 		return err
 	}
-	settings, err := p.client.Get(ctx, p.settingsKey())
-	if err != nil {
-		return err
-	}
+	settings := p.argoSettings
 	if p.orders.Install {
 		settings = p.renderedSettings(p.forecasts, settings)
 	}
@@ -125,8 +122,8 @@ func (p *planner) planWanted(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (p *planner) settingsKey() kube.Key {
-	return kube.NewKey(kube.ConfigMap, p.home, compare.SettingsName)
+func (s *session) settingsKey() kube.Key {
+	return kube.NewKey(kube.ConfigMap, s.home, compare.SettingsName)
 }
 
 // renderedSettings returns Argo CD's ConfigMap as these Applications leave it.
@@ -182,6 +179,10 @@ func (p *planner) collect(f *forecast) {
 		change := changeOf(p.address(f.Key(), f.Key()), f.secrets.HideInValues(f.own))
 		change.Forecast = false
 		p.changes = append(p.changes, change)
+	}
+	if f.order.Unforeseen {
+		change := sdk.Change{Address: p.name(f.Key()) + ": " + unforeseenObjects}
+		p.changes = append(p.changes, asReplacement(change, "only Argo CD can render it, because "+f.incomplete))
 	}
 	for key, planned := range f.planned {
 		p.add(f.Application, key, planned)

@@ -16,6 +16,7 @@ const (
 	preInstall  = "helm.sh/hook: pre-install"
 	hookSecret  = `{apiVersion: v1, kind: Secret, metadata: {name: key, annotations: {` + preInstall + `}}, stringData: {key: "{{ randAlphaNum 20 }}"}}`
 	newGreeting = "settings: {greeting: hi}\n"
+	unforeseen  = "replace @web: " + unforeseenObjects
 )
 
 // withData is a ConfigMap with annotations and further fields.
@@ -138,6 +139,22 @@ func TestANewRevisionKeepsRandomValuesAndAdoptedHooks(t *testing.T) {
 	f.plan(changeApp, "replace @web: Secret @web/key", "change @web: Secret @web/login")
 }
 
+func TestAnAdoptedHookThatLeavesNoTraceRunsForANewRevision(t *testing.T) {
+	f := newFixture(t)
+	migration := func(version string) string {
+		return withData("migrate", "argocd.argoproj.io/hook: PostSync, argocd.argoproj.io/hook-delete-policy: HookSucceeded", "data: {version: "+version+"}")
+	}
+	f.release("v2", migration("one"))
+	f.apply(f.anyPlan())
+	// The first release and the Infralib agent leave no digest.
+	f.cluster.Patch(t, f.app("@web"), `{"metadata": {"annotations": {"`+unseenAnnotation+`": null}}}`)
+	f.plan()
+	f.argo.Events()
+	f.release("v3", migration("two"))
+	f.apply(f.plan(changeApp, "add @web: ConfigMap @web/migrate"))
+	f.events("sync", "sync @web")
+}
+
 func TestAHookWithARandomNameHasASteadyAddress(t *testing.T) {
 	f := newFixture(t)
 	f.module(app{name: "@web", values: objects(configMap(`"run-{{ randAlpha 8 | lower }}"`, preInstall))})
@@ -152,7 +169,7 @@ func TestAnIncludedApplicationsHooksAndReplacementsArePlanned(t *testing.T) {
 	f.include("web.yaml", f.yaml(web))
 	f.apply(f.anyPlan())
 	f.argo.Events()
-	replacing := []string{changeApp, "replace @web: ConfigMap @web/always", "replace @web: Secret @web/key"}
+	replacing := []string{changeApp, "replace @web: ConfigMap @web/always", "replace @web: Secret @web/key", unforeseen}
 
 	// Only Argo CD's comparison shows that the new revision changes nothing.
 	f.publish("v2", "neighbour", webChart)
@@ -172,18 +189,40 @@ func TestAnIncludedApplicationsNewOptionIsFoundBeforeItsSync(t *testing.T) {
 	data := f.ref("ConfigMap", "@web", "data")
 	uid := f.uid(data)
 	f.include("web.yaml", f.yaml(app{name: "@web", values: objects(configMap("data", syncOptions+`"Force=true,Replace=true"`))}))
-	f.fails(f.tryApply(t.Context(), f.plan(changeApp)), "not synced", "would replace", "ConfigMap @web/data")
+	f.fails(f.tryApply(t.Context(), f.plan(changeApp, unforeseen)), "not synced", "would replace", "ConfigMap @web/data")
 	expect.Equal(t, "the object", f.uid(data), uid)
-	f.apply(f.plan(changeApp, "replace @web: ConfigMap @web/data"))
+	f.apply(f.plan(changeApp, "replace @web: ConfigMap @web/data", unforeseen))
+}
+
+func TestAnIncludedApplicationAsksBeforeItChangesWhatExists(t *testing.T) {
+	f := newFixture(t)
+	f.cluster.Apply(t, f.own("{apiVersion: v1, kind: Namespace, metadata: {name: @web}}"))
+	f.cluster.Apply(t, f.own("{apiVersion: v1, kind: ConfigMap, metadata: {name: data, namespace: @web}, immutable: true, data: {a: old}}"))
+	data := f.ref("ConfigMap", "@web", "data")
+	uid := f.uid(data)
+	// Neither Argo CD's comparison nor its dry run shows this option.
+	f.include("web.yaml", f.yaml(app{name: "@web", values: objects(withData("data", syncOptions+"Force=true", "immutable: true, data: {a: new}"))}))
+	f.fails(f.tryApply(t.Context(), f.plan("add @web: Application @argocd/@web")), "not synced", "ConfigMap @web/data")
+	expect.Equal(t, "the object", f.uid(data), uid)
+	plan := f.anyPlan()
+	f.contains(shown(plan), unforeseen)
+	f.check(f.tryApply(t.Context(), plan))
+	f.has(data, "data a", "new")
+	f.deviated("@web: ConfigMap @web/data: it was deleted and made anew")
 }
 
 func TestADestroyListsHooksAndKeepsThoseMarkedToStay(t *testing.T) {
 	f := newFixture(t)
-	f.module(app{name: "@web", values: objects(hookSecret, configMap("kept", preInstall+", helm.sh/resource-policy: keep"), configMap("farewell", "helm.sh/hook: pre-delete"))})
+	web := app{name: "@web", values: objects(hookSecret, configMap("kept", preInstall+", helm.sh/resource-policy: keep"), configMap("farewell", "helm.sh/hook: pre-delete"))}
+	f.module(web)
 	f.apply(f.anyPlan())
 	f.step.Destroy = true
+	// Argo CD takes the hooks from what was applied, and not from the config.
+	f.module(app{name: "@web", values: objects(configMap("other", "helm.sh/hook: pre-delete"))})
+	f.contains(shown(f.anyPlan()), "destroy @web: run its PreDelete hooks\n")
+	f.module(web)
 	f.apply(f.plan("destroy @web: Application @argocd/@web", "destroy @web: ConfigMap @web/settings", "destroy @web: Deployment.apps @web/@web",
-		"destroy @web: Secret @web/key", "destroy @web: run its PreDelete hooks"))
+		"destroy @web: Secret @web/key", "destroy @web: run its PreDelete hook ConfigMap @web/farewell"))
 	f.exists(true, f.ref("ConfigMap", "@web", "kept"))
 	f.exists(false, f.ref("Secret", "@web", "key"))
 }
@@ -212,4 +251,26 @@ func TestAnObjectThatMovesBetweenModulesStays(t *testing.T) {
 	f.apply(f.plan("destroy @a: Application @argocd/@a", "destroy @a: ConfigMap @a/settings", "destroy @a: Deployment.apps @a/@a",
 		"change @b: Application @argocd/@b", "change @b: ConfigMap @a/data"))
 	expect.Equal(t, "the ConfigMap", f.uid(data), dataUID)
+}
+
+func TestTrackingByLabelPlansMovesAndRemovals(t *testing.T) {
+	f := newFixture(t)
+	f.cluster.Apply(t, f.own(`{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, namespace: @argocd, labels: {app.kubernetes.io/part-of: argocd}},
+  data: {application.resourceTrackingMethod: label, application.instanceLabelKey: argocd.argoproj.io/instance}}`))
+	const moved = "{apiVersion: v1, kind: ConfigMap, metadata: {name: data, namespace: @a}}"
+	f.module(app{name: "@a", wave: "1", values: objects(moved)})
+	f.module(app{name: "@b", wave: "2"})
+	f.apply(f.anyPlan())
+	data := f.ref("ConfigMap", "@a", "data")
+	uid := f.uid(data)
+
+	f.module(app{name: "@a", wave: "1"})
+	f.module(app{name: "@b", wave: "2", values: objects(moved)})
+	plan := f.plan("change @a: Application @argocd/@a", "change @b: Application @argocd/@b", "change @b: ConfigMap @a/data")
+	expect.Equal(t, "where it comes from", plan.Changes[2].MovedFrom, f.own("@a: ConfigMap @a/data"))
+	f.apply(plan)
+	expect.Equal(t, "the ConfigMap", f.uid(data), uid)
+
+	f.step.Destroy = true
+	f.contains(shown(f.anyPlan()), "destroy @b: ConfigMap @a/data", "destroy @a: Deployment.apps @a/@a")
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/terrace-iac/terrace/sdk"
 )
 
+// unforeseenObjects stands in a plan for what only Argo CD's rendering could name.
+const unforeseenObjects = "whatever its hooks or Force=true make anew"
+
 // compareStatus finds what a sync would prune, and what Argo CD has found
 // among objects that were not rendered here.
 func (f *forecast) compareStatus(ctx context.Context, moves []move) error {
@@ -97,7 +100,7 @@ func whyReplaced(app *application.Application, resource application.Resource, li
 // lookUp gets one of an Application's objects. One in another cluster is taken to exist.
 func (s *session) lookUp(ctx context.Context, app *application.Application, key kube.Key) (*kube.Object, error) {
 	if !app.InCluster() {
-		return app.Track(kube.NewCore(key), s.home), nil
+		return app.Track(kube.NewCore(key), s.tracking), nil
 	}
 	return s.client.Get(ctx, key)
 }
@@ -109,7 +112,7 @@ func (s *session) prunes(app *application.Application, resource application.Reso
 	}
 	// The status lists a managed namespace, which no chart renders. It also lists, with
 	// no sync status, what Argo CD leaves alone, such as a copy of a tracked object.
-	return resource.RequiresPruning || resource.Status != "" && app.Tracks(live, s.home) && resource.Key != kube.KeyOf(app.Namespace())
+	return resource.RequiresPruning || resource.Status != "" && app.Tracks(live, s.tracking) && resource.Key != kube.KeyOf(app.Namespace())
 }
 
 // compareEarly covers what the chart renders only before its wave's kinds exist. A second sync prunes that.

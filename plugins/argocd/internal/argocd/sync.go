@@ -161,6 +161,11 @@ func (r *syncRun) run(ctx context.Context, app *application.Application, only []
 	if err := r.checkReplacements(ctx, app, only); err != nil {
 		return err
 	}
+	if r.order.Rendered == nil && !r.order.Unforeseen {
+		if err := notShown("change or replace", r.changingObjects(app)); err != nil {
+			return err
+		}
+	}
 	r.say("%s: syncing %s", r.name(r.Key()), strings.Join(r.revisions, ", "))
 	r.syncs++
 	app, err = r.handle.Sync(ctx, app, application.SyncRequest{Revisions: r.revisions, Only: only})
@@ -182,12 +187,7 @@ func (r *syncRun) tryUnrendered(ctx context.Context, app *application.Applicatio
 	if r.order.Rendered != nil {
 		return app, nil
 	}
-	request := application.SyncRequest{Revisions: r.revisions, DryRun: true}
-	for _, resource := range app.Resources() {
-		if resource.Status == application.OutOfSync && !resource.RequiresPruning && (!app.InCluster() || r.watch.existed(resource.Key)) {
-			request.Only = append(request.Only, resource.Key)
-		}
-	}
+	request := application.SyncRequest{Revisions: r.revisions, DryRun: true, Only: r.changingObjects(app)}
 	if request.Only == nil {
 		return app, nil
 	}
@@ -198,6 +198,16 @@ func (r *syncRun) tryUnrendered(ctx context.Context, app *application.Applicatio
 	// A dry run that failed is left to the sync, which makes one too.
 	app.Status.OperationState = tried.Status.OperationState
 	return app, nil
+}
+
+// changingObjects returns those that a sync changes, and that may be older than this apply.
+func (r *syncRun) changingObjects(app *application.Application) (keys []kube.Key) {
+	for _, resource := range app.Resources() {
+		if resource.Status == application.OutOfSync && !resource.RequiresPruning && (!app.InCluster() || r.watch.existed(resource.Key)) {
+			keys = append(keys, resource.Key)
+		}
+	}
+	return keys
 }
 
 func (r *syncRun) markUnfinished(ctx context.Context, text string) error {

@@ -19,11 +19,10 @@ const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 // Comparer compares the objects of one Application.
 type Comparer struct {
-	Client *kube.Client
-	App    *application.Application
-	// Home is Argo CD's namespace.
-	Home    string
-	Ignorer Ignorer
+	Client   *kube.Client
+	App      *application.Application
+	Tracking application.Tracking
+	Ignorer  Ignorer
 	// Redefined are the kinds whose definition changes before their objects are synced.
 	Redefined map[schema.GroupKind]bool
 }
@@ -76,7 +75,7 @@ func (c Comparer) Compare(ctx context.Context, rendered, live *kube.Object) (f F
 		added := Difference{After: Bare(canonical(rendered))}
 		return Forecast{Difference: added, Reason: added}, nil
 	}
-	rendered = c.App.Track(sendable(rendered), c.Home)
+	rendered = c.App.Track(sendable(rendered), c.Tracking)
 	meant := withoutNullData(rendered, live)
 	var predicted *kube.Object
 	if predicted, f.Refusal, err = c.apply(ctx, meant, live); err != nil {
