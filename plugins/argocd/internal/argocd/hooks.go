@@ -32,14 +32,14 @@ type hook struct {
 	object, twin *kube.Object
 }
 
-// newHook takes the hooks of a second rendering.
-func newHook(object *kube.Object, second []*kube.Object) hook {
+// newHook takes the hooks of two renderings, whose difference shows the random names.
+func newHook(object *kube.Object, first, second []*kube.Object) hook {
 	h := hook{key: kube.KeyOf(object), object: object, twin: find(second, kube.KeyOf(object))}
 	switch {
 	case h.key.Name == "":
 		h.key.Name = object.GetGenerateName() + anyName
 	case h.twin == nil:
-		h.key.Name = steadyName(h.key, second)
+		h.key.Name = steadyName(h.key, keysOf(second, first...))
 	}
 	return h
 }
@@ -57,7 +57,7 @@ func (f *forecast) hooks() ([]hook, error) {
 	}
 	var hooks []hook
 	for _, object := range all {
-		h := newHook(object, second.Hooks)
+		h := newHook(object, f.manifests.Hooks, second.Hooks)
 		isKnown := slices.ContainsFunc(hooks, func(other hook) bool { return other.key == h.key })
 		if len(application.Phases(object)) > 0 && !isKnown && find(f.manifests.Skipped, h.key) == nil {
 			hooks = append(hooks, h)
@@ -67,11 +67,11 @@ func (f *forecast) hooks() ([]hook, error) {
 }
 
 // steadyName drops the words at the end of a name that another rendering lacks, so that an approval outlasts a new plan.
-func steadyName(key kube.Key, others []*kube.Object) string {
+func steadyName(key kube.Key, others []kube.Key) string {
 	for start := key.Name; start != ""; {
 		start = start[:strings.LastIndex(strings.TrimSuffix(start, "-"), "-")+1]
-		if slices.ContainsFunc(others, func(other *kube.Object) bool {
-			return other.GetKind() == key.Kind && len(other.GetName()) == len(key.Name) && strings.HasPrefix(other.GetName(), start)
+		if slices.ContainsFunc(others, func(other kube.Key) bool {
+			return other.Kind == key.Kind && len(other.Name) == len(key.Name) && strings.HasPrefix(other.Name, start)
 		}) {
 			return start + anyName
 		}

@@ -88,7 +88,7 @@ func (p *planner) nameDeletionHooks(app *application.Application, phase string) 
 	}
 	for _, object := range f.manifests.Hooks {
 		if application.RunsAtDeletion(object, phase) {
-			names = append(names, "hook "+newHook(object, second.Hooks).key.String())
+			names = append(names, "hook "+newHook(object, f.manifests.Hooks, second.Hooks).key.String())
 		}
 	}
 	if names == nil {

@@ -163,6 +163,15 @@ func TestAHookWithARandomNameHasASteadyAddress(t *testing.T) {
 	f.apply(plan)
 }
 
+func TestAHookThatRunsOnlyBeforeItsChartsKindsExistKeepsItsName(t *testing.T) {
+	f := newFixture(t)
+	f.cluster.Apply(t, f.own("{apiVersion: v1, kind: Namespace, metadata: {name: @web}}"))
+	f.cluster.Apply(t, f.own("{apiVersion: v1, kind: ConfigMap, metadata: {name: early, namespace: @web, annotations: {"+preInstall+"}}}"))
+	early := `{{ if not (.Capabilities.APIVersions.Has "@.test/v1/Monitor") }}` + configMap("early", preInstall) + "{{ end }}"
+	f.module(app{name: "@web", values: objects(definition("Monitor", sizeField), early, configMap("other", preInstall))})
+	f.contains(shown(f.anyPlan()), "replace @web: ConfigMap @web/early\n")
+}
+
 func TestAnIncludedApplicationsHooksAndReplacementsArePlanned(t *testing.T) {
 	f := newFixture(t)
 	web := app{name: "@web", values: objects(hookSecret, configMap("always", syncOptions+`"Force=true,Replace=true"`))}
