@@ -34,8 +34,9 @@ tasks:
     vars:
       VERSION:
         sh: git describe --tags --always --dirty 2>/dev/null || echo dev
+    # The tag leaves out urfave's writer of man pages, which terrace does not use.
     cmd: >-
-      go build -o bin/
+      go build -o bin/ -tags urfave_cli_no_docs
       -ldflags "-s -w -X github.com/terrace-iac/terrace/host/internal/cli.version={{.VERSION}}"
       {{.PACKAGES}}
 

@@ -142,7 +142,7 @@ func TestHelpAndVersionStartNoPlugin(t *testing.T) {
 
 func TestTheStrippedHostIsUnder30MB(t *testing.T) {
 	t.Parallel()
-	info, err := os.Stat(testkit.Build(t, "./host/cmd/terrace", "-ldflags=-s -w"))
+	info, err := os.Stat(testkit.Build(t, "./host/cmd/terrace", "-tags=urfave_cli_no_docs", "-ldflags=-s -w"))
 	if err != nil {
 		t.Fatal(err)
 	}

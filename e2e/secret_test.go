@@ -331,6 +331,8 @@ func secretsOfPipelines(t *testing.T, ran *lockedBuffer) {
 	g.run(0, "pipelines config")
 	g.run(0, "pipelines changes --base "+base)
 	g.run(0, "pipelines run --own-credentials --apply --report run.html --base "+base).says("AWS_SECRET_ACCESS_KEY=(sensitive)")
+	g.run(0, "pipelines drift --own-credentials --report drift.html")
+	g.run(0, "pipelines forget prod/app")
 	g.searchDisk()
 	g.searchArguments(" apply ")
 }

@@ -3,7 +3,6 @@ package sdk
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"math"
 	"os"
 	"runtime/debug"
@@ -12,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
@@ -93,7 +93,9 @@ func (c *calls) run(ctx context.Context, method string, handle func(context.Cont
 }
 
 // warn writes a line of the log that the host shows to the user.
-func warn(line string) { slog.New(slog.NewJSONHandler(os.Stderr, nil)).Warn(line) }
+func warn(line string) {
+	hclog.New(&hclog.LoggerOptions{Output: os.Stderr, JSONFormat: true}).Warn(line)
+}
 
 func (c *calls) withHeartbeat(ctx context.Context) context.Context {
 	names := metadata.ValueFromIncomingContext(ctx, protocol.CallKey)

@@ -56,7 +56,8 @@ func findPrograms(names []string) ([]program, error) {
 // that it shares what Go has compiled for the tests.
 func compile(programs []program, version, platform, dir string) error {
 	stamps := fmt.Sprintf("-X %[1]s/host/internal/cli.version=v%[2]s -X %[1]s/plugins/internal/stamp.version=%[2]s", module, version)
-	args := []string{"build", "-buildvcs=false", "-ldflags", "-s -w " + stamps, "-o", dir + string(os.PathSeparator)}
+	// The tag leaves out urfave's writer of man pages, which terrace does not use.
+	args := []string{"build", "-buildvcs=false", "-tags=urfave_cli_no_docs", "-ldflags", "-s -w " + stamps, "-o", dir + string(os.PathSeparator)}
 	for _, p := range programs {
 		args = append(args, p.pkg)
 	}
