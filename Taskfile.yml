@@ -10,9 +10,9 @@ vars:
   GO_TEST: go test -count=1 -vet=off -p {{.AT_ONCE}} -parallel {{.AT_ONCE}}
   # Packages start in the order in which they are named, so the slowest come first.
   ALL: ./e2e ./plugins/argocd/... ./host/internal/plugin ./plugins/aws/... ./...
-  # The clouds', Kubernetes' and Sigstore's libraries take too long to compile a second time.
+  # The clouds', Kubernetes' and Sigstore's libraries take too long to compile a second time, and go-git's to run.
   RACED: >-
-    ./host/internal/plugin ./plugins/sources/git/... ./host/internal/executor/worker
+    ./host/internal/plugin ./host/internal/executor/worker
     ./host/... ./sdk/... ./plugins/internal/... ./plugins/local/... ./plugins/notifiers/...
 
 # One setting for all tasks lets them share what Go compiles. Only the race detector needs cgo.
