@@ -91,9 +91,8 @@ type terragruntRun struct {
 	echoes  *echoFilter
 
 	calls chan *toolCall
-	// open is the last call. returned says that next has returned it, and not only callsAgain.
-	returned bool
-	open     *toolCall
+	// last is the latest call.
+	last *toolCall
 	// cancel interrupts the process, or with errNotApplied kills it.
 	cancel context.CancelCauseFunc
 	// ended is closed once state and err are set.
@@ -220,16 +219,16 @@ func (g *Terragrunt) runCall(ctx context.Context, call *toolCall, more ...string
 	return toolAnswer{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: child.ProcessState.ExitCode()}
 }
 
-// next waits for a call. Without one Terragrunt has ended, and the error is its own.
+func (r *terragruntRun) waitsForAnswer() bool { return r.last != nil && !r.last.answered }
+
+// next returns the call that has no answer yet, or waits for one. Without one Terragrunt has ended, and the error is its own.
 func (r *terragruntRun) next(ctx context.Context) (*toolCall, error) {
-	if r.open != nil && !r.returned {
-		r.returned = true
-		return r.open, nil
+	if r.waitsForAnswer() {
+		return r.last, nil
 	}
 	select {
-	case r.open = <-r.calls:
-		r.returned = true
-		return r.open, nil
+	case r.last = <-r.calls:
+		return r.last, nil
 	case <-r.ended:
 	case <-ctx.Done():
 		r.stop(ctx)
@@ -245,14 +244,13 @@ func (r *terragruntRun) next(ctx context.Context) (*toolCall, error) {
 // callsAgain is next for a caller that leaves the call to a later next.
 func (r *terragruntRun) callsAgain(ctx context.Context) (bool, error) {
 	call, err := r.next(ctx)
-	r.returned = call == nil
 	return call != nil, err
 }
 
 // stop ends a Terragrunt that waits for an answer, or calls again. One that has its answer may run its last hooks, until ctx ends.
 func (r *terragruntRun) stop(ctx context.Context) {
 	defer r.cancel(nil)
-	if r.open != nil && !r.open.answered {
+	if r.waitsForAnswer() {
 		r.cancel(errNotApplied)
 	}
 	defer context.AfterFunc(ctx, func() { r.cancel(nil) })()

@@ -19,7 +19,7 @@ func (p *Project) Base(ctx context.Context) (string, error) {
 		if other == "" {
 			return "", p.clone.lacks(ctx, fmt.Sprintf("the base %q", p.request.Base), "check the name, or fetch it")
 		}
-	case t.Pushed && t.Branch == p.deployBranch():
+	case t.Pushed && t.Branch == p.DeployBranch():
 		// Not a merge base: after a forced push, the changes that were dropped have to be undone.
 		other = p.clone.commit(ctx, t.Base)
 		if t.Base != "" && other == "" {
@@ -27,7 +27,7 @@ func (p *Project) Base(ctx context.Context) (string, error) {
 		}
 		return other, nil
 	default:
-		target := cmp.Or(t.Target, p.deployBranch())
+		target := cmp.Or(t.Target, p.DeployBranch())
 		other = p.clone.branch(ctx, target)
 		if other == "" && t.Proposed && t.Base != "" {
 			other = p.clone.commit(ctx, t.Base)
@@ -83,7 +83,7 @@ func (p *Project) NamesItsStart() bool { return p.request.Base != "" || p.reques
 
 // OnDeployBranch is false for an apply by hand from another branch, which may never be merged.
 func (p *Project) OnDeployBranch(ctx context.Context) bool {
-	branch := p.deployBranch()
+	branch := p.DeployBranch()
 	if p.request.Trigger.Branch == branch || p.clone.branch(ctx, branch) == "" {
 		return true
 	}
@@ -99,7 +99,7 @@ func (p *Project) BaseOfPush(ctx context.Context) (base string, isKnown bool) {
 // CheckCurrent refuses a head that lacks commits of the deploy branch, since it
 // would undo them. A plan by hand only gets a warning.
 func (p *Project) CheckCurrent(ctx context.Context, warn func(string)) error {
-	branch, t := p.deployBranch(), p.request.Trigger
+	branch, t := p.DeployBranch(), p.request.Trigger
 	strict := p.Apply || t.Event != ""
 	tip := p.clone.branch(ctx, branch)
 	if strict {

@@ -25,7 +25,7 @@ func (p *Project) target(ctx context.Context) (*target, error) {
 		return &target{}, nil
 	}
 	return p.signIn.target.Get(struct{}{}, func() (*target, error) {
-		branch := cmp.Or(t.Target, t.DefaultBranch, p.deployBranch())
+		branch := cmp.Or(t.Target, t.DefaultBranch, p.DeployBranch())
 		commit := cmp.Or(p.clone.branch(ctx, branch), p.clone.commit(ctx, t.Base), p.clone.commit(ctx, p.request.Base))
 		if commit == "" {
 			return nil, p.clone.lacks(ctx, fmt.Sprintf("the branch %q", branch), "fetch it, or name a commit with --base")

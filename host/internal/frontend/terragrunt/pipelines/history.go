@@ -52,8 +52,6 @@ func (p *Project) CommitsSince(ctx context.Context, base string) ([]Commit, erro
 	return commits, nil
 }
 
-// DeployBranch returns the branch that is applied.
-func (p *Project) DeployBranch() string { return p.deployBranch() }
 
 // ProposedHead returns the pull request's head if that is what is planned, alone or merged into its target. Otherwise it returns head.
 func (p *Project) ProposedHead(ctx context.Context) string {

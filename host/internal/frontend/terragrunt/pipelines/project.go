@@ -84,7 +84,7 @@ func Open(ctx context.Context, request Request) (_ *Project, err error) {
 	if p.head.config, err = loadConfig(p.head.root); err != nil {
 		return nil, err
 	}
-	if p.Apply, err = applies(request, p.deployBranch()); err != nil {
+	if p.Apply, err = applies(request, p.DeployBranch()); err != nil {
 		return nil, err
 	}
 	if err := p.checkDeployBranch(ctx); err != nil {
@@ -196,7 +196,8 @@ func (p *Project) Head() string { return p.head.commit }
 // Trigger returns why the command runs.
 func (p *Project) Trigger() Trigger { return p.request.Trigger }
 
-func (p *Project) deployBranch() string { return p.head.config.Repository.DeployBranch.Value }
+// DeployBranch returns the branch that is applied.
+func (p *Project) DeployBranch() string { return p.head.config.Repository.DeployBranch.Value }
 
 // applies is the only place that grants the apply role.
 func applies(request Request, deployBranch string) (bool, error) {
