@@ -250,10 +250,13 @@ func TestPipelineKeepsTheStateOfAMovedUnitAndAppliesNoMergedMock(t *testing.T) {
 		"prod/merged/terragrunt.hcl": needs(merged + `mock_outputs = { id = "mock", more = "mock" }`),
 		"prod/reads/terragrunt.hcl":  pipelineUnit + "locals { shared = read_terragrunt_config(\"shared.hcl\") }\ninputs = { value = local.shared.dependency.vpc.outputs.id }",
 		"prod/reads/shared.hcl":      "dependency \"vpc\" {\n  config_path = \"../merged\"\n  mock_outputs = { id = \"mock\" }\n}\n",
-		"prod/skips/terragrunt.hcl":  needs("skip_outputs = true\n" + `mock_outputs = { id = "mock" }`),
+		"prod/hidden/terragrunt.hcl": pipelineUnit + "dependencies { paths = [\"../../net/vpc\"] }\n" +
+			"locals { shared = read_terragrunt_config(\"../merging.hcl\") }\ninputs = { value = local.shared.dependency.vpc.outputs.hidden }",
+		"prod/merging.hcl":          "dependency \"vpc\" {\nconfig_path = \"../net/vpc\"\n" + merged + "mock_outputs = { hidden = \"mock\" }\n}\n",
+		"prod/skips/terragrunt.hcl": needs("skip_outputs = true\n" + `mock_outputs = { id = "mock" }`),
 	}))
-	w.exits(1, run...).says("its state now belongs to net/vpc", "the mock of more from", "the mock of id from", "mock outputs that shared.hcl gives")
-	for unit, want := range map[string]bool{"pinned": true, "prod/merged": false, "prod/reads": false, "prod/skips": false} {
+	w.exits(1, run...).says("its state now belongs to net/vpc", "the mock of more from", "the mock of id from", "the mock of hidden from", "mock outputs that shared.hcl gives")
+	for unit, want := range map[string]bool{"pinned": true, "prod/merged": false, "prod/reads": false, "prod/hidden": false, "prod/skips": false} {
 		expect.Equal(t, "resources in "+unit, w.hasResources(unit), want)
 	}
 }

@@ -27,6 +27,8 @@ type TerragruntUnit struct {
 	Forwarder []string
 	// Plain says that its files have nothing that only `terragrunt render` could tell.
 	Plain bool
+	// Merging are the files that it reads with read_terragrunt_config(), and that may add mocks to real outputs.
+	Merging []string
 }
 
 // Terragrunt runs a unit with the command that a person would give: `terragrunt apply` or `destroy`.

@@ -57,7 +57,7 @@ func (g *Terragrunt) readConfig(ctx context.Context) error {
 	if g.unit.Plain {
 		return nil
 	}
-	if err := g.render(ctx); err != nil {
+	if err := g.render(ctx, &g.config); err != nil {
 		// The preview then fails with a better message, or shows a plan that is not applied.
 		g.mocked = fmt.Errorf("read the unit's configuration: %w", err)
 		return context.Cause(ctx)
@@ -76,12 +76,12 @@ func (g *Terragrunt) readConfig(ctx context.Context) error {
 	return nil
 }
 
-func (g *Terragrunt) render(ctx context.Context) error {
-	printed, err := quietly(ctx, g.program(), "render", "--json")
+func (g *Terragrunt) render(ctx context.Context, into *terragruntConfig, flags ...string) error {
+	printed, err := quietly(ctx, g.program(), append([]string{"render", "--json"}, flags...)...)
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(printed, &g.config)
+	return json.Unmarshal(printed, into)
 }
 
 func (c terragruntConfig) check() error {

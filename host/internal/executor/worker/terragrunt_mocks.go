@@ -28,16 +28,31 @@ type dependency struct {
 }
 
 // findMocks returns an error if a plan made now could hold a mock output.
-func (g *Terragrunt) findMocks(ctx context.Context) (err error) {
-	for _, name := range slices.Sorted(maps.Keys(g.config.Dependency)) {
-		d := g.config.Dependency[name]
+func (g *Terragrunt) findMocks(ctx context.Context) error {
+	// The unit's own rendering lacks their dependencies, and Terragrunt logs no merge.
+	for _, file := range g.unit.Merging {
+		var read terragruntConfig
+		if err := g.render(ctx, &read, "--config", file); err != nil {
+			return fmt.Errorf("look for mock outputs in %s: %w", filepath.Base(file), err)
+		}
+		if err := g.findMocksOf(ctx, read.Dependency, filepath.Dir(file)); err != nil {
+			return err
+		}
+	}
+	return g.findMocksOf(ctx, g.config.Dependency, g.unit.Dir)
+}
+
+// findMocksOf takes the dependencies of a file, and its folder.
+func (g *Terragrunt) findMocksOf(ctx context.Context, dependencies map[string]dependency, dir string) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(dependencies)) {
+		d := dependencies[name]
 		allowed := len(d.Commands) == 0 || slices.Contains(d.Commands, "plan") || slices.Contains(d.Commands, g.command)
 		if len(d.Mocks) == 0 || d.Enabled != nil && !*d.Enabled || !allowed {
 			continue
 		}
 		var outputs plan.Outputs
 		if !d.Skip {
-			if outputs, err = g.outputsOf(ctx, d.Path); err != nil {
+			if outputs, err = g.outputsOf(ctx, from(dir, d.Path)); err != nil {
 				return fmt.Errorf("read the outputs of dependency %q: %w", name, err)
 			}
 		}
@@ -52,7 +67,7 @@ func (g *Terragrunt) findMocks(ctx context.Context) (err error) {
 // outputsOf takes a config_path, which names a folder or a file in it.
 func (g *Terragrunt) outputsOf(ctx context.Context, path string) (plan.Outputs, error) {
 	program, args := g.program(), []string{"output", "-json"}
-	program.dir = from(g.unit.Dir, path)
+	program.dir = path
 	if info, err := os.Stat(program.dir); err == nil && !info.IsDir() {
 		args = append(args, "--config", program.dir)
 		program.dir = filepath.Dir(program.dir)

@@ -56,7 +56,7 @@ func (g *Terragrunt) State(ctx context.Context) (StateIdentity, error) {
 func (g *Terragrunt) FindState(ctx context.Context) (StateIdentity, error) {
 	g.command = "apply"
 	if !g.unit.Plain {
-		_ = g.render(ctx) // The run below reports what is wrong.
+		_ = g.render(ctx, &g.config) // The run below reports what is wrong.
 	}
 	// A plan may take mocks for a new dependency. But its hooks are not for a unit that is only looked at.
 	command := "plan"

@@ -52,7 +52,6 @@ func (p *Project) CommitsSince(ctx context.Context, base string) ([]Commit, erro
 	return commits, nil
 }
 
-
 // ProposedHead returns the pull request's head if that is what is planned, alone or merged into its target. Otherwise it returns head.
 func (p *Project) ProposedHead(ctx context.Context) string {
 	if proposed := p.request.Trigger.ProposedHead; proposed != "" && p.clone.contains(ctx, p.head.commit, proposed) {

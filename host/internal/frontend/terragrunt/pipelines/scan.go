@@ -68,6 +68,13 @@ func (s *scanner) scan(u *unit, own string) *uses {
 	for _, p := range scan.read {
 		scan.scanConfig(p)
 	}
+	for _, file := range scan.configs {
+		names := s.parse(file).names
+		isRead := file != filepath.Join(s.root, own) && !slices.Contains(scan.includes, file)
+		if isRead && (names["mock_outputs_merge_strategy_with_state"] || names["mock_outputs_merge_with_state"]) {
+			scan.merging = append(scan.merging, file)
+		}
+	}
 	// Of a source that is not known here, Terragrunt tells the files.
 	for _, dir := range codeFolders {
 		if !slices.ContainsFunc(scan.sources, func(source string) bool { return within(dir, source) }) {

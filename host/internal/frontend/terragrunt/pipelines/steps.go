@@ -83,7 +83,8 @@ func (t *tree) workerUnit(name string) worker.TerragruntUnit {
 	described := worker.TerragruntUnit{Name: name, Dir: filepath.Join(t.root, name)}
 	// Terragrunt may have left out the includes of a unit that it could not read.
 	if u := t.units[name]; u != nil && t.unreadable == nil {
-		described.Plain = !u.uses.has("before_hook", "after_hook", "extra_arguments", "terraform_binary", "engine", "exclude", "mock_outputs")
+		described.Merging = u.uses.merging
+		described.Plain = described.Merging == nil && !u.uses.has("before_hook", "after_hook", "extra_arguments", "terraform_binary", "engine", "exclude", "mock_outputs")
 	}
 	return described
 }

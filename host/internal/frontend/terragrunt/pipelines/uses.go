@@ -10,6 +10,8 @@ import (
 type uses struct {
 	// includes are the files that it includes, and configs all that Terragrunt evaluates for it.
 	includes, configs []string
+	// merging are the configs that it only reads, and that may add mocks to a dependency's outputs.
+	merging []string
 	// modules are the folders of its local module and of those that this calls.
 	modules []string
 	// files are files or folders, and may have unknown parts.
